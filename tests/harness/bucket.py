@@ -1,0 +1,23 @@
+"""One bucket of an emulator, seen from outside any mount."""
+
+from functools import partial
+
+from emulator.client import Emulator
+
+
+class Bucket:
+    """Creates the bucket. Its helpers are the emulator's, without the bucket argument."""
+
+    def __init__(self, emulator: Emulator, name: str, kind: str = "flat") -> None:
+        emulator.create_bucket(name, kind=kind)
+        self.name = name
+        self.kind = kind
+        self.put = partial(emulator.put, name)
+        self.put_many = partial(emulator.put_many, name)
+        self.put_generated = partial(emulator.put_generated, name)
+        self.load = partial(emulator.load, name)
+        self.get = partial(emulator.get, name)
+        self.stat = partial(emulator.stat, name)
+        self.names = partial(emulator.names, name)
+        self.patch = partial(emulator.patch, name)
+        self.delete = partial(emulator.delete, name)

@@ -1,0 +1,64 @@
+"""Fixtures for tests on real mounts of the emulator."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from emulator.client import Emulator  # noqa: E402
+from harness.bucket import Bucket  # noqa: E402
+from harness.mount import Mount, MountError  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def emulator_process():
+    with Emulator(buckets=[]) as emulator:
+        yield emulator
+
+
+@pytest.fixture
+def emulator(emulator_process):
+    """This worker's emulator, with no buckets, faults, counts or settings."""
+    emulator_process.reset()
+    return emulator_process
+
+
+@pytest.fixture
+def bucket_kind():
+    """Parametrise this to run a test on other kinds of bucket."""
+    return "flat"
+
+
+@pytest.fixture
+def bucket(emulator, bucket_kind):
+    return Bucket(emulator, "test-bucket", bucket_kind)
+
+
+@pytest.fixture
+def mount(emulator, bucket):
+    """mount(*flags, source=BUCKET, url=URL, **Mount's options) mounts until the test ends."""
+    with ExitStack() as mounts:
+
+        def start(*flags, source=bucket.name, url=emulator.url, **options):
+            mounted = mounts.enter_context(Mount(url, source, *flags, **options))
+            mounts.callback(lambda: print(mounted.log()))
+            return mounted
+
+        yield start
+
+
+@pytest.fixture
+def mount_error(mount):
+    """Like `mount`, but expects status 1 and one line on stderr, and returns that line."""
+
+    def start(*flags, **options):
+        with pytest.raises(MountError) as failure:
+            mount(*flags, **options)
+        assert failure.value.status == 1, failure.value.log
+        assert len(failure.value.stderr.splitlines()) == 1, failure.value.stderr
+        return failure.value.stderr.strip()
+
+    return start
