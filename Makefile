@@ -1,0 +1,188 @@
+# make                 build/gcsfuse, optimised and hardened
+# make install         honours ./configure --prefix and DESTDIR
+# make demo            mount the emulator and read from it
+# make check           unit tests, then real mounts under ASan and UBSan
+# make unit            only the unit tests; `make unit-log` runs tests/unit/test_log.c
+# make lint, format    check or rewrite the style
+# make bench           ours against gcsfuse and rclone; takes BENCH_ARGS
+# make check-clients   gcsfuse and rclone against the emulator
+
+PYTHON = /usr/bin/python3
+PEERS ?= build/peers
+INSTALL_DEPS = packaging/install-deps
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+ifneq ($(filter clean distclean,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+
+# V=1 shows whole commands.
+show = $(if $(filter 1,$(V)),,@printf '  %-5s %s\n' $(1) $(2);)
+
+# Configuration
+
+# These goals must start on a machine where configure would fail. Those that compile install
+# what is missing and then run make again.
+UNCONFIGURED_GOALS = demo check bench check-clients lint format deps configure clean distclean
+ifneq ($(filter-out $(UNCONFIGURED_GOALS),$(or $(MAKECMDGOALS),all)),)
+include build/config.mk
+endif
+
+configure: configure.ac
+	@command -v autoconf >/dev/null || \
+	    { echo 'autoconf is missing; on Debian: apt-get install autoconf' >&2; exit 1; }
+	$(call show,GEN,$@)autoconf --force && rm -rf autom4te.cache configure~
+
+build/config.mk: configure
+	@mkdir -p build
+	$(call show,GEN,$@)cd build && ../configure --quiet $(CONFIGURE_ARGS)
+
+# Compiling
+
+SOURCES := $(sort $(shell find src -name '*.c'))
+LIBRARY_SOURCES := $(filter-out src/main.c,$(SOURCES))
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+
+BASE_FLAGS = -std=gnu11 -pthread -Isrc -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
+    -DFUSE_USE_VERSION=314 -DGCSFUSE_VERSION='"$(VERSION)"' \
+    $(patsubst -I%,-isystem %,$(LIBRARY_CFLAGS))
+WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes \
+    -Wmissing-prototypes -Wvla -Wno-unused-parameter -Wno-missing-field-initializers
+HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection \
+    $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+LINK_HARDENING = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
+SANITIZERS = -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+CHECK_CFLAGS = $(shell $(PKG_CONFIG) --cflags check)
+CHECK_LIBS = $(shell $(PKG_CONFIG) --libs check)
+
+.PHONY: all
+all: build/gcsfuse
+
+# WERROR is set by `make check` alone: a newer compiler's warning must not stop a packager.
+build/obj/%.o: %.c build/config.mk Makefile
+	@mkdir -p $(@D)
+	$(call show,CC,$<)$(CC) $(BASE_FLAGS) $(WARNINGS) $(WERROR) $(HARDENING) $(CPPFLAGS) \
+	    $(CFLAGS) -MMD -MP -c -o $@ $<
+
+build/asan/obj/src/%.o: src/%.c build/config.mk Makefile
+	@mkdir -p $(@D)
+	$(call show,ASAN,$<)$(CC) $(BASE_FLAGS) $(WARNINGS) -Werror $(SANITIZERS) -MMD -MP -c -o $@ $<
+
+build/asan/obj/tests/%.o: tests/%.c build/config.mk Makefile
+	@mkdir -p $(@D)
+	$(call show,ASAN,$<)$(CC) $(BASE_FLAGS) $(CHECK_CFLAGS) -Wall $(SANITIZERS) -MMD -MP -c -o $@ $<
+
+# The folders are prerequisites so that a deleted source leaves the archive.
+build/libgcsfuse.a: $(LIBRARY_SOURCES:%.c=build/obj/%.o)
+build/asan/libgcsfuse.a: $(LIBRARY_SOURCES:%.c=build/asan/obj/%.o)
+build/libgcsfuse.a build/asan/libgcsfuse.a: $(shell find src -type d)
+	$(call show,AR,$@)rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
+
+build/gcsfuse: build/obj/src/main.o build/libgcsfuse.a
+	$(call show,LD,$@)$(CC) -pthread $(CFLAGS) $(LINK_HARDENING) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+build/asan/gcsfuse: build/asan/obj/src/main.o build/asan/libgcsfuse.a
+	$(call show,LD,$@)$(CC) -pthread $(SANITIZERS) -o $@ $^ $(LIBS)
+
+build/asan/test_%: build/asan/obj/tests/unit/test_%.o $(UNIT_SUPPORT:%.c=build/asan/obj/%.o) \
+    build/asan/libgcsfuse.a
+	$(call show,LD,$@)$(CC) -pthread $(SANITIZERS) -o $@ $^ $(LIBS) $(CHECK_LIBS)
+
+-include $(wildcard $(SOURCES:%.c=build/obj/%.d) \
+    $(patsubst %.c,build/asan/obj/%.d,$(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT)))
+
+# Installing
+
+.PHONY: install uninstall deps clean distclean
+install: build/gcsfuse
+	install -D -m 755 build/gcsfuse '$(DESTDIR)$(bindir)/gcsfuse'
+	install -D -m 644 man/gcsfuse.1 '$(DESTDIR)$(mandir)/man1/gcsfuse.1'
+
+uninstall:
+	rm -f '$(DESTDIR)$(bindir)/gcsfuse' '$(DESTDIR)$(mandir)/man1/gcsfuse.1'
+
+deps:
+	@$(INSTALL_DEPS) build
+
+clean:
+	rm -rf $(filter-out build/config.mk build/peers,$(wildcard build/*))
+
+distclean:
+	rm -rf build configure config.log autom4te.cache
+
+# Running
+
+export PYTHONPYCACHEPREFIX = $(CURDIR)/build/pycache
+UNIT_RUNS := $(UNIT_SOURCES:tests/unit/test_%.c=unit-%)
+
+.PHONY: demo check unit $(UNIT_RUNS) bench check-clients
+demo:
+	@$(INSTALL_DEPS) build emulator
+	@$(MAKE) build/gcsfuse
+	@GCSFUSE=$(CURDIR)/build/gcsfuse tests/demo
+
+check:
+	@$(INSTALL_DEPS) build emulator test
+	@$(MAKE) WERROR=-Werror build/gcsfuse build/asan/gcsfuse unit
+	GCSFUSE=$(CURDIR)/build/asan/gcsfuse GCSFUSE_RELEASE=$(CURDIR)/build/gcsfuse \
+	    $(PYTHON) -m pytest -n 4 tests/emulator/tests tests/mount $(PYTEST_ARGS)
+
+unit: $(UNIT_RUNS)
+$(UNIT_RUNS): unit-%: build/asan/test_%
+	@G_SLICE=always-malloc G_DEBUG=fatal-warnings $<
+
+# gcsfuse dials the cloud metadata address, so the peers get a network with only loopback.
+LOOPBACK_ONLY = unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user --mount) \
+    sh -c 'ip link set lo up && exec "$$@"' sh
+
+$(PEERS)/bin/gcsfuse:
+	@command -v micromamba >/dev/null || { echo 'micromamba is missing; install it, or set' \
+	    'PEERS to a folder that holds bin/gcsfuse and bin/rclone' >&2; exit 1; }
+	micromamba create -y -q -p $(abspath $(PEERS)) -c conda-forge gcsfuse rclone
+
+bench: $(PEERS)/bin/gcsfuse
+	@$(INSTALL_DEPS) build emulator bench
+	@$(MAKE) build/gcsfuse
+	@GCSFUSE=$(CURDIR)/build/gcsfuse PEERS=$(abspath $(PEERS)) $(LOOPBACK_ONLY) \
+	    tests/bench/run $(BENCH_ARGS)
+
+check-clients: $(PEERS)/bin/gcsfuse
+	@$(INSTALL_DEPS) emulator test bench
+	@PEERS=$(abspath $(PEERS)) $(LOOPBACK_ONLY) $(PYTHON) -m pytest tests/clients $(PYTEST_ARGS)
+
+# Style
+
+C_FILES = $(sort $(shell find src tests -name '*.[ch]'))
+PYTHON_SCRIPTS = $(shell grep -rlx --exclude='*.*' '.!/usr/bin/python3' tests)
+PYTHON_FILES = $(sort $(shell find tests -name '*.py')) $(PYTHON_SCRIPTS)
+PYTHON_MODULES = $(shell find tests/emulator tests/harness tests/bench -name '*.py' \
+    -not -path 'tests/*/tests/*' -not -name 'test_*' -not -name conftest.py)
+TIDY_RUNS := $(addprefix tidy-,$(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT))
+
+.PHONY: lint lint-format lint-python format $(TIDY_RUNS)
+lint:
+	@$(INSTALL_DEPS) build emulator test lint
+	@$(MAKE) --keep-going --output-sync lint-format lint-python $(TIDY_RUNS)
+
+lint-format:
+	$(call show,STYLE,C)clang-format --dry-run --Werror $(C_FILES)
+
+# Scripts go to mypy one at a time because several are called `run`.
+lint-python:
+	$(call show,STYLE,Python)$(PYTHON) -m flake8 --config tests/setup.cfg $(PYTHON_FILES)
+	$(call show,TYPES,Python)for files in '$(PYTHON_MODULES)' $(PYTHON_SCRIPTS); do \
+	    $(PYTHON) -m mypy --config-file tests/setup.cfg $$files || exit; done
+
+$(TIDY_RUNS): tidy-%:
+	$(call show,TIDY,$*)clang-tidy --quiet $* -- $(BASE_FLAGS) -fno-caret-diagnostics
+
+format:
+	@$(INSTALL_DEPS) lint
+	$(call show,STYLE,C)clang-format -i $(C_FILES)

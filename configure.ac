@@ -1,0 +1,52 @@
+AC_PREREQ([2.69])
+AC_INIT([gcsfuse-c], [0.1.0])
+AC_CONFIG_SRCDIR([src/cli/options.h])
+
+AC_PROG_CC
+AC_CHECK_TOOL([AR], [ar])
+AC_ARG_VAR([PKG_CONFIG], [path to pkg-config])
+AC_CHECK_TOOL([PKG_CONFIG], [pkg-config])
+AS_IF([test -z "$PKG_CONFIG"],
+      [AC_MSG_ERROR([pkg-config is missing; on Debian: apt-get install pkg-config])])
+
+dnl NEED_LIBRARY(pkg-config module, oldest version, Debian package)
+dnl Only records a miss, so that one run names everything that is missing.
+AC_DEFUN([NEED_LIBRARY], [
+    AC_MSG_CHECKING([for $1 >= $2])
+    AS_IF([$PKG_CONFIG --atleast-version=$2 $1],
+          [AC_MSG_RESULT([yes]); modules="$modules $1"],
+          [AC_MSG_RESULT([no]); missing="$missing $1 (>= $2)"; packages="$packages $3"])])
+
+modules= missing= packages=
+NEED_LIBRARY([fuse3], [3.14], [libfuse3-dev])
+NEED_LIBRARY([libuv], [1.44], [libuv1-dev])
+NEED_LIBRARY([libcurl], [7.88], [libcurl4-openssl-dev])
+NEED_LIBRARY([openssl], [3.0], [libssl-dev])
+NEED_LIBRARY([jansson], [2.14], [libjansson-dev])
+NEED_LIBRARY([glib-2.0], [2.74], [libglib2.0-dev])
+NEED_LIBRARY([libisal], [2.30], [libisal-dev])
+AS_IF([test -n "$missing"],
+      [AC_MSG_ERROR([missing libraries:$missing; on Debian: apt-get install$packages])])
+
+dnl The Makefile is written by hand; this is all it learns from configure.
+AS_MKDIR_P(["$srcdir/build"])
+test "$prefix" = NONE && prefix=$ac_default_prefix
+test "$exec_prefix" = NONE && exec_prefix='${prefix}'
+cat >"$srcdir/build/config.mk" <<END
+CONFIGURE_ARGS = $ac_configure_args
+VERSION = $PACKAGE_VERSION
+CC = $CC
+AR = $AR
+PKG_CONFIG = $PKG_CONFIG
+CPPFLAGS = $CPPFLAGS
+CFLAGS = $CFLAGS
+LDFLAGS = $LDFLAGS
+LIBRARY_CFLAGS = $($PKG_CONFIG --cflags $modules)
+LIBS = $($PKG_CONFIG --libs $modules) -lm $LIBS
+prefix = $prefix
+exec_prefix = $exec_prefix
+bindir = $bindir
+datarootdir = $datarootdir
+mandir = $mandir
+END
+AC_MSG_NOTICE([wrote build/config.mk; now run make])

@@ -1,0 +1,15 @@
+/* Going into the background, and telling whoever ran the command how the mount went. */
+#pragma once
+
+/* Returns only in a child that has its own session and `/` as its directory. The parent waits
+ * for one of the reports below, or for the child's death, and exits 0 or 1. Call it before any
+ * thread exists, and not at all to stay in the foreground. */
+void daemon_detach(void);
+
+/* The mount is usable: logs gcsfuse's success message. A detached daemon also lets go of the
+ * terminal and lets the parent exit 0. */
+void daemon_report_ready(void);
+
+/* Start-up failed: prints "gcsfuse: LINE" on the command's stderr, as one line. The caller then
+ * cleans up and exits 1; a waiting parent exits once it has. */
+void daemon_report_failure(const char *line);
