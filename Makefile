@@ -115,7 +115,7 @@ clean:
 	rm -rf $(filter-out build/config.mk build/peers,$(wildcard build/*))
 
 distclean:
-	rm -rf build configure config.log autom4te.cache
+	rm -rf build configure config.log config.status autom4te.cache
 
 # Running
 

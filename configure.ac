@@ -49,4 +49,4 @@ bindir = $bindir
 datarootdir = $datarootdir
 mandir = $mandir
 END
-AC_MSG_NOTICE([wrote build/config.mk; now run make])
+AC_OUTPUT

@@ -32,6 +32,9 @@ struct options {
     int64_t memory_limit_mib;  /* the default is resolved; at least 32 */
 
     struct log_config log;
+
+    bool show_help; /* options_parse acts on these two itself */
+    bool show_version;
 };
 
 enum options_outcome {
