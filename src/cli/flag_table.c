@@ -38,7 +38,7 @@ const struct flag flag_table[] = {
     {"metadata-cache-negative-ttl-secs", "SECS", &flag_integer, FIELD(negative_ttl_secs), "5",
      .min = -1, .max = MAX_TTL_SECS, .help = "time to remember a missing name"},
     {"memory-limit", "MIB", &flag_integer, FIELD(memory_limit_mib), .min = MEMORY_LIMIT_MIN_MIB,
-     .max = MEMORY_LIMIT_MAX_MIB, .help = "most memory to use (512, less on a small machine)"},
+     .max = MEMORY_LIMIT_MAX_MIB, .help = "memory to stay within (512, or 1/4 of RAM if less)"},
     {"temp-dir", "DIR", &flag_path, FIELD(temp_dir),
      .help = "place for temporary files ($TMPDIR, else /tmp)"},
 

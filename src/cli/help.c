@@ -2,7 +2,7 @@
 
 #include "cli/flag.h"
 
-#define SYNOPSIS_WIDTH 26
+#define SYNOPSIS_WIDTH 25
 
 static void print_flag(FILE *out, const struct flag *flag)
 {
@@ -25,12 +25,11 @@ static void print_flag(FILE *out, const struct flag *flag)
 void help_print(FILE *out)
 {
     fputs("Usage: gcsfuse [flags] BUCKET DIR\n\n"
-          "Mounts a Google Cloud Storage bucket on DIR. BUCKET is a name or gs://NAME/PREFIX.\n"
+          "Mounts a Google Cloud Storage bucket on DIR. BUCKET is NAME or gs://NAME/PREFIX.\n"
           "Unmount with `fusermount3 -u DIR`.\n\n"
           "Flags, with their defaults:\n",
           out);
     for (size_t i = 0; i < flag_count; i++)
         print_flag(out, &flag_table[i]);
-    fputs("\nTurn a switch off with =false, as in --implicit-dirs=false. See `man gcsfuse`.\n",
-          out);
+    fputs("\nTurn a switch off as in --implicit-dirs=false. See `man gcsfuse`.\n", out);
 }
