@@ -1,0 +1,1 @@
+"""A strict Cloud Storage emulator; see README.md."""

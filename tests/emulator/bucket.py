@@ -1,0 +1,165 @@
+"""A flat bucket's state and rules. It knows no transport, and no call yields: each is atomic."""
+
+import time
+from bisect import bisect_left, insort
+from dataclasses import dataclass, field, replace
+from typing import Any, Sequence
+
+from emulator.content import Content
+from emulator.errors import Refusal, invalid, not_found
+from emulator.listing import Page, Selection, list_page
+from emulator.objects import (MAX_OBJECT_BYTES, UNCONDITIONAL, Attributes, Conditions, Object,
+                              check_name, merge_attributes)
+
+MAX_COMPOSE_SOURCES = 32
+MAX_COMPONENT_COUNT = 2**31 - 1
+
+
+class WriteRate:
+    """Limits how often one name changes, and apart from that how often its metadata does."""
+
+    def __init__(self, per_second: float | None = None) -> None:
+        self._per_second = per_second
+        self._allowed_at: dict[tuple[str, str, str], float] = {}
+
+    def spend(self, bucket: str, name: str, kind: str) -> None:
+        if not self._per_second:
+            return
+        now = time.monotonic()
+        if now < self._allowed_at.get((bucket, name, kind), now):
+            raise Refusal(429, "rateLimitExceeded",
+                          f"The object {bucket}/{name} exceeded the rate limit for object "
+                          "mutation operations (create, update, and delete).")
+        self._allowed_at[bucket, name, kind] = now + 1 / self._per_second
+
+
+@dataclass(frozen=True)
+class Source:
+    """Names an existing object, and what must be true of it."""
+
+    name: str
+    generation: int | None = None
+    conditions: Conditions = UNCONDITIONAL
+
+
+@dataclass
+class Bucket:
+    name: str
+    write_rate: WriteRate
+    requester_pays: bool = False
+    storage_class: str = "STANDARD"
+    retention: float | None = None
+    default_event_based_hold: bool = False
+    deny: Sequence[str] = ()
+    created: float = field(default_factory=time.time, init=False)
+    objects: dict[str, Object] = field(default_factory=dict, init=False)
+    names: list[str] = field(default_factory=list, init=False)
+
+    def admit(self, op: str, user_project: str | None) -> None:
+        if self.requester_pays and not user_project:
+            raise Refusal(400, "userProjectMissing",
+                          "Bucket is a requester pays bucket but no user project provided.")
+        if op in self.deny:
+            raise Refusal(403, "forbidden",
+                          f"The caller does not have permission to {op} in bucket {self.name}.")
+
+    def get(self, source: Source) -> Object:
+        live = self.objects.get(source.name)
+        if live is None or source.generation not in (None, live.generation):
+            raise not_found(f"No such object: {self.name}/{source.name}")
+        source.conditions.check(live)
+        return live
+
+    def page(self, selection: Selection, resume_at: str, limit: int) -> Page:
+        return list_page(self.names, selection, resume_at, limit)
+
+    def check_write(self, name: str, conditions: Conditions) -> None:
+        check_name(name)
+        live = self.objects.get(name)
+        conditions.check(live)
+        if live:
+            self._check_removable(live)
+
+    def write(self, name: str, content: Content, attributes: Attributes, conditions: Conditions,
+              component_count: int | None = None) -> Object:
+        self.check_write(name, conditions)
+        if content.size > MAX_OBJECT_BYTES:
+            raise invalid("An object is limited to 5 TiB.")
+        self.write_rate.spend(self.name, name, "data")
+        return self.insert(name, content, attributes, component_count)
+
+    def patch(self, source: Source, changes: dict[str, Any]) -> Object:
+        live = self.get(source)
+        merge_attributes(live.attributes, changes)  # A refused patch must not count as a write.
+        self.write_rate.spend(self.name, live.name, "metadata")
+        return self.amend(live, changes)
+
+    def delete(self, source: Source) -> None:
+        live = self.get(source)
+        self._check_removable(live)
+        self.write_rate.spend(self.name, live.name, "data")
+        self.remove(live.name)
+
+    def move(self, source: Source, name: str, conditions: Conditions) -> Object:
+        if source.name == name:
+            raise invalid("The source and destination object names must differ.")
+        live = self.get(source)
+        self._check_removable(live)
+        moved = self.write(name, live.content, live.attributes, conditions, live.component_count)
+        self.remove(live.name)
+        return moved
+
+    def compose(self, sources: list[Source], name: str, attributes: Attributes,
+                conditions: Conditions, delete_sources: bool) -> Object:
+        if not 1 <= len(sources) <= MAX_COMPOSE_SOURCES:
+            raise invalid(f"The number of source components provided ({len(sources)}) must be "
+                          f"from 1 to {MAX_COMPOSE_SOURCES}.")
+        parts = [self.get(source) for source in sources]
+        if len({part.attributes["storageClass"] for part in parts}) > 1:
+            raise invalid("The source components must have the same storage class.")
+        spent = {part.name for part in parts if delete_sources} - {name}
+        for part_name in spent:
+            self._check_removable(self.objects[part_name])
+        count = min(sum(part.component_count or 1 for part in parts), MAX_COMPONENT_COUNT)
+        content = Content.join([part.content for part in parts])
+        composite = self.write(name, content, attributes, conditions, count)
+        for part_name in spent:
+            self.remove(part_name)
+        return composite
+
+    def _check_removable(self, live: Object) -> None:
+        if live.attributes.get("temporaryHold") or live.attributes.get("eventBasedHold"):
+            raise Refusal(403, "objectUnderActiveHold",
+                          f"Object '{self.name}/{live.name}' is under an active hold.")
+        if self.retention and time.time() < live.created + self.retention:
+            raise Refusal(403, "retentionPolicyNotMet",
+                          f"Object '{self.name}/{live.name}' is subject to the bucket's "
+                          "retention policy.")
+
+    # These change the state with no regard to conditions, holds or rates: tests arrange with them.
+
+    def insert(self, name: str, content: Content, attributes: Attributes,
+               component_count: int | None = None) -> Object:
+        defaults: Attributes = {"storageClass": self.storage_class}
+        if self.default_event_based_hold:
+            defaults["eventBasedHold"] = True
+        if name not in self.objects:
+            insort(self.names, name)
+        made = Object(self.name, name, content, defaults | attributes, component_count)
+        self.objects[name] = made
+        return made
+
+    def amend(self, live: Object, changes: dict[str, Any]) -> Object:
+        fixed = ("storageClass", "kmsKeyName")
+        changes = {key: value for key, value in changes.items() if key not in fixed}
+        amended = replace(live, attributes=merge_attributes(live.attributes, changes),
+                          metageneration=live.metageneration + 1, patched=time.time())
+        self.objects[live.name] = amended
+        return amended
+
+    def remove(self, name: str) -> None:
+        del self.objects[name]
+        del self.names[bisect_left(self.names, name)]
+
+
+KINDS = {"flat": Bucket}

@@ -1,0 +1,42 @@
+"""Admits a call and hands it to its handler."""
+
+from typing import Callable
+
+from emulator import metadata_api, read_api, upload_api
+from emulator.bucket import Bucket
+from emulator.call import Call, Reply
+from emulator.errors import Refusal
+from emulator.service import Service
+
+_HANDLERS: dict[str, Callable[[Service, Bucket, Call], Reply]] = {
+    "stat": metadata_api.stat,
+    "list": metadata_api.list_objects,
+    "layout": metadata_api.get_layout,
+    "bucket": metadata_api.get_bucket,
+    "folder": metadata_api.folder,
+    "patch": metadata_api.patch,
+    "delete": metadata_api.delete,
+    "move": metadata_api.move,
+    "compose": metadata_api.compose,
+    "rewrite": metadata_api.rewrite,
+    "read": read_api.read,
+    "upload": upload_api.upload,
+    "resumable_start": upload_api.resumable_start,
+    "resumable_chunk": upload_api.resumable_chunk,
+}
+
+
+def dispatch(service: Service, call: Call) -> Reply:
+    try:
+        if call.refusal:
+            raise call.refusal
+        if call.op == "resumable_chunk":  # The session's URI is its credential.
+            bucket = service.bucket(call.bucket)
+            bucket.admit(call.op, "the session's project")
+        else:
+            service.authenticate(call.headers.get("Authorization"))
+            bucket = service.bucket(call.bucket)
+            bucket.admit(call.op, call.user_project)
+        return _HANDLERS[call.op](service, bucket, call)
+    except Refusal as refusal:
+        return read_api.refuse(call, refusal)

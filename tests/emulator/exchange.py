@@ -1,0 +1,119 @@
+"""The course of one HTTP request: count it, receive it, act, wait for the model, reply."""
+
+import asyncio
+import time
+from typing import Any
+
+from aiohttp import web
+
+from emulator import read_api, upload_api
+from emulator.call import Call, Reply
+from emulator.dispatch import dispatch
+from emulator.errors import Refusal
+from emulator.faults import Fault
+from emulator.network import sleep_until
+from emulator.service import Service
+from emulator.wire import Wire
+
+_FAULT_REASONS = {401: "authError", 403: "forbidden", 404: "notFound", 409: "conflict",
+                  412: "conditionNotMet", 429: "rateLimitExceeded"}
+
+
+async def serve(service: Service, request: web.BaseRequest) -> web.StreamResponse:
+    call = Call(request.method, request.headers, f"{request.scheme}://{request.host}")
+    call.route(request.raw_path)
+    record: dict[str, Any] = {
+        "op": call.op, "method": call.method, "path": call.path, "bucket": call.bucket,
+        "name": call.name, "query": call.query, "headers": call.headers, "status": None}
+    wire = Wire(service, request)
+    service.begin(call.op, record)
+    try:
+        await _receive_head(wire, call)
+        record["name"] = call.name
+        reply = await _answer(service, wire, call)
+        record["status"] = reply.status
+        return await wire.send(reply)
+    except ConnectionError:
+        if request.transport:
+            request.transport.close()
+        return web.Response()  # Never sent: aiohttp finds the connection closed.
+    finally:
+        service.end(call.op)
+        wire.close()
+
+
+async def _receive_head(wire: Wire, call: Call) -> None:
+    """Reads far enough to know the object's name, which faults are chosen by."""
+    try:
+        if (call.method in ("POST", "PUT") and "Content-Length" not in call.headers
+                and "Transfer-Encoding" not in call.headers):
+            raise Refusal(411, "lengthRequired", "POST and PUT need a Content-Length header.")
+        await wire.receive_head(call)
+        if call.op in ("upload", "resumable_start") and not call.name:
+            call.name = str(call.json().get("name") or "")
+    except Refusal as refusal:
+        call.refusal = call.refusal or refusal
+
+
+async def _answer(service: Service, wire: Wire, call: Call) -> Reply:
+    fault = service.draw_fault(call.op, call.name)
+    if fault:
+        await _strike_early(wire, call, fault)
+    if call.carries_data and not call.refusal:
+        await _receive_data(service, wire, call)
+    received = time.monotonic()
+    if fault and fault.kind == "status" and not fault.acted:
+        reply = _fault_reply(call, fault)
+    else:
+        reply = dispatch(service, call)
+    model = service.model
+    latency = model.read_latency if call.method in ("GET", "HEAD") else model.write_latency
+    await sleep_until(received + latency + reply.entries * model.entry_latency)
+    return await _strike_late(wire, call, fault, reply) if fault else reply
+
+
+async def _receive_data(service: Service, wire: Wire, call: Call) -> None:
+    try:
+        await wire.receive_data(call)
+    except Refusal as refusal:
+        call.refusal = refusal
+    except (ConnectionError, asyncio.CancelledError):
+        if call.op == "resumable_chunk":
+            upload_api.keep_interrupted_chunk(service, call)
+        raise
+
+
+async def _strike_early(wire: Wire, call: Call, fault: Fault) -> None:
+    if fault.kind == "reset":
+        wire.reset()
+    elif fault.kind == "delay" and not fault.acted:
+        await asyncio.sleep(fault.ms / 1000)
+    elif fault.kind == "stall" and fault.after is None:
+        if not fault.acted:
+            await wire.stall()
+    elif fault.kind in ("cut", "stall", "flip"):
+        wire.arm(fault)
+    elif fault.kind == "keep":
+        call.keep = fault.after or 0
+
+
+async def _strike_late(wire: Wire, call: Call, fault: Fault, reply: Reply) -> Reply:
+    if fault.kind == "lose_reply":
+        wire.reset()
+    elif fault.acted and fault.kind == "delay":
+        await asyncio.sleep(fault.ms / 1000)
+    elif fault.acted and fault.kind == "stall" and fault.after is None:
+        await wire.stall()
+    elif fault.acted and fault.kind == "status":
+        return _fault_reply(call, fault)
+    return reply
+
+
+def _fault_reply(call: Call, fault: Fault) -> Reply:
+    if fault.body is None:
+        reason = _FAULT_REASONS.get(fault.status, "backendError")
+        reply = read_api.refuse(call, Refusal(fault.status, reason, "Injected fault."))
+    else:
+        reply = Reply.of_text(fault.status, fault.body)
+    reply.headers.update(fault.headers)
+    return reply

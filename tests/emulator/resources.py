@@ -1,0 +1,112 @@
+"""Objects and buckets as the JSON API shows them."""
+
+import struct
+import time
+from base64 import b64encode
+from functools import lru_cache
+from typing import Any, Callable
+from urllib.parse import quote
+
+from emulator import fields
+from emulator.bucket import Bucket
+from emulator.fields import Fields
+from emulator.objects import ATTRIBUTE_TYPES, Object
+
+Resource = dict[str, Any]
+
+LOCATION = {"location": "US-CENTRAL1", "locationType": "region"}
+
+
+def base64(data: bytes | None) -> str | None:
+    return None if data is None else b64encode(data).decode()
+
+
+def crc32c(obj: Object) -> str | None:
+    return base64(obj.content.crc32c().to_bytes(4, "big"))
+
+
+def etag(obj: Object) -> str:
+    return b64encode(struct.pack(">QI", obj.generation, obj.metageneration)).decode()
+
+
+@lru_cache(maxsize=1024)
+def _second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+
+
+def _timestamp(moment: float) -> str:
+    return f"{_second(int(moment))}.{int(moment % 1 * 1000):03}Z"
+
+
+def _path(obj: Object) -> str:
+    return f"/storage/v1/b/{obj.bucket}/o/{quote(obj.name, safe='')}"
+
+
+# Computed one by one, so that a long listing pays only for the fields it asks for.
+_COMPUTED: dict[str, Callable[[Object, str], object]] = {
+    "kind": lambda obj, _: "storage#object",
+    "id": lambda obj, _: f"{obj.bucket}/{obj.name}/{obj.generation}",
+    "selfLink": lambda obj, origin: origin + _path(obj),
+    "mediaLink": lambda obj, origin:
+        f"{origin}/download{_path(obj)}?generation={obj.generation}&alt=media",
+    "name": lambda obj, _: obj.name,
+    "bucket": lambda obj, _: obj.bucket,
+    "generation": lambda obj, _: str(obj.generation),
+    "metageneration": lambda obj, _: str(obj.metageneration),
+    "size": lambda obj, _: str(obj.content.size),
+    "md5Hash": lambda obj, _: base64(obj.md5()),
+    "crc32c": lambda obj, _: crc32c(obj),
+    "componentCount": lambda obj, _: obj.component_count,
+    "etag": lambda obj, _: etag(obj),
+    "timeCreated": lambda obj, _: _timestamp(obj.created),
+    "updated": lambda obj, _: _timestamp(obj.patched or obj.created),
+    "timeStorageClassUpdated": lambda obj, _: _timestamp(obj.created),
+    "timeFinalized": lambda obj, _: _timestamp(obj.created),
+}
+_OBJECT_FIELDS = frozenset((
+    *_COMPUTED, *ATTRIBUTE_TYPES, "acl", "owner", "contexts", "customerEncryption", "retention",
+    "retentionExpirationTime", "timeDeleted", "softDeleteTime", "hardDeleteTime", "restoreToken"))
+
+
+def object_renderer(origin: str, wanted: Fields) -> Callable[[Object], Resource]:
+    fields.check(wanted, _OBJECT_FIELDS)
+    computed = [(key, compute) for key, compute in _COMPUTED.items()
+                if fields.keeps_all(wanted) or key in wanted]
+
+    def render(obj: Object) -> Resource:
+        if "md5Hash" in wanted:
+            obj.md5(insist=True)
+        resource = {key: value for key, compute in computed
+                    if (value := compute(obj, origin)) is not None}
+        resource.update(fields.select(obj.attributes, wanted))
+        return resource
+
+    return render
+
+
+def bucket_resource(bucket: Bucket, origin: str) -> Resource:
+    resource: Resource = {
+        "kind": "storage#bucket",
+        "selfLink": f"{origin}/storage/v1/b/{bucket.name}",
+        "id": bucket.name,
+        "name": bucket.name,
+        "projectNumber": "1",
+        "metageneration": "1",
+        "storageClass": bucket.storage_class,
+        "etag": "CAE=",
+        "timeCreated": _timestamp(bucket.created),
+        "updated": _timestamp(bucket.created),
+        **LOCATION,
+    }
+    if bucket.requester_pays:
+        resource["billing"] = {"requesterPays": True}
+    if bucket.retention:
+        resource["retentionPolicy"] = {"retentionPeriod": str(int(bucket.retention)),
+                                       "effectiveTime": _timestamp(bucket.created)}
+    if bucket.default_event_based_hold:
+        resource["defaultEventBasedHold"] = True
+    return resource
+
+
+def layout_resource(bucket: Bucket) -> Resource:
+    return {"kind": "storage#storageLayout", "bucket": bucket.name, **LOCATION}
