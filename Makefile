@@ -13,7 +13,6 @@ INSTALL_DEPS = packaging/install-deps
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.SECONDARY:
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += -j$(shell nproc)
@@ -94,6 +93,8 @@ build/asan/gcsfuse: build/asan/obj/src/main.o build/asan/libgcsfuse.a
 build/asan/test_%: build/asan/obj/tests/unit/test_%.o $(UNIT_SUPPORT:%.c=build/asan/obj/%.o) \
     build/asan/libgcsfuse.a
 	$(call show,LD,$@)$(CC) -pthread $(SANITIZERS) -o $@ $^ $(LIBS) $(CHECK_LIBS)
+
+.SECONDARY: $(patsubst %.c,build/asan/obj/%.o,$(UNIT_SOURCES) $(UNIT_SUPPORT))
 
 -include $(wildcard $(SOURCES:%.c=build/obj/%.d) \
     $(patsubst %.c,build/asan/obj/%.d,$(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT)))
