@@ -1,0 +1,1 @@
+"""Times workloads on fresh mounts of this daemon and of its peers."""

@@ -1,0 +1,102 @@
+"""One run of one workload on one fresh mount."""
+
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.clients import CLIENTS, Setting
+from bench.workloads import Workload
+from emulator.client import Emulator
+from harness.mount import Mount
+
+BUCKET = "bench"
+MOUNT_ALLOWANCE = 30
+
+
+class WorkloadError(Exception):
+    """The workload failed, or did not do the work it should have."""
+
+
+@dataclass(frozen=True)
+class Result:
+    seconds: float
+    finished: bool  # otherwise it was stopped, and `seconds` is the time limit
+    cpu_seconds: float
+    peak_memory: int
+    requests: int
+    fetched: int
+
+
+def fill_bucket(emulator: Emulator, workload: Workload) -> None:
+    emulator.reset()
+    emulator.create_bucket(BUCKET)
+    for seed, (name, size) in enumerate(workload.objects.items()):
+        emulator.put_generated(BUCKET, name, size, seed=seed)
+    emulator.configure(model=workload.model)
+
+
+def measure(
+    emulator: Emulator, workload: Workload, client: str, binary: Path, time_limit: float
+) -> Result:
+    with tempfile.TemporaryDirectory(prefix="gcsfuse-bench-") as scratch:
+        setting = Setting(
+            url=emulator.url,
+            bucket=BUCKET,
+            path=Path(tempfile.mkdtemp(prefix="gcsfuse-bench-")),
+            cache_dir=Path(scratch),
+            timeout=time_limit + MOUNT_ALLOWANCE,
+            our_binary=binary,
+            our_flags=workload.flags,
+        )
+        try:
+            with CLIENTS[client](setting) as mount:
+                return _measure_on(mount, emulator, workload, time_limit)
+        finally:
+            setting.path.rmdir()
+
+
+def _measure_on(mount: Mount, emulator: Emulator, workload: Workload, time_limit: float) -> Result:
+    emulator.reset_counters()
+    cpu_before = mount.cpu_seconds()
+    start = time.perf_counter()
+    work = _run_script(workload.script, mount.path, time_limit)
+    seconds = time.perf_counter() - start
+    counters = emulator.counters()
+    result = Result(
+        seconds=time_limit if work is None else seconds,
+        finished=work is not None,
+        cpu_seconds=mount.cpu_seconds() - cpu_before,
+        peak_memory=mount.peak_rss(),
+        requests=counters.total,
+        fetched=counters.bytes_down,
+    )
+    if work is None:
+        mount.kill()
+    elif work != workload.work:
+        raise WorkloadError(f"it counted {work} where {workload.work} was due")
+    return result
+
+
+def _run_script(script: str, directory: Path, time_limit: float) -> int | None:
+    """The sum of the numbers that the script prints, or None if it ran out of time."""
+    shell = subprocess.Popen(
+        ["bash", "-e", "-o", "pipefail", "-c", script],
+        cwd=directory,
+        env={**os.environ, "LC_ALL": "C"},
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    )
+    try:
+        output, _ = shell.communicate(timeout=time_limit)
+    except subprocess.TimeoutExpired:
+        return None
+    finally:
+        if shell.returncode is None:
+            os.killpg(shell.pid, signal.SIGKILL)
+    if shell.returncode != 0:
+        raise WorkloadError(f"it exited with status {shell.returncode}")
+    return sum(map(int, output.split()))

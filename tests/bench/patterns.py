@@ -1,0 +1,43 @@
+"""Access patterns that no standard tool makes. `patterns.py NAME FILE` prints the bytes read."""
+
+import mmap
+import os
+import random
+import sys
+
+KIB = 1 << 10
+MIB = 1 << 20
+RANDOM_READS = 100
+RANDOM_READ_SIZE = 64 * KIB
+FOOTER_SIZE = 64 * KIB
+GROUP_SIZE = 16 * MIB
+COLUMN_SIZE = MIB
+COLUMN_OFFSETS = (3 * MIB, 10 * MIB)
+
+
+def touch_pages(fd: int, size: int) -> int:
+    with mmap.mmap(fd, size, prot=mmap.PROT_READ) as mapping:
+        return len(mapping[::mmap.PAGESIZE]) * mmap.PAGESIZE
+
+
+def read_randomly(fd: int, size: int) -> int:
+    offsets = random.Random(1).sample(range(0, size, RANDOM_READ_SIZE), RANDOM_READS)
+    return sum(len(os.pread(fd, RANDOM_READ_SIZE, offset)) for offset in offsets)
+
+
+def read_columns(fd: int, size: int) -> int:
+    total = len(os.pread(fd, FOOTER_SIZE, size - FOOTER_SIZE))
+    for group in range(0, size, GROUP_SIZE):
+        for column in COLUMN_OFFSETS:
+            total += len(os.pread(fd, COLUMN_SIZE, group + column))
+    return total
+
+
+def main() -> None:
+    patterns = {"mmap": touch_pages, "random": read_randomly, "columns": read_columns}
+    fd = os.open(sys.argv[2], os.O_RDONLY)
+    print(patterns[sys.argv[1]](fd, os.fstat(fd).st_size))
+
+
+if __name__ == "__main__":
+    main()
