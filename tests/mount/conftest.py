@@ -1,16 +1,11 @@
 """Fixtures for tests on real mounts of the emulator."""
 
-import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
-from emulator.client import Emulator  # noqa: E402
-from harness.bucket import Bucket  # noqa: E402
-from harness.mount import Mount, MountError  # noqa: E402
+from emulator.client import Emulator
+from harness.bucket import Bucket
+from harness.mount import Mount, MountError
 
 
 @pytest.fixture(scope="session")
