@@ -81,7 +81,7 @@ static int await_child(int fd)
 static void anchor_environment(void)
 {
     static const char *const names[] = {"GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG",
-                                        "SSL_CERT_FILE", "CURL_CA_BUNDLE"};
+                                        "SSL_CERT_FILE", "SSL_CERT_DIR"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         const char *path = getenv(names[i]);
