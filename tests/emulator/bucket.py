@@ -35,7 +35,7 @@ class WriteRate:
 
 @dataclass(frozen=True)
 class Source:
-    """Names an existing object, and what must be true of it."""
+    """Names an existing object, and what must be true of it. Generation 0 is the live one."""
 
     name: str
     generation: int | None = None
@@ -65,7 +65,7 @@ class Bucket:
 
     def get(self, source: Source) -> Object:
         live = self.objects.get(source.name)
-        if live is None or source.generation not in (None, live.generation):
+        if live is None or source.generation not in (None, 0, live.generation):
             raise not_found(f"No such object: {self.name}/{source.name}")
         source.conditions.check(live)
         return live

@@ -29,6 +29,7 @@ _ROUTES = [(methods.split(), re.compile(pattern), op) for methods, pattern, op i
     ("GET", _BUCKET + "/storageLayout", "layout"),
     ("GET", _BUCKET, "bucket"),
     ("GET POST DELETE", _BUCKET + "/folders(?:/.*)?", "folder"),
+    ("POST", "/batch/storage/v1", "batch"),
     ("GET HEAD", _XML_OBJECT, "xml_read"),
 )]
 _WELL_ESCAPED = re.compile(r"(?:[!\"$&-~]++|%[0-9A-Fa-f]{2})*+")
@@ -96,6 +97,11 @@ class Call:
     @property
     def user_project(self) -> str | None:
         return self.query.get("userProject") or self.headers.get("X-Goog-User-Project")
+
+    def record(self) -> dict[str, Any]:
+        """An entry for the log of requests."""
+        return {"op": self.op, "method": self.method, "path": self.path, "bucket": self.bucket,
+                "name": self.name, "query": self.query, "headers": self.headers, "status": None}
 
     def integer(self, key: str) -> int | None:
         return parse_integer(key, self.query.get(key))

@@ -6,6 +6,7 @@ from emulator import metadata_api, read_api, upload_api
 from emulator.bucket import Bucket
 from emulator.call import Call, Reply
 from emulator.errors import Refusal
+from emulator.faults import Fault
 from emulator.service import Service
 
 _HANDLERS: dict[str, Callable[[Service, Bucket, Call], Reply]] = {
@@ -24,6 +25,8 @@ _HANDLERS: dict[str, Callable[[Service, Bucket, Call], Reply]] = {
     "resumable_start": upload_api.resumable_start,
     "resumable_chunk": upload_api.resumable_chunk,
 }
+_FAULT_REASONS = {401: "authError", 403: "forbidden", 404: "notFound", 409: "conflict",
+                  412: "conditionNotMet", 429: "rateLimitExceeded"}
 
 
 def dispatch(service: Service, call: Call) -> Reply:
@@ -40,3 +43,13 @@ def dispatch(service: Service, call: Call) -> Reply:
         return _HANDLERS[call.op](service, bucket, call)
     except Refusal as refusal:
         return read_api.refuse(call, refusal)
+
+
+def fault_reply(call: Call, fault: Fault) -> Reply:
+    if fault.body is None:
+        reason = _FAULT_REASONS.get(fault.status, "backendError")
+        reply = read_api.refuse(call, Refusal(fault.status, reason, "Injected fault."))
+    else:
+        reply = Reply.of_text(fault.status, fault.body)
+    reply.headers.update(fault.headers)
+    return reply

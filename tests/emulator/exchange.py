@@ -2,29 +2,23 @@
 
 import asyncio
 import time
-from typing import Any
 
 from aiohttp import web
 
-from emulator import read_api, upload_api
+from emulator import batch_api, upload_api
 from emulator.call import Call, Reply
-from emulator.dispatch import dispatch
+from emulator.dispatch import dispatch, fault_reply
 from emulator.errors import Refusal
 from emulator.faults import Fault
 from emulator.network import sleep_until
 from emulator.service import Service
 from emulator.wire import Wire
 
-_FAULT_REASONS = {401: "authError", 403: "forbidden", 404: "notFound", 409: "conflict",
-                  412: "conditionNotMet", 429: "rateLimitExceeded"}
-
 
 async def serve(service: Service, request: web.BaseRequest) -> web.StreamResponse:
     call = Call(request.method, request.headers, f"{request.scheme}://{request.host}")
     call.route(request.raw_path)
-    record: dict[str, Any] = {
-        "op": call.op, "method": call.method, "path": call.path, "bucket": call.bucket,
-        "name": call.name, "query": call.query, "headers": call.headers, "status": None}
+    record = call.record()
     wire = Wire(service, request)
     service.begin(call.op, record)
     try:
@@ -63,7 +57,9 @@ async def _answer(service: Service, wire: Wire, call: Call) -> Reply:
         await _receive_data(service, wire, call)
     received = time.monotonic()
     if fault and fault.kind == "status" and not fault.acted:
-        reply = _fault_reply(call, fault)
+        reply = fault_reply(call, fault)
+    elif call.op == "batch":
+        reply = await batch_api.batch(service, call)
     else:
         reply = dispatch(service, call)
     model = service.model
@@ -105,15 +101,5 @@ async def _strike_late(wire: Wire, call: Call, fault: Fault, reply: Reply) -> Re
     elif fault.acted and fault.kind == "stall" and fault.after is None:
         await wire.stall()
     elif fault.acted and fault.kind == "status":
-        return _fault_reply(call, fault)
-    return reply
-
-
-def _fault_reply(call: Call, fault: Fault) -> Reply:
-    if fault.body is None:
-        reason = _FAULT_REASONS.get(fault.status, "backendError")
-        reply = read_api.refuse(call, Refusal(fault.status, reason, "Injected fault."))
-    else:
-        reply = Reply.of_text(fault.status, fault.body)
-    reply.headers.update(fault.headers)
+        return fault_reply(call, fault)
     return reply

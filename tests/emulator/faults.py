@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 OPS = ("stat", "list", "read", "layout", "bucket", "upload", "resumable_start", "resumable_chunk",
-       "compose", "rewrite", "move", "patch", "delete")
+       "compose", "rewrite", "move", "patch", "delete", "batch")
 KINDS = ("status", "reset", "lose_reply", "cut", "stall", "delay", "flip", "keep")
 
 

@@ -109,8 +109,11 @@ def rewrite(service: Service, bucket: Bucket, call: Call) -> Reply:
     copied, token = _advance_rewrite(service, call, source)
     progress = {"kind": "storage#rewriteResponse", "totalBytesRewritten": str(copied),
                 "objectSize": str(source.content.size), "done": token is None}
-    outcome = {"rewriteToken": token} if token else {"resource": render(copy())}
-    return Reply.of_json(fields.select({**progress, **outcome}, wanted))
+    if token:
+        progress["rewriteToken"] = token
+    else:
+        progress["resource"] = render(copy())
+    return Reply.of_json(fields.select(progress, wanted))
 
 
 def _advance_rewrite(service: Service, call: Call, source: Object) -> tuple[int, str | None]:

@@ -15,6 +15,12 @@ def boundary_of(content_type: str, subtype: str) -> bytes:
     return (match[1] or match[2]).encode(errors="surrogateescape")
 
 
+def parse_headers(head: bytes) -> dict[str, str]:
+    """The headers that follow the first line, with names in lower case."""
+    lines = (line.partition(":") for line in head.decode("latin-1").split("\r\n")[1:])
+    return {name.strip().lower(): value.strip() for name, _, value in lines}
+
+
 class PartReader:
     """Call `start`, then `next_part` before each part's `stream` or `read`."""
 
@@ -27,14 +33,13 @@ class PartReader:
         await self.read()
 
     async def next_part(self) -> dict[str, str] | None:
-        """The headers of the next part, with names in lower case; None after the last part."""
+        """The headers of the next part; None after the last part."""
         while len(self._buffer) < 2:
             await self._fill()
         if self._buffer.startswith(b"--"):
             return None
         head = await self._collect(self._until(b"\r\n\r\n"))
-        lines = (line.partition(":") for line in head.decode("latin-1").split("\r\n")[1:])
-        return {name.strip().lower(): value.strip() for name, _, value in lines}
+        return parse_headers(head)
 
     def stream(self) -> AsyncIterator[bytes]:
         return self._until(self._delimiter)

@@ -99,7 +99,7 @@ def merge_attributes(base: Attributes, changes: dict[str, Any]) -> Attributes:
             continue
         if value is not None and not isinstance(value, ATTRIBUTE_TYPES[key]):
             raise invalid(f"Invalid value for {key}: {value!r}")
-        if key == "metadata" and value is not None:
+        if isinstance(value, dict):
             value = _merge_metadata(base.get(key, {}), value)
         if value in (None, "", {}):
             merged.pop(key, None)

@@ -97,8 +97,10 @@ class Service:
         if scheme.lower() != "bearer" or token not in self.settings.tokens:
             raise Refusal(401, "authError", "Invalid Credentials")
 
-    def draw_fault(self, op: str, name: str) -> Fault | None:
-        return next((fault for fault in self.faults if fault.strikes(op, name, self.rng)), None)
+    def draw_fault(self, op: str, name: str, only: str | None = None) -> Fault | None:
+        """The first fault that strikes this request; of the kind `only`, if that is given."""
+        return next((fault for fault in self.faults
+                     if only in (None, fault.kind) and fault.strikes(op, name, self.rng)), None)
 
     def begin(self, op: str, record: dict[str, Any]) -> None:
         self.in_flight[op] += 1

@@ -53,7 +53,8 @@ def resumable_chunk(service: Service, bucket: Bucket, call: Call) -> Reply:
         if pending.kept != total:
             return _incomplete(pending, call)
         _finish(service, pending, call)
-    return act(service, call, lambda: pending.result)
+    result = pending.result
+    return act(service, call, lambda: result)
 
 
 def keep_interrupted_chunk(service: Service, call: Call) -> None:

@@ -55,8 +55,7 @@ class Wire:
     async def stall(self) -> NoReturn:
         """Waits for the client to give up."""
         while self._request.transport is not None:
-            async for _ in self._request.content.iter_chunks():
-                pass  # The end of the connection is behind whatever the client has sent.
+            await self._request.release()  # The connection's end is behind any unread body.
             await asyncio.sleep(STALL_POLL_SECONDS)
         raise ConnectionResetError
 
@@ -82,6 +81,8 @@ class Wire:
         raise ConnectionResetError
 
     async def _body(self) -> AsyncIterator[bytes]:
+        if not self._request.body_exists:  # aiohttp's stand-in for no body yields for ever.
+            return
         if self._request.headers.get("Expect", "").lower() == "100-continue":
             self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         pacer = Pacer(self._model.up_speed)
@@ -95,7 +96,7 @@ class Wire:
             await self._receive_first_part(call)
         elif call.carries_data:
             call.data_type = call.headers.get("Content-Type")
-        elif self._request.body_exists:
+        else:
             async for chunk in self._body():
                 call.body += chunk
                 if len(call.body) > MAX_JSON_BYTES:
