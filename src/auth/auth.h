@@ -1,0 +1,24 @@
+/* Finds credentials and turns them into access tokens. */
+#pragma once
+
+#include "net/http.h"
+
+struct auth_config {
+    bool anonymous;
+    const char *key_file; /* NULL to look for the default credentials */
+};
+
+struct auth;
+
+/* Reads and checks any credentials file, but sends nothing. */
+struct auth *auth_new(const struct auth_config *config, struct http_client *http, GError **error);
+TASK_FN void auth_free(struct auth *auth);
+
+/* Gives a copy of a valid token, or NULL for anonymous access. Tokens are renewed before they
+ * expire, and concurrent callers share one request. Makes one try, and fails with -EAGAIN if
+ * another may work, -EACCES if none will, or -ECANCELED. `error` is then one line that names the
+ * cause and what to do, and holds no secret. */
+TASK_FN int auth_token(struct auth *auth, char **token, GError **error);
+
+/* Says that the server refused `token`, so that the next auth_token gets another. */
+void auth_reject(struct auth *auth, const char *token);

@@ -1,0 +1,45 @@
+/* Tells AddressSanitizer about stack switches and pooled memory. Empty in other builds. */
+#pragma once
+
+#include <glib.h>
+#include <sanitizer/asan_interface.h>
+
+/* One stack, as the sanitizer sees it. */
+struct fiber {
+    const void *stack;
+    size_t size;
+    void *saved;
+};
+
+static inline void fiber_init(struct fiber *fiber, const void *stack, size_t size)
+{
+    *fiber = (struct fiber){.stack = stack, .size = size};
+}
+
+/* For the thread's own stack, whose bounds the first `fiber_arrive` learns. */
+static inline void fiber_init_current(struct fiber *fiber)
+{
+    *fiber = (struct fiber){0};
+}
+
+static inline void fiber_destroy(struct fiber *fiber G_GNUC_UNUSED)
+{
+    ASAN_UNPOISON_MEMORY_REGION(fiber->stack, fiber->size);
+}
+
+/* Call just before switching stacks. */
+static inline void fiber_leave(struct fiber *from G_GNUC_UNUSED, struct fiber *to G_GNUC_UNUSED)
+{
+#ifdef __SANITIZE_ADDRESS__
+    __sanitizer_start_switch_fiber(&from->saved, to->stack, to->size);
+#endif
+}
+
+/* Call just after switching stacks. `from` may be NULL. */
+static inline void fiber_arrive(struct fiber *at G_GNUC_UNUSED, struct fiber *from G_GNUC_UNUSED)
+{
+#ifdef __SANITIZE_ADDRESS__
+    __sanitizer_finish_switch_fiber(at->saved, from ? &from->stack : NULL,
+                                    from ? &from->size : NULL);
+#endif
+}

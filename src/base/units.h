@@ -1,0 +1,13 @@
+/* Sizes in bytes and times in microseconds, the units used everywhere inside the daemon. */
+#pragma once
+
+#include <stdint.h>
+
+#define KIB ((uint64_t)1024)
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+
+#define MILLISECOND ((int64_t)1000)
+#define SECOND (1000 * MILLISECOND)
+#define MINUTE (60 * SECOND)
+#define FOREVER INT64_MAX

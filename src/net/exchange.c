@@ -1,0 +1,225 @@
+#include "net/exchange.h"
+
+#include <errno.h>
+
+#define HEADER_LIMIT (128 * KIB)
+#define BULK_BUFFER (192 * KIB)
+
+static bool claim(struct exchange *exchange)
+{
+    struct exchange *owner = NULL;
+
+    if (!atomic_compare_exchange_strong(&exchange->request->private->claimed_by, &owner, exchange))
+        return owner == exchange;
+    exchange->request->latency = g_get_monotonic_time() - exchange->started_at;
+    return true;
+}
+
+static void record_header(struct http_request *request, const char *line, size_t length)
+{
+    const char *colon = memchr(line, ':', length);
+
+    if (!colon)
+        return;
+    g_hash_table_insert(request->private->reply_headers, g_ascii_strdown(line, colon - line),
+                        g_strstrip(g_strndup(colon + 1, line + length - colon - 1)));
+}
+
+static size_t on_header(char *line, size_t one G_GNUC_UNUSED, size_t length, void *arg)
+{
+    struct exchange *exchange = arg;
+    struct http_request *request = exchange->request;
+    long status = 0;
+
+    exchange->header_bytes += length;
+    exchange->too_long = exchange->header_bytes > HEADER_LIMIT;
+    if (exchange->too_long || !claim(exchange))
+        return 0;
+    /* Trailers are dropped: by now the main loop may be reading the headers. */
+    if (exchange->in_body)
+        return length;
+    request->private->activity++;
+    curl_easy_getinfo(exchange->transfer.easy, CURLINFO_RESPONSE_CODE, &status);
+    request->status = (int)status;
+    record_header(request, line, length);
+    return length;
+}
+
+/* Returns the next run of at most `wanted` bytes and moves past it. Empty at the end. */
+static struct iovec cursor_take(struct cursor *cursor, const struct iovec *iov, size_t count,
+                                size_t wanted)
+{
+    if (cursor->index == count)
+        return (struct iovec){0};
+
+    const struct iovec *at = &iov[cursor->index];
+    struct iovec run = {(char *)at->iov_base + cursor->offset,
+                        MIN(wanted, at->iov_len - cursor->offset)};
+
+    cursor->offset += run.iov_len;
+    if (cursor->offset == at->iov_len)
+        *cursor = (struct cursor){.index = cursor->index + 1};
+    return run;
+}
+
+static struct cursor cursor_at(const struct iovec *iov, size_t count, size_t position)
+{
+    struct cursor cursor = {0};
+
+    while (position > 0 && cursor.index < count)
+        position -= cursor_take(&cursor, iov, count, position).iov_len;
+    return cursor;
+}
+
+static bool fill_sink(struct exchange *exchange, const char *data, size_t length)
+{
+    const struct http_sink *sink = exchange->request->sink;
+    size_t first_index = exchange->receiving.index;
+
+    for (size_t copied = 0; copied < length;) {
+        struct iovec run =
+            cursor_take(&exchange->receiving, sink->iov, sink->count, length - copied);
+
+        if (run.iov_len == 0)
+            return false;
+        memcpy(run.iov_base, data + copied, run.iov_len);
+        copied += run.iov_len;
+    }
+    exchange->request->private->received += length;
+    if (exchange->receiving.index != first_index)
+        transfer_report_progress(&exchange->transfer);
+    return true;
+}
+
+static size_t on_body(char *data, size_t one G_GNUC_UNUSED, size_t length, void *arg)
+{
+    struct exchange *exchange = arg;
+    struct http_request *request = exchange->request;
+
+    if (!claim(exchange))
+        return 0;
+    exchange->in_body = true;
+    request->private->activity++;
+    if (request->sink && (request->status == 200 || request->status == 206))
+        exchange->too_long = !fill_sink(exchange, data, length);
+    else if (request->reply->len + length > request->reply_limit)
+        exchange->too_long = true;
+    else
+        g_string_append_len(request->reply, data, (gssize)length);
+    return exchange->too_long ? 0 : length;
+}
+
+static size_t on_send(char *buffer, size_t one G_GNUC_UNUSED, size_t room, void *arg)
+{
+    struct exchange *exchange = arg;
+    struct http_private *private = exchange->request->private;
+    const struct iovec *body = (struct iovec *)private->body->data;
+    size_t filled = 0;
+
+    private->activity++;
+    while (filled < room && exchange->sending.index < private->body->len) {
+        struct iovec run = cursor_take(&exchange->sending, body, private->body->len, room - filled);
+
+        memcpy(buffer + filled, run.iov_base, run.iov_len);
+        filled += run.iov_len;
+    }
+    return filled;
+}
+
+/* libcurl rewinds when a kept-alive connection turns out to be dead. */
+static int on_rewind(void *arg, curl_off_t offset, int origin G_GNUC_UNUSED)
+{
+    struct exchange *exchange = arg;
+    GArray *body = exchange->request->private->body;
+
+    exchange->sending = cursor_at((struct iovec *)body->data, body->len, offset);
+    return CURL_SEEKFUNC_OK;
+}
+
+static void set_connection_options(CURL *easy, const struct http_request *request,
+                                   const struct http_config *config)
+{
+    const char *certificates = g_getenv("SSL_CERT_FILE");
+
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    /* The server caps each connection, and HTTP/2 would put every request on one. */
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, config->user_agent);
+    if (certificates)
+        curl_easy_setopt(easy, CURLOPT_CAINFO, certificates);
+    /* With no folder of certificates, libcurl parses the bundle once, not once a connection. */
+    curl_easy_setopt(easy, CURLOPT_CAPATH, g_getenv("SSL_CERT_DIR"));
+    if (request->bypass_proxy)
+        curl_easy_setopt(easy, CURLOPT_PROXY, "");
+}
+
+static void set_body_options(CURL *easy, struct exchange *exchange)
+{
+    uint64_t length = exchange->request->private->body_length;
+
+    curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
+    curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)length);
+    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)CLAMP(length, 16 * KIB, BULK_BUFFER));
+    curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_send);
+    curl_easy_setopt(easy, CURLOPT_READDATA, exchange);
+    curl_easy_setopt(easy, CURLOPT_SEEKFUNCTION, on_rewind);
+    curl_easy_setopt(easy, CURLOPT_SEEKDATA, exchange);
+}
+
+void exchange_init(struct exchange *exchange, struct http_request *request,
+                   const struct http_config *config)
+{
+    const struct http_private *private = request->private;
+    const struct http_sink *sink = request->sink;
+    CURL *easy = curl_easy_init();
+
+    *exchange = (struct exchange){
+        .transfer.easy = easy, .request = request, .started_at = g_get_monotonic_time()};
+    set_connection_options(easy, request, config);
+    curl_easy_setopt(easy, CURLOPT_URL, private->url);
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, private->method);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, private->headers);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, exchange->error);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, exchange);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, exchange);
+    curl_easy_setopt(easy, CURLOPT_HTTP_CONTENT_DECODING, 0L);
+    if (!g_str_equal(private->method, "GET"))
+        set_body_options(easy, exchange);
+    if (sink) {
+        curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)BULK_BUFFER);
+        exchange->receiving = cursor_at(sink->iov, sink->count, sink->skip);
+    }
+}
+
+void exchange_clear(struct exchange *exchange)
+{
+    curl_easy_cleanup(exchange->transfer.easy);
+}
+
+static bool is_permanent(CURLcode code)
+{
+    return code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
+           code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL;
+}
+
+int exchange_result(const struct exchange *exchange)
+{
+    struct http_request *request = exchange->request;
+    CURLcode code = exchange->transfer.result;
+
+    if (code == CURLE_OK)
+        return 0;
+    if (exchange->too_long) {
+        g_strlcpy(request->error, "the reply is longer than allowed", sizeof request->error);
+        return -EMSGSIZE;
+    }
+    g_strlcpy(request->error, exchange->error[0] ? exchange->error : curl_easy_strerror(code),
+              sizeof request->error);
+    return is_permanent(code) ? -EPROTO : -EAGAIN;
+}

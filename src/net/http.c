@@ -1,0 +1,206 @@
+#include "net/http.h"
+
+#include <errno.h>
+
+#include "base/sync.h"
+#include "net/exchange.h"
+
+struct http_client {
+    struct http_config config;
+    struct task_semaphore connections;
+    struct transfer_thread *threads[];
+};
+
+/* One call of http_perform. */
+struct flight {
+    struct http_client *client;
+    struct http_request *request;
+    struct exchange exchanges[2];
+    unsigned started;
+    struct waitq news;
+    int64_t race_at;
+    int64_t active_at;
+    unsigned activity;
+    size_t reported;
+};
+
+struct http_client *http_client_new(const struct http_config *config)
+{
+    struct http_client *client = g_malloc0(sizeof *client + config->threads * sizeof(void *));
+
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    client->config = *config;
+    client->config.user_agent = g_intern_string(config->user_agent);
+    client->connections.available = config->connections;
+    for (unsigned i = 0; i < config->threads; i++)
+        client->threads[i] = transfer_thread_new(config->connections / config->threads + 1);
+    return client;
+}
+
+void http_client_free(struct http_client *client)
+{
+    for (unsigned i = 0; i < client->config.threads; i++)
+        transfer_thread_free(client->threads[i]);
+    g_free(client);
+    curl_global_cleanup();
+}
+
+struct http_request *http_request_new(const char *method, const char *url)
+{
+    struct http_request *request = g_new0(struct http_request, 1);
+    struct http_private *private = g_new0(struct http_private, 1);
+
+    request->idle_timeout = HTTP_DEFAULT_IDLE_TIMEOUT;
+    request->reply_limit = HTTP_DEFAULT_REPLY_LIMIT;
+    request->reply = g_string_new(NULL);
+    request->private = private;
+    private->method = g_strdup(method);
+    private->url = g_strdup(url);
+    /* Waiting for leave to send a body would cost a round trip. */
+    private->headers = curl_slist_append(NULL, "Expect:");
+    private->body = g_array_new(FALSE, FALSE, sizeof(struct iovec));
+    private->reply_headers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return request;
+}
+
+void http_request_free(struct http_request *request)
+{
+    struct http_private *private = request->private;
+
+    g_free(private->method);
+    g_free(private->url);
+    curl_slist_free_all(private->headers);
+    g_array_unref(private->body);
+    g_hash_table_unref(private->reply_headers);
+    g_free(private);
+    g_string_free(request->reply, TRUE);
+    g_free(request);
+}
+
+void http_add_header(struct http_request *request, const char *name, const char *value)
+{
+    g_autofree char *line = g_strconcat(name, ": ", value, NULL);
+
+    request->private->malformed |= strpbrk(line, "\r\n") != NULL;
+    request->private->headers = curl_slist_append(request->private->headers, line);
+}
+
+void http_add_body(struct http_request *request, const void *data, size_t length)
+{
+    struct iovec run = {(void *)data, length};
+
+    if (length > 0)
+        g_array_append_val(request->private->body, run);
+    request->private->body_length += length;
+}
+
+const char *http_reply_header(const struct http_request *request, const char *name)
+{
+    return g_hash_table_lookup(request->private->reply_headers, name);
+}
+
+static void start_exchange(struct flight *flight)
+{
+    struct http_client *client = flight->client;
+    struct exchange *exchange = &flight->exchanges[flight->started++];
+    struct transfer_thread *idlest = client->threads[0];
+
+    for (unsigned i = 1; i < client->config.threads; i++)
+        if (transfer_thread_load(client->threads[i]) < transfer_thread_load(idlest))
+            idlest = client->threads[i];
+    exchange_init(exchange, flight->request, &client->config);
+    transfer_start(idlest, &exchange->transfer, &flight->news);
+    flight->active_at = exchange->started_at;
+}
+
+/* The exchange whose result is the request's, or NULL while that is open. */
+static struct exchange *deciding_exchange(struct flight *flight)
+{
+    struct exchange *owner = flight->request->private->claimed_by;
+
+    if (owner)
+        return owner->transfer.done ? owner : NULL;
+    /* Also when a twin is still silent: a new try is a better hope than a stalled one. */
+    for (unsigned i = 0; i < flight->started; i++)
+        if (flight->exchanges[i].transfer.done)
+            return &flight->exchanges[i];
+    return NULL;
+}
+
+static bool report_progress(struct flight *flight)
+{
+    const struct http_sink *sink = flight->request->sink;
+    size_t received = flight->request->private->received;
+
+    if (received == flight->reported)
+        return true;
+    flight->reported = received;
+    return sink->progress(sink->arg, received);
+}
+
+/* Starts the twin if it is due. Returns how long to wait before looking again, or 0 if the
+ * request has been quiet for too long. */
+static int64_t watch_the_clock(struct flight *flight)
+{
+    struct http_request *request = flight->request;
+    unsigned activity = request->private->activity;
+    int64_t now = g_get_monotonic_time();
+
+    if (activity != flight->activity) {
+        flight->activity = activity;
+        flight->active_at = now;
+    }
+    if (now >= flight->race_at) {
+        flight->race_at = FOREVER;
+        if (!request->private->claimed_by)
+            start_exchange(flight);
+    }
+    return MAX(MIN(flight->active_at + request->idle_timeout, flight->race_at) - now, 0);
+}
+
+static TASK_FN int await_reply(struct flight *flight)
+{
+    struct http_request *request = flight->request;
+
+    for (;;) {
+        struct exchange *decided = deciding_exchange(flight);
+
+        if (!report_progress(flight))
+            return -ECANCELED;
+        if (decided)
+            return exchange_result(decided);
+
+        int64_t patience = watch_the_clock(flight);
+
+        if (patience == 0) {
+            g_snprintf(request->error, sizeof request->error, "the server was silent for %.1f s",
+                       (double)request->idle_timeout / SECOND);
+            return -EAGAIN;
+        }
+        if (waitq_wait(&flight->news, patience) == -ECANCELED)
+            return -ECANCELED;
+    }
+}
+
+int http_perform(struct http_client *client, struct http_request *request)
+{
+    struct flight flight = {.client = client, .request = request};
+
+    if (request->private->malformed) {
+        g_strlcpy(request->error, "a header holds a line break", sizeof request->error);
+        return -EINVAL;
+    }
+    if (task_cancelled() || task_semaphore_acquire(&client->connections) < 0)
+        return -ECANCELED;
+    start_exchange(&flight);
+    flight.race_at = request->race_after > 0 ? flight.active_at + request->race_after : FOREVER;
+
+    int result = await_reply(&flight);
+
+    for (unsigned i = 0; i < flight.started; i++) {
+        transfer_finish(&flight.exchanges[i].transfer);
+        exchange_clear(&flight.exchanges[i]);
+    }
+    task_semaphore_release(&client->connections);
+    return result;
+}

@@ -1,0 +1,75 @@
+/* HTTP/1.1 over kept-alive connections. Sockets and TLS run on transfer threads, which callers
+ * cannot tell: everything here is called from tasks on the main loop.
+ *
+ * One call is one try. Retrying, and what a status means, are the caller's business. */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "base/auto.h"
+#include "base/task.h"
+
+/* A longer reply fails with -EMSGSIZE, unless it goes to `sink` or `reply_limit` is set. */
+#define HTTP_DEFAULT_REPLY_LIMIT (1 * MIB)
+#define HTTP_DEFAULT_IDLE_TIMEOUT (30 * SECOND)
+
+struct http_config {
+    unsigned connections; /* further requests wait their turn */
+    unsigned threads;
+    const char *user_agent;
+};
+
+struct http_client;
+
+/* Memory that receives the body of a 200 or 206 reply directly. */
+struct http_sink {
+    const struct iovec *iov;
+    size_t count;
+    size_t skip; /* bytes at the start of `iov` to leave alone */
+    /* Called in the requesting task as bytes land, once `status` and the headers are readable.
+     * Memory that it has been told is filled is never touched again. False abandons the request. */
+    bool (*progress)(void *arg, size_t received);
+    void *arg;
+};
+
+struct http_request {
+    /* Set by the caller, if the defaults do not suit. */
+    int64_t idle_timeout; /* fail after this long without a byte moving */
+    int64_t race_after;   /* send a twin if no reply has begun by then; 0 never */
+    size_t reply_limit;
+    bool bypass_proxy;
+    const struct http_sink *sink;
+
+    /* Set by http_perform. */
+    int status;
+    GString *reply;  /* the body, unless it went to `sink` */
+    int64_t latency; /* until the reply began */
+    char error[256]; /* why it failed; never holds the URL's path or query */
+
+    struct http_private *private;
+};
+
+/* Trusts the system's certificates, or those in $SSL_CERT_FILE and $SSL_CERT_DIR. */
+struct http_client *http_client_new(const struct http_config *config);
+TASK_FN void http_client_free(struct http_client *client);
+
+struct http_request *http_request_new(const char *method, const char *url);
+void http_request_free(struct http_request *request);
+DEFINE_AUTO(http_request, http_request_free)
+
+/* A value with a line break makes http_perform fail with -EINVAL. */
+void http_add_header(struct http_request *request, const char *name, const char *value);
+
+/* Appends to the body. `data` is borrowed until the request is freed. */
+void http_add_body(struct http_request *request, const void *data, size_t length);
+
+/* Sends the request, once. Returns 0 if a whole reply came, whatever its status. Otherwise:
+ *   -EAGAIN     the connection failed, was cut or went quiet; another try may work
+ *   -EPROTO     no try will work: a bad certificate or URL
+ *   -EMSGSIZE   the reply is longer than allowed
+ *   -ECANCELED  the task was cancelled, or the sink abandoned the request
+ *   -EINVAL     a header is malformed */
+TASK_FN int http_perform(struct http_client *client, struct http_request *request);
+
+/* A header of the reply, by its name in lower case, or NULL. */
+const char *http_reply_header(const struct http_request *request, const char *name);
