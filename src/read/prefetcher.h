@@ -1,0 +1,36 @@
+/* Reads one generation of an object, fetching ahead of its readers. */
+#pragma once
+
+#include "base/pool.h"
+#include "store/store.h"
+
+#define PREFETCHER_MAX_READ (1 * MIB)
+
+/* What the prefetchers of a process share: read-ahead's part of the pool and of the connections. */
+struct read_ahead;
+
+struct read_ahead *read_ahead_new(struct pool *pool, unsigned connections);
+/* Every prefetcher must have been freed. Waits for their cancelled requests to end. */
+TASK_FN void read_ahead_free(struct read_ahead *shared);
+
+/* For the pool's evictor: gives back up to `missing` blocks that readers are least likely to want,
+ * and returns how many. */
+size_t read_ahead_evict(struct read_ahead *shared, enum pool_use use, size_t missing);
+
+struct prefetcher;
+
+/* Sends nothing, and takes a reference to `object`. */
+struct prefetcher *prefetcher_new(struct read_ahead *shared, struct store *store,
+                                  const struct object *object);
+/* No read may be in progress. Cancels every request; buffers return to the pool as they end. */
+void prefetcher_free(struct prefetcher *prefetcher);
+
+/* Receives bytes that are valid only during the call. Must not yield. */
+typedef void deliver_fn(void *arg, const struct iovec *iov, size_t count);
+
+/* Calls `deliver` once with the `size` bytes at `offset`, or those before the object's end, and
+ * returns 0. Does not yield if they have arrived. Any number of tasks may read at once. Fails as
+ * store_read does, or with -EBADMSG, from then on, once the bytes delivered are seen not to match
+ * the object's checksum. */
+TASK_FN int prefetcher_read(struct prefetcher *prefetcher, uint64_t offset, size_t size,
+                            deliver_fn *deliver, void *arg);

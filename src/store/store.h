@@ -1,0 +1,79 @@
+/* One bucket, or the part of it under a prefix. Names here leave that prefix out; the name of a
+ * directory is empty or ends in "/".
+ *
+ * Every call retries what another try may cure, for as long as it takes, and can be cancelled.
+ * It returns 0 or a negative errno: -ENOENT, -EACCES, -ECANCELED, -EIO, or what its comment adds.
+ * The cause of an unexpected failure has been logged. */
+#pragma once
+
+#include "auth/auth.h"
+#include "store/object.h"
+
+#define STORE_NAME_MAX 1024
+
+struct store_config {
+    const char *endpoint; /* NULL for Google's; may end in /storage/v1/ */
+    const char *bucket;
+    const char *prefix;          /* empty or ending in "/" */
+    const char *billing_project; /* may be NULL */
+};
+
+struct store;
+
+/* Copies `config` and sends nothing. `http` and `auth` must outlive the store. */
+struct store *store_new(const struct store_config *config, struct http_client *http,
+                        struct auth *auth);
+/* No call may be in progress. */
+TASK_FN void store_free(struct store *store);
+
+/* Makes sure that the bucket exists and may be listed, giving up after `patience`. `error` is one
+ * line that names the cause and what to do; its code is the errno. */
+TASK_FN bool store_verify(struct store *store, int64_t patience, GError **error);
+
+/* The most bytes that a name may have here. */
+size_t store_name_max(const struct store *store);
+
+/* A name that the bucket cannot hold gives -ENOENT, with no request. */
+TASK_FN int store_stat(struct store *store, const char *name, struct object **object);
+
+/* Whether `dir` is a directory: -ENOENT if it has no marker and nothing is under it. `marker` is
+ * the object named `dir`, or NULL for a directory that other names only imply. */
+TASK_FN int store_find_dir(struct store *store, const char *dir, struct object **marker);
+
+struct store_query {
+    const char *prefix;
+    bool recursive;    /* otherwise deeper names fold into `dirs` */
+    const char *start; /* first name wanted, or NULL */
+    const char *end;   /* first name not wanted, or NULL */
+    unsigned limit;    /* most entries on a page; 0 for the server's most */
+    const char *token; /* of the page before, or NULL */
+};
+
+struct store_page {
+    /* struct object *, by name. Holds the marker of `prefix`, and of each of `dirs` that has one. */
+    GPtrArray *objects;
+    GPtrArray *dirs; /* char *, by name */
+    char *token;     /* NULL on the last page; any other page may be short or empty */
+};
+
+/* Fills `page`, which needs store_page_clear only on success. */
+TASK_FN int store_list(struct store *store, const struct store_query *query,
+                       struct store_page *page);
+/* Takes a page of zeros too. */
+void store_page_clear(struct store_page *page);
+
+struct store_range {
+    const struct object *object;
+    uint64_t offset;
+    const struct iovec *iov; /* filled completely; must not reach past the object's end */
+    size_t count;
+    /* Called in the caller's task with the number of bytes now in place, which only grows; they
+     * will not be touched again. Must not yield. May be NULL. */
+    void (*progress)(void *arg, size_t filled);
+    void *arg;
+};
+
+/* Reads stored bytes of that generation, or fails with -ESTALE once it is gone. A range that is
+ * cut resumes and one that stalls is raced. A range that is the whole object has its checksum
+ * verified, and is fetched again if need be, before any progress is reported. */
+TASK_FN int store_read(struct store *store, const struct store_range *range);
