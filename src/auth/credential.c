@@ -1,0 +1,113 @@
+#include "auth/credential.h"
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/log.h"
+
+#define FILE_LIMIT (1 * MIB)
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
+
+static const struct {
+    const char *type;
+    struct credential *(*create)(const json_t *file, GError **error);
+} KINDS[] = {
+    {"service_account", service_account_new},
+    {"authorized_user", authorized_user_new},
+};
+
+bool credential_require(const json_t *file, const char *const *keys, GError **error)
+{
+    for (; *keys; keys++)
+        if (json_string_length(json_object_get(file, *keys)) == 0)
+            return fail_with(error, EINVAL, "it has no \"%s\"", *keys);
+    return true;
+}
+
+/* The size is not asked first, since the file may be a pipe. */
+static bool read_file(const char *path, GString *text, GError **error)
+{
+    g_autoptr(FILE) stream = fopen(path, "re");
+    char chunk[4 * KIB];
+    size_t length;
+
+    while (stream && (length = fread(chunk, 1, sizeof chunk, stream)) > 0) {
+        if (text->len + length > FILE_LIMIT)
+            return fail_with(error, EFBIG, "it is larger than 1 MiB");
+        g_string_append_len(text, chunk, (gssize)length);
+    }
+    if (stream && !ferror(stream))
+        return true;
+
+    int code = errno;
+
+    return fail_with(error, code, "%s", g_strerror(code));
+}
+
+/* Windows editors put a byte-order mark first, and PowerShell's `>` writes UTF-16. */
+static bool decode_text(GString *text, GError **error)
+{
+    if (g_str_has_prefix(text->str, "\xEF\xBB\xBF"))
+        g_string_erase(text, 0, 3);
+    if (!g_str_has_prefix(text->str, "\xFF\xFE") && !g_str_has_prefix(text->str, "\xFE\xFF"))
+        return true;
+
+    g_autofree char *utf8 =
+        g_convert(text->str, (gssize)text->len, "UTF-8", "UTF-16", NULL, NULL, error);
+
+    if (utf8)
+        g_string_assign(text, utf8);
+    return utf8 != NULL;
+}
+
+static json_t *load_json(const char *path, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    json_error_t where;
+
+    if (!read_file(path, text, error) || !decode_text(text, error))
+        return NULL;
+
+    json_t *file = json_loadb(text->str, text->len, JSON_REJECT_DUPLICATES, &where);
+
+    /* jansson's own message quotes the text near the fault, which may be the secret. */
+    if (!file)
+        g_set_error(error, GCSFUSE_ERROR, EINVAL, "%s (line %d, column %d)",
+                    json_error_code(&where) == json_error_duplicate_key ? "it gives a field twice"
+                                                                        : "it is not valid JSON",
+                    where.line, where.column);
+    return file;
+}
+
+static struct credential *credential_from_json(const json_t *file, GError **error)
+{
+    const char *type = json_string_at(file, "type");
+
+    if (!credential_require(file, (const char *[]){"type", NULL}, error))
+        return NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++)
+        if (g_str_equal(type, KINDS[i].type))
+            return KINDS[i].create(file, error);
+    g_set_error(error, GCSFUSE_ERROR, ENOTSUP, "its type, \"%.64s\", is not supported", type);
+    return NULL;
+}
+
+struct credential *credential_from_file(const char *path, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(json_t) file = load_json(path, &cause);
+    struct credential *credential = file ? credential_from_json(file, &cause) : NULL;
+
+    if (credential)
+        return credential;
+
+    g_autofree char *text = g_strdup_printf("%s: %s", path, cause->message);
+    g_autofree char *line = log_one_line(text);
+
+    g_set_error(error, GCSFUSE_ERROR, EINVAL,
+                "cannot use the key file %s; give a service account's JSON key, or the file that "
+                "`gcloud auth application-default login` writes",
+                line);
+    return NULL;
+}

@@ -1,0 +1,60 @@
+/* The service account attached to a machine on Google Cloud, whose metadata server has tokens. */
+#include "auth/oauth.h"
+#include "base/error.h"
+
+#define DEFAULT_HOST "metadata.google.internal"
+#define TOKEN_PATH "/computeMetadata/v1/instance/service-accounts/default/token"
+/* Elsewhere the request may just vanish, and the user is waiting to hear what is wrong. */
+#define FIRST_ANSWER_TIMEOUT (5 * SECOND)
+
+struct metadata_server {
+    struct credential credential;
+    char *url;
+    bool has_answered;
+};
+
+static TASK_FN int fetch(struct credential *credential, struct http_client *http,
+                         struct token *token, GError **error)
+{
+    struct metadata_server *server = (struct metadata_server *)credential;
+    AUTO(http_request) request = http_request_new("GET", server->url);
+
+    http_add_header(request, "Metadata-Flavor", "Google");
+    request->bypass_proxy = true;
+    if (!server->has_answered)
+        request->idle_timeout = FIRST_ANSWER_TIMEOUT;
+
+    int result =
+        oauth_perform(http, request, "the metadata server",
+                      "attach a service account to this machine, or pass --key-file", token, error);
+
+    server->has_answered |= request->status != 0;
+    if (server->has_answered || result == -ECANCELED)
+        return result;
+    g_clear_error(error);
+    g_set_error(error, GCSFUSE_ERROR, EACCES,
+                "found no credentials, and no metadata server (%s); pass --key-file, run `gcloud "
+                "auth application-default login`, or pass --anonymous-access for a public bucket",
+                request->error);
+    return -EACCES;
+}
+
+static void destroy(struct credential *credential)
+{
+    struct metadata_server *server = (struct metadata_server *)credential;
+
+    g_free(server->url);
+    g_free(server);
+}
+
+struct credential *metadata_server_new(void)
+{
+    const char *host = g_getenv("GCE_METADATA_HOST");
+    struct metadata_server *server = g_new(struct metadata_server, 1);
+
+    *server = (struct metadata_server){
+        .credential = {fetch, destroy},
+        .url = g_strconcat("http://", host && *host ? host : DEFAULT_HOST, TOKEN_PATH, NULL),
+    };
+    return &server->credential;
+}
