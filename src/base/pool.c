@@ -116,14 +116,19 @@ bool pool_try_take(struct pool *pool, enum pool_use use, void **blocks, size_t c
 int pool_wait(struct pool *pool, enum pool_use use, size_t count)
 {
     g_assert(count * POOL_BLOCK <= pool_capacity(pool, use));
-    while (!make_room(pool, use, count)) {
-        pool->waiting[use]++;
-        int result = waitq_wait(&pool->freed, EVICTION_RETRY);
-        pool->waiting[use]--;
-        if (result == -ECANCELED)
-            return result;
-    }
-    return 0;
+    if (make_room(pool, use, count))
+        return 0;
+
+    int result;
+
+    pool->waiting[use]++;
+    do
+        result = waitq_wait(&pool->freed, EVICTION_RETRY);
+    while (result != -ECANCELED && !make_room(pool, use, count));
+    /* Lesser uses may have been standing back for this one alone. */
+    if (--pool->waiting[use] == 0)
+        waitq_wake_all(&pool->freed);
+    return result == -ECANCELED ? result : 0;
 }
 
 void pool_give(struct pool *pool, void *block)

@@ -185,6 +185,13 @@ static void on_timeout(uv_timer_t *timer)
     wake(timer->data, -ETIMEDOUT);
 }
 
+static void start_timer(struct task *task, int64_t timeout)
+{
+    /* The loop's clock stands still while tasks run, which would make the wait too short. */
+    uv_update_time(&scheduler.loop);
+    uv_timer_start(&task->timer, on_timeout, timeout > 0 ? (timeout - 1) / MILLISECOND + 1 : 0, 0);
+}
+
 static TASK_FN int suspend(struct waitq *queue, int64_t timeout, bool cancellable)
 {
     struct task *task = scheduler.current;
@@ -195,7 +202,7 @@ static TASK_FN int suspend(struct waitq *queue, int64_t timeout, bool cancellabl
     task->cancellable = cancellable;
     g_queue_push_tail_link(&queue->waiters, &task->link);
     if (timeout != FOREVER)
-        uv_timer_start(&task->timer, on_timeout, (MAX(timeout, 0) + 999) / MILLISECOND, 0);
+        start_timer(task, timeout);
     yield();
     return task->wake_result;
 }
