@@ -1,0 +1,231 @@
+#include "read/buffers.h"
+
+struct buffers {
+    struct source source;
+};
+
+static int compare_offsets(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a;
+    uint64_t right = *(const uint64_t *)b;
+
+    return (left > right) - (left < right);
+}
+
+struct buffers *buffers_new(struct fetcher *fetcher, struct store *store,
+                            const struct object *object)
+{
+    struct buffers *buffers = g_new(struct buffers, 1);
+
+    buffers->source = (struct source){
+        .fetcher = fetcher,
+        .store = store,
+        .object = object_ref(object),
+        .index = g_tree_new(compare_offsets),
+    };
+    return buffers;
+}
+
+void buffers_free(struct buffers *buffers)
+{
+    buffers_drop(buffers, (struct extent){0, UINT64_MAX});
+    g_tree_unref(buffers->source.index);
+    object_unref(buffers->source.object);
+    g_free(buffers);
+}
+
+bool buffers_are_empty(const struct buffers *buffers)
+{
+    return g_tree_nnodes(buffers->source.index) == 0;
+}
+
+/* The first piece that has bytes between `start` and `end`, or NULL. */
+static struct piece *first_piece(const struct buffers *buffers, uint64_t start, uint64_t end)
+{
+    GTreeNode *node = start < end ? g_tree_upper_bound(buffers->source.index, &start) : NULL;
+    struct piece *piece = node ? g_tree_node_value(node) : NULL;
+
+    return piece && piece->extent.start < end ? piece : NULL;
+}
+
+/* The last piece that ends at or before `offset`, or NULL. */
+static struct piece *piece_before(const struct buffers *buffers, uint64_t offset)
+{
+    GTreeNode *after = g_tree_upper_bound(buffers->source.index, &offset);
+    GTreeNode *node = after ? g_tree_node_previous(after) : g_tree_node_last(buffers->source.index);
+
+    return node ? g_tree_node_value(node) : NULL;
+}
+
+/* Takes the first stretch that no piece covers, and all before it, off the front of `rest`. */
+static bool take_gap(const struct buffers *buffers, struct extent *rest, struct extent *gap)
+{
+    const struct piece *piece;
+
+    while ((piece = first_piece(buffers, rest->start, rest->end)) &&
+           piece->extent.start <= rest->start)
+        rest->start = piece->extent.end;
+    if (rest->start >= rest->end)
+        return false;
+    *gap = (struct extent){rest->start, piece ? piece->extent.start : rest->end};
+    rest->start = gap->end;
+    return true;
+}
+
+bool buffers_cover(const struct buffers *buffers, struct extent extent)
+{
+    struct extent gap;
+
+    return !take_gap(buffers, &extent, &gap);
+}
+
+static size_t count_missing_blocks(const struct buffers *buffers, struct extent extent)
+{
+    struct extent gap;
+    size_t count = 0;
+
+    while (take_gap(buffers, &extent, &gap))
+        count += pool_blocks_for(extent_length(gap));
+    return count;
+}
+
+static size_t count_pieces(const struct buffers *buffers, struct extent extent)
+{
+    const struct piece *piece;
+    size_t count = 0;
+
+    for (; (piece = first_piece(buffers, extent.start, extent.end)); count++)
+        extent.start = piece->extent.end;
+    return count;
+}
+
+/* Small scattered reads can leave more scraps than one claim holds. They are fetched afresh. */
+static void clear_if_fragmented(struct buffers *buffers, struct extent extent)
+{
+    struct piece *piece;
+
+    if (count_pieces(buffers, extent) + count_missing_blocks(buffers, extent) > CLAIM_MAX_PIECES)
+        while ((piece = first_piece(buffers, extent.start, extent.end)))
+            piece_unlist(piece);
+}
+
+static bool try_demand(struct buffers *buffers, struct extent extent, size_t missing)
+{
+    void *blocks[CLAIM_MAX_PIECES];
+    struct claim present;
+    struct extent gap;
+
+    /* Taking blocks may evict, which must not open more gaps here. */
+    buffers_claim(buffers, extent, &present);
+    bool taken = pool_try_take(buffers->source.fetcher->pool, POOL_DEMAND, blocks, missing);
+    claim_release(&present, false);
+
+    for (size_t used = 0; taken && take_gap(buffers, &extent, &gap);) {
+        pieces_fetch(&buffers->source, gap, blocks + used, POOL_DEMAND);
+        used += pool_blocks_for(extent_length(gap));
+    }
+    return taken;
+}
+
+int buffers_demand(struct buffers *buffers, struct extent extent)
+{
+    g_assert(extent_length(extent) <= BUFFERS_MAX_DEMAND);
+    for (;;) {
+        clear_if_fragmented(buffers, extent);
+
+        size_t missing = count_missing_blocks(buffers, extent);
+
+        if (missing == 0 || try_demand(buffers, extent, missing))
+            return 0;
+
+        int result = pool_wait(buffers->source.fetcher->pool, POOL_DEMAND, missing);
+
+        if (result < 0)
+            return result;
+    }
+}
+
+bool buffers_fetch_ahead(struct buffers *buffers, struct extent range)
+{
+    struct fetcher *fetcher = buffers->source.fetcher;
+    struct extent gap;
+
+    while (take_gap(buffers, &range, &gap)) {
+        size_t count = pool_blocks_for(extent_length(gap));
+        g_autofree void **blocks = g_new(void *, count);
+
+        if (fetcher->spare_ahead == 0 || !pool_try_take(fetcher->pool, POOL_AHEAD, blocks, count))
+            return false;
+        pieces_fetch(&buffers->source, gap, blocks, POOL_AHEAD);
+    }
+    return true;
+}
+
+void buffers_drop(struct buffers *buffers, struct extent range)
+{
+    struct piece *piece;
+
+    while ((piece = first_piece(buffers, range.start, range.end)) && piece->extent.end <= range.end)
+        piece_unlist(piece);
+}
+
+bool buffers_evict(struct buffers *buffers, size_t target)
+{
+    const struct fetcher *fetcher = buffers->source.fetcher;
+    uint64_t offset = UINT64_MAX;
+
+    while (pool_used(fetcher->pool) - fetcher->returning * POOL_BLOCK > target) {
+        struct piece *piece = piece_before(buffers, offset);
+
+        if (!piece)
+            return false;
+        offset = piece->extent.start;
+        piece_evict(piece);
+    }
+    return true;
+}
+
+void buffers_claim(struct buffers *buffers, struct extent extent, struct claim *claim)
+{
+    struct piece *piece;
+
+    claim->extent = extent;
+    claim->count = 0;
+    for (; (piece = first_piece(buffers, extent.start, extent.end)); claim->count++) {
+        struct extent part = extent_overlap(piece->extent, extent);
+
+        g_assert(claim->count < CLAIM_MAX_PIECES);
+        piece_pin(piece);
+        claim->pieces[claim->count] = piece;
+        claim->iov[claim->count] = (struct iovec){
+            .iov_base = piece->block + (part.start - piece->extent.start),
+            .iov_len = extent_length(part),
+        };
+        extent.start = part.end;
+    }
+}
+
+int claim_wait(const struct claim *claim)
+{
+    /* The last piece tends to arrive last, so starting there saves being woken for each. */
+    for (size_t i = claim->count; i > 0; i--) {
+        struct piece *piece = claim->pieces[i - 1];
+        int result = piece_wait(piece, MIN(piece->extent.end, claim->extent.end));
+
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+void claim_release(struct claim *claim, bool consumed)
+{
+    for (size_t i = 0; i < claim->count; i++) {
+        struct piece *piece = claim->pieces[i];
+
+        piece->served += consumed ? claim->iov[i].iov_len : 0;
+        if (piece->served >= extent_length(piece->extent))
+            piece_unlist(piece);
+        piece_unpin(piece);
+    }
+}

@@ -1,0 +1,49 @@
+/* The bytes of one object that are in memory or on their way. */
+#pragma once
+
+#include "read/piece.h"
+
+#define BUFFERS_MAX_DEMAND (2 * MIB)
+#define CLAIM_MAX_PIECES (BUFFERS_MAX_DEMAND / POOL_BLOCK)
+
+struct buffers;
+
+/* Bytes that are kept for one reader, whatever is dropped or evicted. */
+struct claim {
+    struct extent extent;
+    size_t count;
+    struct piece *pieces[CLAIM_MAX_PIECES];
+    struct iovec iov[CLAIM_MAX_PIECES];
+};
+
+struct buffers *buffers_new(struct fetcher *fetcher, struct store *store,
+                            const struct object *object);
+void buffers_free(struct buffers *buffers);
+
+bool buffers_are_empty(const struct buffers *buffers);
+
+/* Whether all of `extent` has arrived or been requested. */
+bool buffers_cover(const struct buffers *buffers, struct extent extent);
+
+/* Requests what `extent` lacks, waiting for memory while holding none. It may be
+ * BUFFERS_MAX_DEMAND long. Returns 0 or -ECANCELED. */
+TASK_FN int buffers_demand(struct buffers *buffers, struct extent extent);
+
+/* Requests what `range` lacks. False if read-ahead is out of memory or connections. */
+bool buffers_fetch_ahead(struct buffers *buffers, struct extent range);
+
+/* Lets go of the pieces that end in `range`. */
+void buffers_drop(struct buffers *buffers, struct extent range);
+
+/* Lets go of pieces that no reader has claimed, the furthest first, until only `target` bytes
+ * of the pool will be in use once cancelled requests have ended. False if that was not enough. */
+bool buffers_evict(struct buffers *buffers, size_t target);
+
+/* Claims part of what has just been demanded, with no yield in between. */
+void buffers_claim(struct buffers *buffers, struct extent extent, struct claim *claim);
+
+/* Waits until `claim->iov` is filled. Fails as store_read does. */
+TASK_FN int claim_wait(const struct claim *claim);
+
+/* If `consumed`, pieces that have now been read to their full length are let go. */
+void claim_release(struct claim *claim, bool consumed);

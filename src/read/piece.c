@@ -1,0 +1,184 @@
+#include "read/piece.h"
+
+struct fetch {
+    struct fetcher *fetcher;
+    struct store *store;
+    struct object *object;
+    struct task *task;
+    struct extent range;
+    bool ahead;
+    bool cancelled;
+    size_t count;
+    size_t done; /* the pieces before this one are no longer the request's */
+    struct piece *pieces[];
+};
+
+static bool is_wanted(const struct piece *piece)
+{
+    return piece->index || piece->pins > 0;
+}
+
+static void cancel_if_unwanted(struct fetch *fetch)
+{
+    for (size_t i = fetch->count; i > fetch->done; i--)
+        if (is_wanted(fetch->pieces[i - 1]))
+            return;
+    fetch->cancelled = true;
+    fetch->fetcher->returning += fetch->count - fetch->done;
+    task_cancel(fetch->task);
+}
+
+static void free_if_unwanted(struct piece *piece)
+{
+    if (is_wanted(piece))
+        return;
+    if (piece->fetch) {
+        cancel_if_unwanted(piece->fetch);
+        return;
+    }
+    pool_give(piece->pool, piece->block);
+    g_free(piece);
+}
+
+void piece_pin(struct piece *piece)
+{
+    piece->pins++;
+}
+
+void piece_unpin(struct piece *piece)
+{
+    piece->pins--;
+    free_if_unwanted(piece);
+}
+
+static void remove_from_index(struct piece *piece)
+{
+    if (piece->index)
+        g_tree_remove(g_steal_pointer(&piece->index), &piece->extent.end);
+}
+
+void piece_unlist(struct piece *piece)
+{
+    if (!piece->index)
+        return;
+    remove_from_index(piece);
+    free_if_unwanted(piece);
+}
+
+void piece_evict(struct piece *piece)
+{
+    struct fetch *fetch = piece->fetch;
+
+    if (!fetch) {
+        if (piece->pins == 0)
+            piece_unlist(piece);
+        return;
+    }
+    for (size_t i = fetch->done; i < fetch->count; i++)
+        if (fetch->pieces[i]->pins > 0)
+            return;
+    for (size_t i = fetch->done; i < fetch->count; i++)
+        piece_unlist(fetch->pieces[i]);
+}
+
+int piece_wait(struct piece *piece, uint64_t end)
+{
+    while (piece->extent.start + piece->filled < end) {
+        int result = piece->fetch ? waitq_wait(&piece->changed, FOREVER) : piece->error;
+
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+/* Lets go of the request's first unfinished piece, which is full unless there is an `error`. */
+static void finish_piece(struct fetch *fetch, int error)
+{
+    struct piece *piece = fetch->pieces[fetch->done++];
+
+    piece->fetch = NULL;
+    piece->error = error;
+    if (error == 0)
+        piece->filled = extent_length(piece->extent);
+    else
+        remove_from_index(piece);
+    if (fetch->cancelled)
+        fetch->fetcher->returning--;
+    waitq_wake_all(&piece->changed);
+    free_if_unwanted(piece);
+}
+
+static void on_progress(void *arg, size_t filled)
+{
+    struct fetch *fetch = arg;
+    uint64_t end = fetch->range.start + filled;
+
+    while (fetch->done < fetch->count && fetch->pieces[fetch->done]->extent.end <= end)
+        finish_piece(fetch, 0);
+    if (fetch->done == fetch->count || fetch->cancelled)
+        return;
+
+    struct piece *partial = fetch->pieces[fetch->done];
+
+    partial->filled = end - partial->extent.start;
+    waitq_wake_all(&partial->changed);
+    cancel_if_unwanted(fetch);
+}
+
+static TASK_FN int run_fetch(void *arg)
+{
+    g_autofree struct fetch *fetch = arg;
+    g_autofree struct iovec *iov = g_new(struct iovec, fetch->count);
+    struct store_range range = {
+        .object = fetch->object,
+        .offset = fetch->range.start,
+        .iov = iov,
+        .count = fetch->count,
+        .progress = on_progress,
+        .arg = fetch,
+    };
+
+    for (size_t i = 0; i < fetch->count; i++)
+        iov[i] = (struct iovec){fetch->pieces[i]->block, extent_length(fetch->pieces[i]->extent)};
+
+    int result = store_read(fetch->store, &range);
+
+    while (fetch->done < fetch->count)
+        finish_piece(fetch, result);
+    fetch->fetcher->spare_ahead += fetch->ahead;
+    object_unref(fetch->object);
+    return 0;
+}
+
+void pieces_fetch(const struct source *source, struct extent range, void **blocks,
+                  enum pool_use use)
+{
+    size_t count = pool_blocks_for(extent_length(range));
+    struct fetch *fetch = g_malloc(sizeof *fetch + count * sizeof fetch->pieces[0]);
+
+    *fetch = (struct fetch){
+        .fetcher = source->fetcher,
+        .store = source->store,
+        .object = object_ref(source->object),
+        .range = range,
+        .ahead = use == POOL_AHEAD,
+        .count = count,
+    };
+    for (size_t i = 0; i < count; i++) {
+        struct piece *piece = g_new(struct piece, 1);
+        uint64_t start = range.start + i * POOL_BLOCK;
+
+        *piece = (struct piece){
+            .extent = {start, MIN(start + POOL_BLOCK, range.end)},
+            .block = blocks[i],
+            .pool = source->fetcher->pool,
+            .index = source->index,
+            .fetch = fetch,
+        };
+        g_tree_insert(source->index, &piece->extent.end, piece);
+        fetch->pieces[i] = piece;
+    }
+    source->fetcher->spare_ahead -= fetch->ahead;
+    fetch->task = task_group_spawn(&source->fetcher->tasks, run_fetch, fetch);
+}

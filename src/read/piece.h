@@ -1,0 +1,55 @@
+/* Pieces of an object, one pool block each, and the range requests that fill them.
+ *
+ * A piece lives while it is listed in its file's index, pinned by a reader, or being filled. A
+ * request is cancelled once none of the pieces that it has yet to fill is listed or pinned. */
+#pragma once
+
+#include "base/pool.h"
+#include "base/sync.h"
+#include "read/extent.h"
+#include "store/store.h"
+
+/* Runs the requests of every file; they may outlive their file. */
+struct fetcher {
+    struct pool *pool;
+    struct task_group tasks;
+    unsigned spare_ahead; /* how many more requests read-ahead may start */
+    size_t returning;     /* blocks of cancelled requests, soon back in the pool */
+};
+
+/* Where pieces come from, and where they are listed. */
+struct source {
+    struct fetcher *fetcher;
+    struct store *store;
+    struct object *object;
+    GTree *index; /* from the address of a piece's `extent.end` to the piece */
+};
+
+struct piece {
+    struct extent extent;
+    char *block;
+    size_t filled;
+    size_t served; /* the index's to count */
+
+    struct pool *pool;
+    GTree *index;        /* NULL once unlisted */
+    struct fetch *fetch; /* NULL once filled or failed */
+    unsigned pins;
+    int error;
+    struct waitq changed;
+};
+
+/* Lists pieces for `range`, which none overlaps, and starts one request for them. Takes over
+ * pool_blocks_for(its length) `blocks`. */
+void pieces_fetch(const struct source *source, struct extent range, void **blocks,
+                  enum pool_use use);
+
+void piece_pin(struct piece *piece);
+void piece_unpin(struct piece *piece);
+void piece_unlist(struct piece *piece);
+
+/* Unlists it, with all that its request has yet to fill, unless a reader needs any of that. */
+void piece_evict(struct piece *piece);
+
+/* Waits until a pinned piece is filled up to the file offset `end`. Fails as store_read does. */
+TASK_FN int piece_wait(struct piece *piece, uint64_t end);

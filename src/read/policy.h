@@ -1,0 +1,42 @@
+/* Decides, from the reads of one file, what to fetch ahead and what to let go. It does no I/O.
+ *
+ * Threads, mmap and columnar readers interleave, so reads are sorted into streams, each moving
+ * forward through the file. A jump begins a new stream, and streams that begin at equal distances
+ * make a stride. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/units.h"
+#include "read/extent.h"
+
+#define POLICY_MAX_WINDOW (128 * MIB)
+#define POLICY_MAX_RANGE (8 * MIB)
+/* A reader that has been away for this long is not expected back soon. */
+#define POLICY_IDLE_TIME SECOND
+
+struct policy_actions {
+    /* Asks for one request's worth of bytes, some of which may be there already. If it is
+     * refused, a later read asks again. */
+    bool (*fetch)(void *arg, struct extent range);
+    /* No read is expected in `range` any more. */
+    void (*drop)(void *arg, struct extent range);
+    void *arg;
+};
+
+struct policy_read {
+    struct extent extent; /* not empty; the caller fetches it */
+    int64_t time;
+    bool missed;    /* some of it had not been requested, or was no longer held */
+    uint64_t share; /* most bytes to hold for one stream or stride */
+};
+
+struct policy;
+
+struct policy *policy_new(uint64_t file_size, const struct policy_actions *actions);
+void policy_free(struct policy *policy);
+
+void policy_observe(struct policy *policy, const struct policy_read *read);
+
+/* How many streams and strides want a share of memory. */
+unsigned policy_shares(const struct policy *policy);

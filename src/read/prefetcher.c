@@ -1,0 +1,142 @@
+#include "read/prefetcher.h"
+
+#include <errno.h>
+
+#include "base/log.h"
+#include "read/checksum.h"
+#include "read/policy.h"
+#include "read/read_ahead.h"
+
+enum mode {
+    SMALL_UNREAD, /* one request will fetch all of it */
+    SMALL_HELD,   /* it has arrived, and is kept until the last close */
+    STREAMING,    /* the policy decides; also for a small file that was evicted */
+};
+
+struct prefetcher {
+    struct read_ahead *shared;
+    struct account account;
+    struct object *object;
+    enum mode mode;
+    struct policy *policy; /* NULL until needed */
+    struct checksum *checksum;
+    bool corrupt;
+    bool failing; /* the latest read failed, so read-ahead would too */
+};
+
+struct prefetcher *prefetcher_new(struct read_ahead *shared, struct store *store,
+                                  const struct object *object)
+{
+    struct prefetcher *prefetcher = g_new(struct prefetcher, 1);
+
+    *prefetcher = (struct prefetcher){
+        .shared = shared,
+        .object = object_ref(object),
+        .mode = object->size <= BUFFERS_MAX_DEMAND ? SMALL_UNREAD : STREAMING,
+        .checksum = checksum_new(),
+    };
+    read_ahead_open(shared, &prefetcher->account, store, object);
+    return prefetcher;
+}
+
+void prefetcher_free(struct prefetcher *prefetcher)
+{
+    read_ahead_close(prefetcher->shared, &prefetcher->account);
+    g_clear_pointer(&prefetcher->policy, policy_free);
+    checksum_free(prefetcher->checksum);
+    object_unref(prefetcher->object);
+    g_free(prefetcher);
+}
+
+static bool fetch_ahead(void *buffers, struct extent range)
+{
+    return buffers_fetch_ahead(buffers, range);
+}
+
+static void drop(void *buffers, struct extent range)
+{
+    buffers_drop(buffers, range);
+}
+
+static void note_read(struct prefetcher *prefetcher, struct extent extent, bool missed)
+{
+    struct policy_actions actions = {fetch_ahead, drop, prefetcher->account.buffers};
+    struct policy_read read = {.extent = extent, .time = g_get_monotonic_time(), .missed = missed};
+    unsigned shares = prefetcher->policy ? policy_shares(prefetcher->policy) : 0;
+
+    read.share = read_ahead_share(prefetcher->shared, &prefetcher->account, shares, read.time);
+    if (prefetcher->mode != STREAMING)
+        return;
+    if (prefetcher->failing)
+        read.share = 0;
+    if (!prefetcher->policy)
+        prefetcher->policy = policy_new(prefetcher->object->size, &actions);
+    policy_observe(prefetcher->policy, &read);
+}
+
+/* Sends the request that the reader waits for, and then those that the policy adds. */
+static TASK_FN int request(struct prefetcher *prefetcher, struct extent extent, struct claim *claim)
+{
+    struct buffers *buffers = prefetcher->account.buffers;
+    struct extent whole = {0, prefetcher->object->size};
+    bool missed = !buffers_cover(buffers, extent);
+
+    if (missed && prefetcher->mode == SMALL_HELD)
+        prefetcher->mode = STREAMING;
+
+    int result = buffers_demand(buffers, prefetcher->mode == SMALL_UNREAD ? whole : extent);
+
+    if (result < 0)
+        return result;
+    buffers_claim(buffers, extent, claim);
+    note_read(prefetcher, extent, missed);
+    return 0;
+}
+
+static int verify(struct prefetcher *prefetcher, const struct claim *claim)
+{
+    const struct object *object = prefetcher->object;
+    uint32_t crc;
+
+    if (object->has_crc32c && !prefetcher->corrupt) {
+        checksum_add(prefetcher->checksum, claim->extent.start, claim->iov, claim->count);
+        prefetcher->corrupt =
+            checksum_result(prefetcher->checksum, object->size, &crc) && crc != object->crc32c;
+        if (prefetcher->corrupt)
+            log_error("read %s: the bytes received have CRC32C %08x, but the object has %08x",
+                      object->name, crc, object->crc32c);
+    }
+    return prefetcher->corrupt ? -EBADMSG : 0;
+}
+
+int prefetcher_read(struct prefetcher *prefetcher, uint64_t offset, size_t size,
+                    deliver_fn *deliver, void *arg)
+{
+    uint64_t remaining = prefetcher->object->size - MIN(offset, prefetcher->object->size);
+    struct extent extent = {offset, offset + MIN(size, remaining)};
+    struct claim claim;
+
+    g_assert(size <= PREFETCHER_MAX_READ);
+    if (prefetcher->corrupt)
+        return -EBADMSG;
+    if (extent_length(extent) == 0) {
+        deliver(arg, &(struct iovec){0}, 0);
+        return 0;
+    }
+
+    int result = request(prefetcher, extent, &claim);
+
+    if (result < 0)
+        return result;
+    result = claim_wait(&claim);
+    prefetcher->failing = result < 0 && result != -ECANCELED;
+    if (result == 0)
+        result = verify(prefetcher, &claim);
+    if (result == 0) {
+        deliver(arg, claim.iov, claim.count);
+        if (prefetcher->mode == SMALL_UNREAD)
+            prefetcher->mode = SMALL_HELD;
+    }
+    claim_release(&claim, result == 0 && prefetcher->mode == STREAMING);
+    return result;
+}

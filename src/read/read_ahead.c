@@ -1,0 +1,107 @@
+#include "read/read_ahead.h"
+
+#include "read/policy.h"
+
+struct read_ahead {
+    struct fetcher fetcher;
+    /* struct account, the least recently read first. */
+    GQueue active;
+    GQueue idle;
+    unsigned shares; /* of all accounts */
+};
+
+struct read_ahead *read_ahead_new(struct pool *pool, unsigned connections)
+{
+    struct read_ahead *shared = g_new0(struct read_ahead, 1);
+
+    shared->fetcher.pool = pool;
+    /* The rest are kept for blocked readers and for metadata. */
+    shared->fetcher.spare_ahead = connections * 3 / 4;
+    return shared;
+}
+
+void read_ahead_free(struct read_ahead *shared)
+{
+    g_assert(g_queue_is_empty(&shared->active) && g_queue_is_empty(&shared->idle));
+    task_group_join(&shared->fetcher.tasks);
+    g_free(shared);
+}
+
+/* Puts `account` at the end of `queue`, or in none if that is NULL. */
+static void move(struct read_ahead *shared, struct account *account, GQueue *queue, unsigned shares)
+{
+    if (account->queue)
+        g_queue_unlink(account->queue, &account->link);
+    if (queue)
+        g_queue_push_tail_link(queue, &account->link);
+    account->queue = queue;
+    shared->shares = shared->shares - account->shares + shares;
+    account->shares = shares;
+}
+
+void read_ahead_open(struct read_ahead *shared, struct account *account, struct store *store,
+                     const struct object *object)
+{
+    *account = (struct account){
+        .buffers = buffers_new(&shared->fetcher, store, object),
+        .link.data = account,
+    };
+}
+
+void read_ahead_close(struct read_ahead *shared, struct account *account)
+{
+    move(shared, account, NULL, 0);
+    buffers_free(account->buffers);
+}
+
+static void find_idle(struct read_ahead *shared, int64_t now)
+{
+    struct account *oldest;
+
+    while ((oldest = g_queue_peek_head(&shared->active)) &&
+           now - oldest->last_read > POLICY_IDLE_TIME)
+        move(shared, oldest, &shared->idle, 0);
+}
+
+uint64_t read_ahead_share(struct read_ahead *shared, struct account *account, unsigned shares,
+                          int64_t now)
+{
+    account->last_read = now;
+    move(shared, account, &shared->active, shares);
+    find_idle(shared, now);
+    return pool_capacity(shared->fetcher.pool, POOL_AHEAD) / MAX(shared->shares, 1);
+}
+
+static bool evict_idle(struct read_ahead *shared, size_t target)
+{
+    for (GList *link = shared->idle.head, *next; link; link = next) {
+        struct account *account = link->data;
+
+        next = link->next;
+        if (buffers_evict(account->buffers, target))
+            return true;
+        /* Many files may be open; those that hold nothing are not visited again. */
+        if (buffers_are_empty(account->buffers))
+            move(shared, account, NULL, 0);
+    }
+    return false;
+}
+
+static void evict_active(struct read_ahead *shared, size_t target)
+{
+    for (GList *link = shared->active.head; link; link = link->next)
+        if (buffers_evict(((struct account *)link->data)->buffers, target))
+            return;
+}
+
+size_t read_ahead_evict(struct read_ahead *shared, enum pool_use use, size_t missing)
+{
+    size_t used = pool_used(shared->fetcher.pool);
+    size_t target = used - MIN(used, missing * POOL_BLOCK);
+
+    find_idle(shared, g_get_monotonic_time());
+    /* One file's read-ahead is worth no more than another's that is still being read. */
+    if (!evict_idle(shared, target) && use != POOL_AHEAD)
+        evict_active(shared, target);
+    return (used - pool_used(shared->fetcher.pool)) / POOL_BLOCK;
+}

@@ -1,0 +1,23 @@
+/* Divides read-ahead's memory among the files being read, and chooses whose to evict. */
+#pragma once
+
+#include "read/buffers.h"
+#include "read/prefetcher.h"
+
+/* One file's entry in the accounts. */
+struct account {
+    struct buffers *buffers;
+    int64_t last_read;
+    unsigned shares; /* 0 while idle */
+    GQueue *queue;
+    GList link;
+};
+
+/* Gives `account` empty buffers for `object`, and takes them away. */
+void read_ahead_open(struct read_ahead *shared, struct account *account, struct store *store,
+                     const struct object *object);
+void read_ahead_close(struct read_ahead *shared, struct account *account);
+
+/* Notes that the file is being read and wants so many `shares`. Returns the bytes in one. */
+uint64_t read_ahead_share(struct read_ahead *shared, struct account *account, unsigned shares,
+                          int64_t now);

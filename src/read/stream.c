@@ -1,0 +1,117 @@
+#include "read/stream.h"
+
+#include "base/pool.h"
+
+#define MIN_RANGE MIB
+#define RANGES_PER_WINDOW 16
+/* How far behind the furthest read a reordered one may be. */
+#define REORDER_DISTANCE (4 * MIB)
+
+void stream_begin(struct stream *stream, struct extent read)
+{
+    *stream = (struct stream){
+        .start = read.start,
+        .next = read.end,
+        .requested = read.end,
+        .held = read,
+        .io_size = extent_length(read),
+        .streak = 1,
+    };
+}
+
+bool stream_is_near(const struct stream *stream, uint64_t offset)
+{
+    if (offset < stream->next)
+        return offset >= stream->start && stream->next - offset <= REORDER_DISTANCE;
+    return offset <= MAX(stream->requested, stream->next + stream->io_size);
+}
+
+static void drop_before(struct stream *stream, uint64_t offset,
+                        const struct policy_actions *actions)
+{
+    if (offset <= stream->held.start)
+        return;
+    actions->drop(actions->arg, (struct extent){stream->held.start, offset});
+    stream->held.start = offset;
+}
+
+void stream_advance(struct stream *stream, const struct policy_read *read,
+                    const struct policy_actions *actions)
+{
+    struct extent extent = read->extent;
+
+    if (extent.end <= stream->next)
+        return;
+    if (read->missed && extent.end <= stream->requested) {
+        /* The window was evicted or failed. Ask again, for less. */
+        stream->requested = extent.end;
+        stream->streak = MIN(stream->streak, read->share / stream->io_size) / 2;
+    }
+    if (extent.start > stream->next) {
+        /* A reader that skips most of what is fetched for it loses its window. */
+        uint64_t penalty = (extent.start - stream->next) / (2 * stream->io_size);
+
+        stream->streak -= MIN(stream->streak, penalty);
+    }
+    stream->io_size = (3 * stream->io_size + extent_length(extent)) / 4;
+    stream->streak = MIN(stream->streak, POLICY_MAX_WINDOW / stream->io_size) + 1;
+    stream->next = extent.end;
+    stream->requested = MAX(stream->requested, extent.end);
+    stream->held.end = MAX(stream->held.end, extent.end);
+
+    uint64_t kept_behind = MIN(REORDER_DISTANCE, read->share / 2);
+
+    drop_before(stream, extent.start - MIN(extent.start, kept_behind), actions);
+}
+
+bool stream_is_sequential(const struct stream *stream)
+{
+    /* A read at the very start is most likely a scan; one after a jump proves nothing. */
+    return stream->streak >= (stream->start == 0 ? 1 : 2) && stream->next > stream->foreseen;
+}
+
+static bool request_up_to(struct stream *stream, uint64_t end, const struct policy_actions *actions)
+{
+    if (!actions->fetch(actions->arg, (struct extent){stream->requested, end}))
+        return false;
+    stream->requested = end;
+    stream->held.end = MAX(stream->held.end, end);
+    return true;
+}
+
+static uint64_t range_size(uint64_t window, uint64_t share)
+{
+    uint64_t size = CLAMP(window / RANGES_PER_WINDOW, MIN_RANGE, POLICY_MAX_RANGE);
+
+    /* Even a small share holds two ranges, so that one arrives while the other is read. */
+    return MAX(MIN(size, MIN(window, share / 2)) / POOL_BLOCK, 1) * POOL_BLOCK;
+}
+
+void stream_fetch_ahead(struct stream *stream, uint64_t share, uint64_t fence,
+                        const struct policy_actions *actions)
+{
+    if (stream->requested < stream->foreseen)
+        request_up_to(stream, stream->foreseen, actions);
+    if (!stream_is_sequential(stream))
+        return;
+
+    /* Linear growth: we risk about as much as the reader has already used. */
+    uint64_t window = MIN(stream->streak * stream->io_size, share);
+    uint64_t range = range_size(window, share);
+
+    while (stream->requested < MIN(stream->next + window, fence)) {
+        uint64_t end = MIN(stream->requested + range, fence);
+
+        if (end - stream->next > share || !request_up_to(stream, end, actions))
+            return;
+    }
+}
+
+void stream_abandon(struct stream *stream, const struct policy_actions *actions)
+{
+    drop_before(stream, stream->held.end, actions);
+    stream->held = (struct extent){stream->next, stream->next};
+    stream->requested = stream->next;
+    stream->foreseen = 0;
+    stream->streak = 0;
+}
