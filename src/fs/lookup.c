@@ -1,0 +1,136 @@
+#include "fs/lookup.h"
+
+#include <errno.h>
+
+#include "fs/attributes.h"
+
+struct probe {
+    struct store *store;
+    const char *path;
+    struct object *object;
+    int result;
+};
+
+static TASK_FN int probe_file(void *arg)
+{
+    struct probe *probe = arg;
+
+    probe->result = store_stat(probe->store, probe->path, &probe->object);
+    return 0;
+}
+
+static TASK_FN int probe_dir(const struct fs *fs, const char *path, struct object **marker)
+{
+    g_autofree char *prefix = g_strconcat(path, "/", NULL);
+
+    if (fs->config.implicit_dirs)
+        return store_find_dir(fs->store, prefix, marker);
+    return store_stat(fs->store, prefix, marker);
+}
+
+/* Asks for the object and the prefix side by side, so that a lookup is one round trip. */
+static TASK_FN int ask_bucket(struct node *dir, const char *name, struct node **node)
+{
+    bool shadowed = g_str_has_suffix(name, SHADOWED_SUFFIX) && name[1];
+    g_autofree char *plain_name = g_strndup(name, strlen(name) - shadowed);
+    g_autofree char *path = node_path(dir, plain_name);
+    struct probe file = {.store = dir->fs->store, .path = path};
+    struct task_group side = {0};
+    AUTO(object) marker = NULL;
+    int64_t began = node_clock();
+
+    task_group_spawn(&side, probe_file, &file);
+    int dir_result = probe_dir(dir->fs, path, &marker);
+    task_group_join(&side);
+
+    AUTO(object) object = file.object;
+    bool is_dir = dir_result == 0;
+
+    if (!is_dir && dir_result != -ENOENT)
+        return dir_result;
+    if (is_dir && !shadowed)
+        *node = node_learn(dir, name, NODE_DIR, marker, began);
+    else if (file.result == -ENOENT || is_dir != shadowed)
+        *node = node_learn(dir, name, NODE_MISSING, NULL, began);
+    else if (file.result == 0)
+        *node = node_learn(dir, name, NODE_FILE, object, began);
+    else
+        return file.result;
+    return 0;
+}
+
+/* Whether a recent, whole listing left out the name whose node, if any, is `known`. */
+static bool listing_rules_out(const struct node *dir, const struct node *known)
+{
+    int64_t listed_at = dir->dir->listed_at;
+
+    return (!known || known->known_at < listed_at) && listed_at > dir->dir->forgot_at &&
+           ttl_left(listed_at, dir->fs->config.negative_ttl) > 0;
+}
+
+static TASK_FN int ask_for_everyone(struct node *dir, const char *name, struct node *known,
+                                    struct node **node)
+{
+    AUTO(node)
+    asked = known ? node_ref(known) : node_learn(dir, name, NODE_MISSING, NULL, NEVER_KNOWN);
+
+    asked->asking = true;
+    int result = ask_bucket(dir, name, node);
+    asked->asking = false;
+    waitq_wake_all(&dir->fs->answered);
+    return result;
+}
+
+int lookup_node(struct node *dir, const char *name, struct node **node)
+{
+    int64_t arrived = node_clock();
+
+    if (strlen(name) > NAME_MAX)
+        return -ENAMETOOLONG;
+    while (node_is_linked(dir)) {
+        AUTO(node) known = node_child(dir, name);
+
+        if (known && (known->known_at > arrived || node_ttl(known) > 0)) {
+            *node = node_ref(known);
+            return 0;
+        }
+        if (listing_rules_out(dir, known)) {
+            *node = node_learn(dir, name, NODE_MISSING, NULL, dir->dir->listed_at);
+            return 0;
+        }
+        if (!known || !known->asking)
+            return ask_for_everyone(dir, name, known, node);
+        if (waitq_wait(&dir->fs->answered, FOREVER) < 0)
+            return -ECANCELED;
+    }
+    return -ESTALE;
+}
+
+int fs_lookup(struct node *dir, const char *name, struct fs_entry *entry)
+{
+    AUTO(node) node = NULL;
+    int result = lookup_node(dir, name, &node);
+
+    if (result < 0)
+        return result;
+    *entry = node_entry(node);
+    if (entry->node)
+        node_ref(node);
+    return 0;
+}
+
+int fs_getattr(struct node *node, struct fs_entry *entry)
+{
+    /* A directory is renewed by the lookups that pass through it. */
+    if (node->kind == NODE_FILE && node_is_linked(node) && node_ttl(node) == 0) {
+        AUTO(node) dir = node_ref(node->parent);
+        g_autofree char *name = g_strdup(node->name);
+        AUTO(node) current = NULL;
+        int result = lookup_node(dir, name, &current);
+
+        if (result < 0 && result != -ESTALE)
+            return result;
+    }
+    *entry = node_entry(node);
+    return 0;
+}

@@ -1,0 +1,10 @@
+/* Private to fs/: what has a name now, from the cache or the bucket. */
+#pragma once
+
+#include "fs/node.h"
+
+/* Ends the name under which a file shows when a directory has its own. */
+#define SHADOWED_SUFFIX "\n"
+
+/* Gives a reference to the node of `name`, which may be of the missing kind. */
+TASK_FN int lookup_node(struct node *dir, const char *name, struct node **node);

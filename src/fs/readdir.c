@@ -1,0 +1,153 @@
+/* Streams a listing to the kernel, holding about a page of it at a time. */
+#include <errno.h>
+
+#include "fs/attributes.h"
+#include "fs/listing.h"
+#include "fs/pager.h"
+
+/* "." and ".." take the offsets before this one. */
+#define FIRST_NAME_OFFSET 2
+
+struct dir_handle {
+    struct node *dir;
+    GList link;
+    struct task_mutex reading;
+
+    struct pager *pager; /* NULL until the first read */
+    struct listing listing;
+    bool all_fetched;
+    GPtrArray *window; /* struct listed * */
+    uint64_t window_offset;
+    bool skipped; /* some names were passed over, and so are not in the cache */
+};
+
+struct dir_handle *fs_opendir(struct node *dir)
+{
+    struct dir_handle *handle = g_new(struct dir_handle, 1);
+
+    *handle = (struct dir_handle){
+        .dir = node_ref(dir), .link.data = handle, .window = listed_array_new()};
+    g_queue_push_tail_link(&dir->fs->dir_handles, &handle->link);
+    return handle;
+}
+
+static TASK_FN void stop_listing(struct dir_handle *handle)
+{
+    g_clear_pointer(&handle->pager, pager_free);
+    listing_clear(&handle->listing);
+    g_ptr_array_set_size(handle->window, 0);
+}
+
+void fs_releasedir(struct dir_handle *handle)
+{
+    task_mutex_lock(&handle->reading);
+    stop_listing(handle);
+    g_queue_unlink(&handle->dir->fs->dir_handles, &handle->link);
+    g_ptr_array_unref(handle->window);
+    node_unref(handle->dir);
+    g_free(handle);
+}
+
+static TASK_FN int start_listing(struct dir_handle *handle)
+{
+    stop_listing(handle);
+    if (!node_is_linked(handle->dir))
+        return -ENOENT;
+    handle->pager = pager_new(handle->dir);
+    handle->listing = (struct listing){.prefix = pager_prefix(handle->pager),
+                                       .implicit_dirs = handle->dir->fs->config.implicit_dirs};
+    handle->all_fetched = false;
+    handle->skipped = false;
+    handle->window_offset = FIRST_NAME_OFFSET;
+    return 0;
+}
+
+static uint64_t window_end(const struct dir_handle *handle)
+{
+    return handle->window_offset + handle->window->len;
+}
+
+/* Moves the window on until it holds `offset`, or the listing ends. */
+static TASK_FN int reach(struct dir_handle *handle, uint64_t offset)
+{
+    while (offset >= window_end(handle) && !handle->all_fetched) {
+        struct store_page page;
+        int result = pager_next(handle->pager, &page);
+
+        if (result < 0)
+            return result;
+        handle->skipped |= offset > window_end(handle);
+        handle->window_offset = window_end(handle);
+        g_ptr_array_set_size(handle->window, 0);
+        listing_add_page(&handle->listing, &page, handle->window);
+        handle->all_fetched = !page.token;
+        store_page_clear(&page);
+    }
+    return 0;
+}
+
+static bool emit_dots(const struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg)
+{
+    const struct node *dir = handle->dir;
+    struct fs_entry self = {.attributes = {.st_ino = dir->ino, .st_mode = S_IFDIR}};
+    struct fs_entry parent = self;
+
+    parent.attributes.st_ino = dir->parent ? dir->parent->ino : dir->ino;
+    return (offset > 0 || emit(arg, ".", &self, 1)) && (offset > 1 || emit(arg, "..", &parent, 2));
+}
+
+static void note_complete(struct dir_handle *handle)
+{
+    struct directory *dir = handle->dir->dir;
+
+    if (handle->all_fetched && !handle->skipped)
+        dir->listed_at = MAX(dir->listed_at, pager_began(handle->pager));
+}
+
+/* Names enter the cache as they go out, so that the kernel never gets an older answer than a
+ * lookup would give. Returns whether the window ran out with nothing to emit. */
+static bool emit_window(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg)
+{
+    bool nothing_emitted = true;
+
+    for (; offset < window_end(handle); offset++) {
+        const struct listed *listed = handle->window->pdata[offset - handle->window_offset];
+        AUTO(node)
+        node = node_learn(handle->dir, listed->name, listed->kind, listed->object,
+                          pager_began(handle->pager));
+        struct fs_entry entry = node_entry(node);
+
+        if (entry.node && !emit(arg, listed->name, &entry, offset + 1))
+            return false;
+        nothing_emitted &= !entry.node;
+    }
+    note_complete(handle);
+    return nothing_emitted;
+}
+
+static TASK_FN int read_locked(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg)
+{
+    uint64_t wanted = MAX(offset, FIRST_NAME_OFFSET);
+    int result = 0;
+
+    if (offset == 0 || !handle->pager || wanted < handle->window_offset)
+        result = start_listing(handle);
+    if (result == 0)
+        result = reach(handle, wanted);
+    if (result < 0 || !emit_dots(handle, offset, emit, arg))
+        return result;
+    while (result == 0 && emit_window(handle, wanted, emit, arg) && !handle->all_fetched &&
+           offset >= FIRST_NAME_OFFSET) {
+        wanted = window_end(handle);
+        result = reach(handle, wanted);
+    }
+    return result;
+}
+
+int fs_readdir(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg)
+{
+    task_mutex_lock(&handle->reading);
+    int result = read_locked(handle, offset, emit, arg);
+    task_mutex_unlock(&handle->reading);
+    return result;
+}

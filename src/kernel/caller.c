@@ -1,0 +1,38 @@
+#include "kernel/caller.h"
+
+#include <glib.h>
+#include <signal.h>
+#include <stdint.h>
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+
+/* The kernel turns other fatal signals into SIGKILL, but not while one is already pending. */
+#define FATAL_UNLESS_HANDLED                                                                       \
+    (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGHUP) |         \
+     SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGABRT))
+
+static char *status_of(pid_t thread)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", thread);
+    char *status = NULL;
+
+    g_file_get_contents(path, &status, NULL, NULL);
+    return status;
+}
+
+static uint64_t field(const char *status, const char *label, unsigned base)
+{
+    const char *line = status ? strstr(status, label) : NULL;
+
+    return line ? g_ascii_strtoull(line + strlen(label), NULL, base) : 0;
+}
+
+bool caller_is_dying(pid_t thread)
+{
+    g_autofree char *status = status_of(thread);
+    uint64_t pending = field(status, "\nSigPnd:", 16) | field(status, "\nShdPnd:", 16);
+    uint64_t survived = field(status, "\nSigBlk:", 16) | field(status, "\nSigIgn:", 16) |
+                        field(status, "\nSigCgt:", 16);
+
+    return pending & ~survived & FATAL_UNLESS_HANDLED;
+}

@@ -1,0 +1,9 @@
+/* Facts about a process that is waiting on the mount. They come from /proc/PID/status alone,
+ * since other files there can wait on the mount too. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Whether a pending signal will end it as soon as it is answered. */
+bool caller_is_dying(pid_t thread);

@@ -1,0 +1,193 @@
+#include "kernel/channel.h"
+
+#include <errno.h>
+#include <linux/fuse.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "kernel/caller.h"
+
+#define BUFFER_SIZE (CHANNEL_MAX_WRITE + 4 * KIB)
+/* Requests taken in one turn of the loop, so that a busy mount cannot starve the network. */
+#define BATCH 16
+#define PATROL_MS 500
+
+struct channel {
+    struct fuse_session *fuse;
+    struct waitq *news;
+    uv_poll_t poll;
+    uv_timer_t patrol;
+    char *buffer;
+    size_t length; /* of the request in `buffer` */
+    GQueue calls;  /* oldest first */
+    struct waitq call_ended;
+    bool ready;
+    bool ended;
+};
+
+struct call {
+    struct fuse_in_header header;
+    struct task *task;
+    GList link;
+    bool waited; /* it was here at the last patrol */
+    bool abandoned;
+};
+
+static void cancel_if_harmless(const struct call *call)
+{
+    switch (call->header.opcode) {
+    case FUSE_LOOKUP:
+    case FUSE_GETATTR:
+    case FUSE_READLINK:
+    case FUSE_READ:
+    case FUSE_READDIR:
+    case FUSE_READDIRPLUS:
+        task_cancel(call->task);
+        break;
+    default:
+        break;
+    }
+}
+
+/* Answers behind libfuse's back. The handler's own reply, later, fails with ENOENT. */
+static void abandon(struct channel *channel, struct call *call)
+{
+    struct fuse_out_header reply = {
+        .len = sizeof reply, .error = -EINTR, .unique = call->header.unique};
+
+    call->abandoned = true;
+    if (write(fuse_session_fd(channel->fuse), &reply, sizeof reply) > 0)
+        cancel_if_harmless(call);
+}
+
+/* A process cannot die while it waits for our reply, and retries have no end. The kernel reports
+ * only a caller's first signal, and none for direct I/O, so callers are looked at instead. */
+static void release_dying_callers(uv_timer_t *patrol)
+{
+    struct channel *channel = patrol->data;
+
+    for (GList *link = channel->calls.head; link; link = link->next) {
+        struct call *call = link->data;
+
+        if (call->waited && !call->abandoned && call->header.pid > 0 &&
+            caller_is_dying(call->header.pid))
+            abandon(channel, call);
+        call->waited = true;
+    }
+    if (g_queue_is_empty(&channel->calls))
+        uv_timer_stop(patrol);
+}
+
+static TASK_FN void run_call(void *arg)
+{
+    struct channel *channel = arg;
+    struct call call = {.header = *(struct fuse_in_header *)channel->buffer,
+                        .task = task_self(),
+                        .link.data = &call};
+    g_autofree void *copy =
+        call.header.opcode == FUSE_WRITE ? NULL : g_memdup2(channel->buffer, channel->length);
+    struct fuse_buf request = {.size = channel->length, .mem = copy ?: channel->buffer};
+
+    g_queue_push_tail_link(&channel->calls, &call.link);
+    fuse_session_process_buf(channel->fuse, &request);
+    g_queue_unlink(&channel->calls, &call.link);
+    waitq_wake_all(&channel->call_ended);
+    if (call.header.opcode == FUSE_INIT) {
+        channel->ready = true;
+        waitq_wake_all(channel->news);
+    }
+}
+
+static void end(struct channel *channel)
+{
+    uv_poll_stop(&channel->poll);
+    channel->ended = true;
+    waitq_wake_all(channel->news);
+}
+
+static bool receive(struct channel *channel)
+{
+    ssize_t length = read(fuse_session_fd(channel->fuse), channel->buffer, BUFFER_SIZE);
+
+    if (length > 0) {
+        channel->length = length;
+        return true;
+    }
+    /* ENOENT: the request was withdrawn. */
+    if (errno == EAGAIN || errno == EINTR || errno == ENOENT)
+        return false;
+    if (errno != ENODEV && errno != ECONNABORTED)
+        log_error("cannot read from /dev/fuse: %s", g_strerror(errno));
+    end(channel);
+    return false;
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    struct channel *channel = poll->data;
+
+    if (status < 0) {
+        end(channel);
+        return;
+    }
+    for (int i = 0; i < BATCH && receive(channel); i++)
+        task_enter(run_call, channel);
+    if (channel->calls.head && !uv_is_active((uv_handle_t *)&channel->patrol))
+        uv_timer_start(&channel->patrol, release_dying_callers, PATROL_MS, PATROL_MS);
+}
+
+/* libfuse 3.14 leaves this flag out of its reply to INIT, the first that it sends, and lookups
+ * in one directory then run one at a time. */
+static ssize_t send_reply(int fd, struct iovec *iov, int count, void *userdata)
+{
+    static bool initialised;
+
+    if (!initialised && count == 2 && iov[1].iov_len >= FUSE_COMPAT_22_INIT_OUT_SIZE)
+        ((struct fuse_init_out *)iov[1].iov_base)->flags |= FUSE_PARALLEL_DIROPS;
+    initialised = true;
+    return writev(fd, iov, count);
+}
+
+static ssize_t read_request(int fd, void *buffer, size_t size, void *userdata)
+{
+    return read(fd, buffer, size);
+}
+
+struct channel *channel_new(struct fuse_session *fuse, struct waitq *news)
+{
+    static const struct fuse_custom_io io = {.writev = send_reply, .read = read_request};
+    struct channel *channel = g_new(struct channel, 1);
+
+    *channel = (struct channel){.fuse = fuse,
+                                .news = news,
+                                .poll.data = channel,
+                                .patrol.data = channel,
+                                .buffer = g_malloc(BUFFER_SIZE)};
+    fuse_session_custom_io(fuse, &io, fuse_session_fd(fuse));
+    uv_timer_init(task_loop(), &channel->patrol);
+    uv_poll_init(task_loop(), &channel->poll, fuse_session_fd(fuse));
+    uv_poll_start(&channel->poll, UV_READABLE, on_readable);
+    return channel;
+}
+
+bool channel_is_ready(const struct channel *channel)
+{
+    return channel->ready;
+}
+
+bool channel_has_ended(const struct channel *channel)
+{
+    return channel->ended;
+}
+
+void channel_free(struct channel *channel)
+{
+    task_close_handle(&channel->poll);
+    for (GList *link = channel->calls.head; link; link = link->next)
+        cancel_if_harmless(link->data);
+    while (channel->calls.head)
+        waitq_wait_uncancellable(&channel->call_ended);
+    task_close_handle(&channel->patrol);
+    g_free(channel->buffer);
+    g_free(channel);
+}

@@ -1,0 +1,22 @@
+/* Private to kernel/: reads requests from /dev/fuse and runs each as a task, so that a handler
+ * may yield. A request's arguments last until its handler returns, except for the data of a
+ * WRITE, which lasts until the first yield. */
+#pragma once
+
+#include <fuse_lowlevel.h>
+
+#include "base/task.h"
+
+#define CHANNEL_MAX_WRITE MIB
+
+struct channel;
+
+/* `fuse` must be mounted. `news` is woken when either question below gets a new answer. */
+struct channel *channel_new(struct fuse_session *fuse, struct waitq *news);
+
+/* Whether the kernel's handshake is over, and whether it has hung up. */
+bool channel_is_ready(const struct channel *channel);
+bool channel_has_ended(const struct channel *channel);
+
+/* Stops reading, cancels the requests that change nothing, and waits for the rest. */
+TASK_FN void channel_free(struct channel *channel);

@@ -1,0 +1,26 @@
+/* One mount: attaching a filesystem to the kernel, serving it, and taking it down. */
+#pragma once
+
+#include "fs/fs.h"
+
+struct session_config {
+    const char *source; /* as the mount table shows it */
+    const char *mount_point;
+    const GPtrArray *options; /* char *, as given to -o */
+};
+
+struct session;
+
+/* Checks what can be checked without mounting: the options, and that FUSE is available. `config`
+ * must outlive the session. */
+struct session *session_new(const struct session_config *config, struct fs *fs, GError **error);
+
+/* Returns once the mount is usable. From here on, SIGINT and SIGTERM unmount. */
+TASK_FN bool session_mount(struct session *session, GError **error);
+
+/* Returns once it is unmounted and no longer in use. After a signal, a busy mount leaves the
+ * mount table at once and serves those who still use it for 30 s, or until a second signal. */
+TASK_FN void session_serve(struct session *session);
+
+/* Waits for the operations in progress. */
+TASK_FN void session_free(struct session *session);
