@@ -5,13 +5,16 @@
 #define HEADER_LIMIT (128 * KIB)
 #define BULK_BUFFER (192 * KIB)
 
+/* Notes that bytes have come, and says whether they are the request's reply. */
 static bool claim(struct exchange *exchange)
 {
     struct exchange *owner = NULL;
+    int64_t now = g_get_monotonic_time();
 
+    exchange->request->private->active_at = now;
     if (!atomic_compare_exchange_strong(&exchange->request->private->claimed_by, &owner, exchange))
         return owner == exchange;
-    exchange->request->latency = g_get_monotonic_time() - exchange->started_at;
+    exchange->request->latency = now - exchange->started_at;
     return true;
 }
 
@@ -21,8 +24,14 @@ static void record_header(struct http_request *request, const char *line, size_t
 
     if (!colon)
         return;
-    g_hash_table_insert(request->private->reply_headers, g_ascii_strdown(line, colon - line),
-                        g_strstrip(g_strndup(colon + 1, line + length - colon - 1)));
+
+    char *name = g_ascii_strdown(line, colon - line);
+    g_autofree char *value = g_strndup(colon + 1, line + length - colon - 1);
+    const char *earlier = http_reply_header(request, name);
+
+    g_strstrip(value);
+    g_hash_table_insert(request->private->reply_headers, name,
+                        earlier ? g_strjoin(",", earlier, value, NULL) : g_strdup(value));
 }
 
 static size_t on_header(char *line, size_t one G_GNUC_UNUSED, size_t length, void *arg)
@@ -38,7 +47,6 @@ static size_t on_header(char *line, size_t one G_GNUC_UNUSED, size_t length, voi
     /* Trailers are dropped: by now the main loop may be reading the headers. */
     if (exchange->in_body)
         return length;
-    request->private->activity++;
     curl_easy_getinfo(exchange->transfer.easy, CURLINFO_RESPONSE_CODE, &status);
     request->status = (int)status;
     record_header(request, line, length);
@@ -75,20 +83,19 @@ static bool fill_sink(struct exchange *exchange, const char *data, size_t length
 {
     const struct http_sink *sink = exchange->request->sink;
     size_t first_index = exchange->receiving.index;
+    size_t copied = 0;
 
-    for (size_t copied = 0; copied < length;) {
+    while (copied < length && exchange->receiving.index < sink->count) {
         struct iovec run =
             cursor_take(&exchange->receiving, sink->iov, sink->count, length - copied);
 
-        if (run.iov_len == 0)
-            return false;
         memcpy(run.iov_base, data + copied, run.iov_len);
         copied += run.iov_len;
     }
-    exchange->request->private->received += length;
+    exchange->request->private->received += copied;
     if (exchange->receiving.index != first_index)
         transfer_report_progress(&exchange->transfer);
-    return true;
+    return copied == length;
 }
 
 static size_t on_body(char *data, size_t one G_GNUC_UNUSED, size_t length, void *arg)
@@ -99,7 +106,6 @@ static size_t on_body(char *data, size_t one G_GNUC_UNUSED, size_t length, void 
     if (!claim(exchange))
         return 0;
     exchange->in_body = true;
-    request->private->activity++;
     if (request->sink && (request->status == 200 || request->status == 206))
         exchange->too_long = !fill_sink(exchange, data, length);
     else if (request->reply->len + length > request->reply_limit)
@@ -116,7 +122,7 @@ static size_t on_send(char *buffer, size_t one G_GNUC_UNUSED, size_t room, void 
     const struct iovec *body = (struct iovec *)private->body->data;
     size_t filled = 0;
 
-    private->activity++;
+    private->active_at = g_get_monotonic_time();
     while (filled < room && exchange->sending.index < private->body->len) {
         struct iovec run = cursor_take(&exchange->sending, body, private->body->len, room - filled);
 

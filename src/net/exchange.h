@@ -19,8 +19,8 @@ struct http_private {
 
     /* Shared with the transfer threads. */
     _Atomic(struct exchange *) claimed_by;
-    atomic_size_t received; /* bytes in the sink */
-    atomic_uint activity;   /* changes whenever bytes move */
+    atomic_size_t received;     /* bytes in the sink */
+    _Atomic(int64_t) active_at; /* when bytes last moved */
 };
 
 /* A position in an array of iovecs. */

@@ -19,8 +19,6 @@ struct flight {
     unsigned started;
     struct waitq news;
     int64_t race_at;
-    int64_t active_at;
-    unsigned activity;
     size_t reported;
 };
 
@@ -109,8 +107,8 @@ static void start_exchange(struct flight *flight)
         if (transfer_thread_load(client->threads[i]) < transfer_thread_load(idlest))
             idlest = client->threads[i];
     exchange_init(exchange, flight->request, &client->config);
+    flight->request->private->active_at = exchange->started_at;
     transfer_start(idlest, &exchange->transfer, &flight->news);
-    flight->active_at = exchange->started_at;
 }
 
 /* The exchange whose result is the request's, or NULL while that is open. */
@@ -138,24 +136,32 @@ static bool report_progress(struct flight *flight)
     return sink->progress(sink->arg, received);
 }
 
+static int64_t silence_allowed(const struct http_request *request)
+{
+    bool replying = request->private->claimed_by != NULL;
+
+    return replying && request->stall_timeout > 0 ? request->stall_timeout : request->idle_timeout;
+}
+
 /* Starts the twin if it is due. Returns how long to wait before looking again, or 0 if the
  * request has been quiet for too long. */
 static int64_t watch_the_clock(struct flight *flight)
 {
     struct http_request *request = flight->request;
-    unsigned activity = request->private->activity;
     int64_t now = g_get_monotonic_time();
 
-    if (activity != flight->activity) {
-        flight->activity = activity;
-        flight->active_at = now;
-    }
     if (now >= flight->race_at) {
         flight->race_at = FOREVER;
         if (!request->private->claimed_by)
             start_exchange(flight);
     }
-    return MAX(MIN(flight->active_at + request->idle_timeout, flight->race_at) - now, 0);
+
+    /* In this order, since a reply is marked active before it is claimed. */
+    int64_t allowed = silence_allowed(request);
+    int64_t left = allowed - MAX(now - request->private->active_at, 0);
+
+    /* A reply may begin, and then stall, without waking this task. */
+    return CLAMP(MIN(left, flight->race_at - now), 0, request->stall_timeout ?: FOREVER);
 }
 
 static TASK_FN int await_reply(struct flight *flight)
@@ -174,7 +180,7 @@ static TASK_FN int await_reply(struct flight *flight)
 
         if (patience == 0) {
             g_snprintf(request->error, sizeof request->error, "the server was silent for %.1f s",
-                       (double)request->idle_timeout / SECOND);
+                       (double)silence_allowed(request) / SECOND);
             return -EAGAIN;
         }
         if (waitq_wait(&flight->news, patience) == -ECANCELED)
@@ -193,7 +199,8 @@ int http_perform(struct http_client *client, struct http_request *request)
     if (task_cancelled() || task_semaphore_acquire(&client->connections) < 0)
         return -ECANCELED;
     start_exchange(&flight);
-    flight.race_at = request->race_after > 0 ? flight.active_at + request->race_after : FOREVER;
+    flight.race_at =
+        request->race_after > 0 ? g_get_monotonic_time() + request->race_after : FOREVER;
 
     int result = await_reply(&flight);
 

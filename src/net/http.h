@@ -34,8 +34,9 @@ struct http_sink {
 
 struct http_request {
     /* Set by the caller, if the defaults do not suit. */
-    int64_t idle_timeout; /* fail after this long without a byte moving */
-    int64_t race_after;   /* send a twin if no reply has begun by then; 0 never */
+    int64_t idle_timeout;  /* fail after this long without a byte moving */
+    int64_t stall_timeout; /* replaces `idle_timeout` once the reply has begun; 0 does not */
+    int64_t race_after;    /* send a twin if no reply has begun by then; 0 never */
     size_t reply_limit;
     bool bypass_proxy;
     const struct http_sink *sink;
@@ -71,5 +72,5 @@ void http_add_body(struct http_request *request, const void *data, size_t length
  *   -EINVAL     a header is malformed */
 TASK_FN int http_perform(struct http_client *client, struct http_request *request);
 
-/* A header of the reply, by its name in lower case, or NULL. */
+/* A header of the reply, by its name in lower case, or NULL. Repeats are joined by commas. */
 const char *http_reply_header(const struct http_request *request, const char *name);

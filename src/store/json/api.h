@@ -1,0 +1,23 @@
+/* Private to store/: what every call to one bucket's JSON API shares. */
+#pragma once
+
+#include "store/latency.h"
+#include "store/store.h"
+
+struct api {
+    struct http_client *http;
+    struct auth *auth;
+    char *origin; /* what comes before /storage/v1 */
+    char *bucket;
+    char *prefix;
+    char *billing_project; /* may be NULL */
+
+    /* Kept apart, since a full page of a listing takes far longer than a lookup. */
+    struct latency lookups;
+    struct latency listings;
+    struct latency reads;
+};
+
+void api_init(struct api *api, const struct store_config *config, struct http_client *http,
+              struct auth *auth);
+void api_clear(struct api *api);

@@ -1,0 +1,192 @@
+#include "store/json/call.h"
+
+#include <errno.h>
+
+#include "base/json.h"
+#include "base/log.h"
+#include "store/json/url.h"
+#include "store/retry.h"
+
+/* Besides final results, a try gives -EAGAIN if it is worth repeating, -EBADMSG for a bad reply,
+ * or -EKEYREJECTED if the server refused its token. */
+
+#define log_call(severity, call, format, ...)                                                      \
+    log_at(severity, "%s gs://%s/%s%s: " format, (call)->action, (call)->api->bucket,              \
+           (call)->api->prefix, (call)->name, __VA_ARGS__)
+
+int call_fail(struct call *call, int result, const char *format, ...)
+{
+    va_list arguments;
+
+    call->failure = (struct call_failure){.source = FAILURE_REPLY};
+    va_start(arguments, format);
+    g_vsnprintf(call->failure.cause, sizeof call->failure.cause, format, arguments);
+    va_end(arguments);
+    return result;
+}
+
+static int fail_from(struct call *call, enum failure_source source, int result, const char *cause)
+{
+    call_fail(call, result, "%s", cause);
+    call->failure.source = source;
+    return result;
+}
+
+static int result_of_status(const struct call *call, int status, bool anonymous)
+{
+    switch (status) {
+    case 401:
+        return anonymous ? -EACCES : -EKEYREJECTED;
+    case 403:
+        return -EACCES;
+    case 404:
+        return call->if_missing ?: -ENOENT;
+    case 412:
+        return -ESTALE;
+    default:
+        return retry_is_transient_status(status) ? -EAGAIN : -EIO;
+    }
+}
+
+static int judge_refusal(struct call *call, const struct http_request *request, bool anonymous)
+{
+    g_autoptr(json_t) reply = json_loadb(request->reply->str, request->reply->len, 0, NULL);
+    const char *message = json_string_at(json_object_get(reply, "error"), "message");
+    int result = call_fail(call, result_of_status(call, request->status, anonymous), "HTTP %d%s%s",
+                           request->status, message ? ": " : "", message ?: "");
+
+    call->failure.source = FAILURE_STATUS;
+    call->failure.status = request->status;
+    call->failure.anonymous = anonymous;
+    return result;
+}
+
+/* `sent` is the result of http_perform. */
+static int judge(struct call *call, const struct http_request *request, int sent, bool anonymous)
+{
+    bool success = request->status / 100 == 2;
+
+    if (call->concluded || (sent == 0 && success))
+        return call->accept(call, request);
+    if (sent == 0 || (sent == -EMSGSIZE && request->status >= 300))
+        return judge_refusal(call, request, anonymous);
+    switch (sent) {
+    case -ECANCELED:
+        return sent;
+    case -EAGAIN:
+        return fail_from(call, FAILURE_CONNECTION, -EAGAIN, request->error);
+    case -EMSGSIZE:
+        return fail_from(call, FAILURE_REPLY, -EBADMSG, request->error);
+    default:
+        return fail_from(call, FAILURE_ENDPOINT, -EIO, request->error);
+    }
+}
+
+static struct http_request *build_request(struct call *call, const char *token, unsigned failures)
+{
+    struct http_request *request = http_request_new(call->method, call->url->str);
+
+    if (token) {
+        g_autofree char *bearer = g_strconcat("Bearer ", token, NULL);
+
+        http_add_header(request, "Authorization", bearer);
+    }
+    if (call->reply_limit)
+        request->reply_limit = call->reply_limit;
+    if (call->latency) {
+        request->race_after = latency_race_delay(call->latency);
+        request->stall_timeout = latency_stall_timeout(call->latency, failures);
+        /* Until a reply begins the twin is the remedy, and a slow server must get its time. */
+        request->idle_timeout = 4 * request->stall_timeout;
+    }
+    call->gained = call->concluded = false;
+    if (call->prepare)
+        call->prepare(call, request);
+    return request;
+}
+
+static TASK_FN int try_with_token(struct call *call, const char *token, unsigned failures)
+{
+    AUTO(http_request) request = build_request(call, token, failures);
+    int64_t began = g_get_monotonic_time();
+    int sent = http_perform(call->api->http, request);
+
+    log_call(SEVERITY_TRACE, call, "status %d after %.1f ms%s%s", request->status,
+             (double)(g_get_monotonic_time() - began) / MILLISECOND, sent < 0 ? ", " : "",
+             sent == -ECANCELED ? "abandoned" : request->error);
+    if (call->latency && request->status > 0 && !retry_is_transient_status(request->status))
+        latency_record(call->latency, request->latency);
+    return judge(call, request, sent, !token);
+}
+
+static TASK_FN int try_once(struct call *call, unsigned failures)
+{
+    g_autofree char *token = NULL;
+    g_autoptr(GError) error = NULL;
+    int result = auth_token(call->api->auth, &token, &error);
+
+    if (result == -ECANCELED)
+        return result;
+    if (result < 0)
+        return fail_from(call, FAILURE_CREDENTIALS, result, error->message);
+    result = try_with_token(call, token, failures);
+    if (result == -EKEYREJECTED)
+        auth_reject(call->api->auth, token);
+    return result;
+}
+
+/* A token can be revoked before its time, so one refusal earns a new one. */
+static TASK_FN int try_authorized(struct call *call, unsigned failures)
+{
+    int result = try_once(call, failures);
+
+    if (result == -EKEYREJECTED)
+        result = try_once(call, failures);
+    return result == -EKEYREJECTED ? -EACCES : result;
+}
+
+static enum setback setback_of(struct call *call, int result)
+{
+    bool gained = call->gained;
+
+    call->gained = false;
+    if (result == -EBADMSG)
+        return SETBACK_BAD_REPLY;
+    return gained ? SETBACK_INTERRUPTED : SETBACK_TRANSIENT;
+}
+
+static TASK_FN int keep_trying(struct call *call)
+{
+    const struct call_failure *failure = &call->failure;
+    struct retry retry = {0};
+
+    for (unsigned tries = 1;; tries++) {
+        enum failure_source last_source = failure->source;
+        int last_status = failure->status;
+        int result = try_authorized(call, retry.failures);
+
+        if (result != -EAGAIN && result != -EBADMSG)
+            return result;
+
+        int64_t pause = retry_pause(&retry, setback_of(call, result), g_random_double());
+
+        if (pause == RETRY_GIVE_UP || tries == call->most_tries)
+            return -EIO;
+        if (!call->quiet && (failure->source != last_source || failure->status != last_status))
+            log_call(SEVERITY_WARNING, call, "%s; trying again", failure->cause);
+        if (pause > 0 && task_sleep(pause) < 0)
+            return -ECANCELED;
+    }
+}
+
+int call_run(struct call *call)
+{
+    url_param(call->url, "userProject", call->api->billing_project);
+
+    int result = keep_trying(call);
+
+    if (result < 0 && result != -ECANCELED && result != call->if_missing && !call->quiet)
+        log_call(SEVERITY_ERROR, call, "%s", call->failure.cause);
+    g_string_free(g_steal_pointer(&call->url), TRUE);
+    return result;
+}

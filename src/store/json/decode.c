@@ -1,0 +1,229 @@
+#include "store/json/decode.h"
+
+#include "base/json.h"
+
+static const char *const property_keys[] = {
+    "contentType",  "contentEncoding", "contentDisposition", "contentLanguage",
+    "cacheControl", "customTime",      "storageClass",       "eventBasedHold",
+};
+
+/* One odd name must not make a whole listing unreadable, so NUL is let through here. */
+static json_t *parse(const GString *reply)
+{
+    return json_loadb(reply->str, reply->len, JSON_ALLOW_NUL, NULL);
+}
+
+static bool holds_nul(const json_t *value)
+{
+    return json_is_string(value) && strlen(json_string_value(value)) != json_string_length(value);
+}
+
+/* NULL unless `value` is a string that C can hold. */
+static const char *text_of(const json_t *value)
+{
+    return holds_nul(value) ? NULL : json_string_value(value);
+}
+
+/* A null counts as absent. */
+static json_t *field(const json_t *object, const char *key)
+{
+    json_t *value = json_object_get(object, key);
+
+    return json_is_null(value) ? NULL : value;
+}
+
+static bool decode_number(const json_t *value, int64_t *number)
+{
+    const char *text = text_of(value);
+
+    return text && g_ascii_string_to_signed(text, 10, 0, INT64_MAX, number, NULL);
+}
+
+static bool decode_time(const json_t *value, struct timespec *time)
+{
+    const char *text = text_of(value);
+    g_autoptr(GDateTime) parsed = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
+
+    if (!parsed)
+        return false;
+    time->tv_sec = g_date_time_to_unix(parsed);
+    time->tv_nsec = g_date_time_get_microsecond(parsed) * 1000L;
+    return true;
+}
+
+bool decode_crc32c(const char *text, uint32_t *crc32c)
+{
+    size_t length = 0;
+    g_autofree guchar *bytes = text ? g_base64_decode(text, &length) : NULL;
+
+    if (!bytes || length != sizeof *crc32c)
+        return false;
+    memcpy(crc32c, bytes, length);
+    *crc32c = GUINT32_FROM_BE(*crc32c);
+    return true;
+}
+
+static bool decode_scalars(const json_t *item, struct object *model)
+{
+    json_t *metageneration = field(item, "metageneration");
+    json_t *updated = field(item, "updated");
+    json_t *crc32c = field(item, "crc32c");
+
+    model->has_crc32c = crc32c != NULL;
+    return decode_number(field(item, "size"), (int64_t *)&model->size) &&
+           decode_number(field(item, "generation"), &model->generation) &&
+           (!metageneration || decode_number(metageneration, &model->metageneration)) &&
+           (!updated || decode_time(updated, &model->updated)) &&
+           (!crc32c || decode_crc32c(text_of(crc32c), &model->crc32c));
+}
+
+/* Returns the end of the list, which has grown if there is a `value`. */
+static const char **add_pair(const char **end, const char *key, const char *value)
+{
+    if (value) {
+        *end++ = key;
+        *end++ = value;
+    }
+    return end;
+}
+
+static void collect_metadata(json_t *metadata, const char **list)
+{
+    for (void *at = json_object_iter(metadata); at; at = json_object_iter_next(metadata, at))
+        list = add_pair(list, json_object_iter_key(at), text_of(json_object_iter_value(at)));
+}
+
+static void collect_properties(const json_t *item, const char **list)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(property_keys); i++) {
+        json_t *value = field(item, property_keys[i]);
+        const char *truth = json_is_true(value) ? "true" : "false";
+
+        list = add_pair(list, property_keys[i], json_is_boolean(value) ? truth : text_of(value));
+    }
+}
+
+/* The name in `value` without `prefix`, or NULL unless that begins with `start`. */
+static const char *name_under(const json_t *value, const char *prefix, const char *start)
+{
+    const char *full = text_of(value);
+
+    if (!full || !g_str_has_prefix(full, prefix))
+        return NULL;
+
+    const char *name = full + strlen(prefix);
+
+    return g_str_has_prefix(name, start) ? name : NULL;
+}
+
+static struct object *decode_item(const json_t *item, const char *prefix, const char *start)
+{
+    json_t *metadata = field(item, "metadata");
+    g_autofree const char **user_pairs = g_new0(const char *, 2 * json_object_size(metadata) + 1);
+    const char *properties[2 * G_N_ELEMENTS(property_keys) + 1] = {0};
+    struct object model = {
+        .name = name_under(field(item, "name"), prefix, start),
+        .metadata = user_pairs,
+        .properties = properties,
+    };
+
+    if (!model.name || !decode_scalars(item, &model) || (metadata && !json_is_object(metadata)))
+        return NULL;
+    collect_metadata(metadata, user_pairs);
+    collect_properties(item, properties);
+    return object_new(&model);
+}
+
+struct object *decode_object(const GString *reply, const char *prefix, const char *name)
+{
+    g_autoptr(json_t) root = parse(reply);
+    AUTO(object) object = decode_item(root, prefix, name);
+
+    return object && g_str_equal(object->name, name) ? object_ref(object) : NULL;
+}
+
+static int compare_objects(const void *left, const void *right)
+{
+    return strcmp((*(struct object *const *)left)->name, (*(struct object *const *)right)->name);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+static bool decode_items(const json_t *items, const char *prefix, const char *start,
+                         GPtrArray *objects)
+{
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        json_t *item = json_array_get(items, i);
+
+        if (holds_nul(field(item, "name")))
+            continue;
+
+        struct object *object = decode_item(item, prefix, start);
+
+        if (!object)
+            return false;
+        g_ptr_array_add(objects, object);
+    }
+    g_ptr_array_sort(objects, compare_objects);
+    return !items || json_is_array(items);
+}
+
+static bool decode_dirs(const json_t *prefixes, const char *prefix, const char *start,
+                        GPtrArray *dirs)
+{
+    for (size_t i = 0; i < json_array_size(prefixes); i++) {
+        json_t *entry = json_array_get(prefixes, i);
+        const char *name = name_under(entry, prefix, start);
+
+        /* A bucket with folders may list one inside itself. */
+        if (holds_nul(entry) || g_strcmp0(name, start) == 0)
+            continue;
+        if (!name || !g_str_has_suffix(name, "/"))
+            return false;
+        g_ptr_array_add(dirs, g_strdup(name));
+    }
+    g_ptr_array_sort(dirs, compare_names);
+    return !prefixes || json_is_array(prefixes);
+}
+
+static bool decode_token(const json_t *value, const char *previous, char **token)
+{
+    const char *text = value ? text_of(value) : "";
+
+    if (text && *text)
+        *token = g_strdup(text);
+    /* A token that leads to its own page would make the listing endless. */
+    return text && (!*text || g_strcmp0(text, previous) != 0);
+}
+
+bool decode_page(const GString *reply, const char *prefix, const struct store_query *query,
+                 struct store_page *page)
+{
+    g_autoptr(json_t) root = parse(reply);
+    struct store_page decoded = {
+        .objects = g_ptr_array_new_with_free_func((GDestroyNotify)object_unref),
+        .dirs = g_ptr_array_new_with_free_func(g_free),
+    };
+    bool valid = json_is_object(root) && !field(root, "error") &&
+                 decode_items(field(root, "items"), prefix, query->prefix, decoded.objects) &&
+                 decode_dirs(field(root, "prefixes"), prefix, query->prefix, decoded.dirs) &&
+                 decode_token(field(root, "nextPageToken"), query->token, &decoded.token);
+
+    if (valid)
+        *page = decoded;
+    else
+        store_page_clear(&decoded);
+    return valid;
+}
+
+bool decode_layout(const GString *reply, struct layout *layout)
+{
+    g_autoptr(json_t) root = parse(reply);
+
+    layout->has_folders = json_is_true(field(field(root, "hierarchicalNamespace"), "enabled"));
+    layout->zonal = g_ascii_strcasecmp(json_string_at(root, "locationType") ?: "", "zone") == 0;
+    return json_is_object(root);
+}

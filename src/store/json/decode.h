@@ -1,0 +1,26 @@
+/* Turns the JSON API's replies into values, trusting nothing. Pure. `prefix` is the store's, and
+ * is taken off every name. */
+#pragma once
+
+#include "store/layout.h"
+#include "store/store.h"
+
+/* The `fields` parameter that each decoder needs. */
+#define OBJECT_FIELDS                                                                              \
+    "name,size,generation,metageneration,updated,crc32c,metadata,contentType,contentEncoding,"     \
+    "contentDisposition,contentLanguage,cacheControl,customTime,storageClass,eventBasedHold"
+#define PAGE_FIELDS "nextPageToken,prefixes,items(" OBJECT_FIELDS ")"
+#define LAYOUT_FIELDS "locationType,hierarchicalNamespace"
+
+/* NULL if the reply is malformed or describes anything but `name`. */
+struct object *decode_object(const GString *reply, const char *prefix, const char *name);
+
+/* False, leaving `page` alone, if the reply is malformed or does not answer `query`. Names that
+ * hold a NUL are left out. */
+bool decode_page(const GString *reply, const char *prefix, const struct store_query *query,
+                 struct store_page *page);
+
+bool decode_layout(const GString *reply, struct layout *layout);
+
+/* From base64. `text` may be NULL, which is false. */
+bool decode_crc32c(const char *text, uint32_t *crc32c);

@@ -1,0 +1,145 @@
+#include "store/json/objects.h"
+
+#include <errno.h>
+
+#include "base/log.h"
+#include "store/json/decode.h"
+#include "store/json/url.h"
+
+/* A thousand objects, each with the most metadata allowed, come to about 10 MiB. */
+#define PAGE_REPLY_LIMIT (16 * MIB)
+#define LAYOUT_TRIES 3
+
+static int require_well_formed(struct call *call, bool decoded)
+{
+    return decoded ? 0 : call_fail(call, -EBADMSG, "the reply is malformed");
+}
+
+static int accept_object(struct call *call, const struct http_request *request)
+{
+    struct object **object = call->arg;
+
+    *object = decode_object(request->reply, call->api->prefix, call->name);
+    return require_well_formed(call, *object != NULL);
+}
+
+int api_stat(struct api *api, const char *name, struct object **object)
+{
+    struct call call = {
+        .api = api,
+        .action = "stat",
+        .name = name,
+        .method = "GET",
+        .url = url_new(api, ""),
+        .accept = accept_object,
+        .arg = object,
+        .latency = &api->lookups,
+        .if_missing = -ENOENT,
+    };
+
+    url_add_name(call.url, api, "o", name);
+    url_param(call.url, "fields", OBJECT_FIELDS);
+    return call_run(&call);
+}
+
+struct listing {
+    const struct store_query *query;
+    struct store_page *page;
+};
+
+static int accept_page(struct call *call, const struct http_request *request)
+{
+    struct listing *listing = call->arg;
+
+    return require_well_formed(
+        call, decode_page(request->reply, call->api->prefix, listing->query, listing->page));
+}
+
+static GString *listing_url(const struct api *api, const struct store_query *query)
+{
+    GString *url = g_string_append(url_new(api, ""), "/o");
+
+    url_param_name(url, api, "prefix", query->prefix);
+    url_param_name(url, api, "startOffset", query->start);
+    url_param_name(url, api, "endOffset", query->end);
+    if (!query->recursive) {
+        url_param(url, "delimiter", "/");
+        url_param(url, "includeTrailingDelimiter", "true");
+    }
+    if (query->limit > 0)
+        url_param_number(url, "maxResults", query->limit);
+    url_param(url, "pageToken", query->token);
+    url_param(url, "fields", PAGE_FIELDS);
+    return url;
+}
+
+static struct call listing_call(struct api *api, struct listing *listing)
+{
+    return (struct call){
+        .api = api,
+        .action = "list",
+        .name = listing->query->prefix,
+        .method = "GET",
+        .url = listing_url(api, listing->query),
+        .accept = accept_page,
+        .arg = listing,
+        .latency = listing->query->limit == 1 ? &api->lookups : &api->listings,
+        .reply_limit = PAGE_REPLY_LIMIT,
+    };
+}
+
+int api_list(struct api *api, const struct store_query *query, struct store_page *page)
+{
+    struct listing listing = {query, page};
+    struct call call = listing_call(api, &listing);
+
+    return call_run(&call);
+}
+
+int api_probe(struct api *api, struct call_failure *failure)
+{
+    struct store_query query = {.prefix = "", .recursive = true, .limit = 1};
+    struct store_page page = {0};
+    struct listing listing = {&query, &page};
+    struct call call = listing_call(api, &listing);
+
+    call.quiet = true;
+
+    int result = call_run(&call);
+
+    *failure = call.failure;
+    store_page_clear(&page);
+    return result;
+}
+
+static int accept_layout(struct call *call, const struct http_request *request)
+{
+    return require_well_formed(call, decode_layout(request->reply, call->arg));
+}
+
+int api_get_layout(struct api *api, struct layout *layout)
+{
+    struct call call = {
+        .api = api,
+        .action = "layout",
+        .name = "",
+        .method = "GET",
+        .url = g_string_append(url_new(api, ""), "/storageLayout"),
+        .accept = accept_layout,
+        .arg = layout,
+        .latency = &api->lookups,
+        .most_tries = LAYOUT_TRIES,
+        .quiet = true,
+    };
+
+    /* The caller's permission may cover nothing but the prefix. */
+    url_param(call.url, "prefix", *api->prefix ? api->prefix : NULL);
+    url_param(call.url, "fields", LAYOUT_FIELDS);
+
+    int result = call_run(&call);
+
+    if (result < 0 && result != -ECANCELED)
+        log_info("cannot learn the layout of bucket %s, so taking it as flat: %s", api->bucket,
+                 call.failure.cause);
+    return result;
+}

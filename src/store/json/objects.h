@@ -1,0 +1,14 @@
+/* The calls that fetch metadata. They return as their namesakes in store.h do. */
+#pragma once
+
+#include "store/json/call.h"
+#include "store/layout.h"
+
+TASK_FN int api_stat(struct api *api, const char *name, struct object **object);
+TASK_FN int api_list(struct api *api, const struct store_query *query, struct store_page *page);
+
+/* Lists one entry. Logs no failure, but leaves the latest in `failure`, also when cancelled. */
+TASK_FN int api_probe(struct api *api, struct call_failure *failure);
+
+/* Gives up after a few tries. */
+TASK_FN int api_get_layout(struct api *api, struct layout *layout);

@@ -1,0 +1,39 @@
+#include "store/layout.h"
+
+/* A task of its own, so that a caller who is cancelled does not fail the others. */
+static TASK_FN int look_up(void *arg)
+{
+    struct layout_cache *cache = arg;
+    struct layout layout = {0};
+
+    cache->known = cache->fetch(cache->arg, &layout) == 0;
+    if (cache->known)
+        cache->layout = layout;
+    cache->fetching = false;
+    waitq_wake_all(&cache->fetched);
+    return 0;
+}
+
+void layout_prefetch(struct layout_cache *cache)
+{
+    if (cache->known || cache->fetching)
+        return;
+    cache->fetching = true;
+    task_group_spawn(&cache->lookups, look_up, cache);
+}
+
+int layout_get(struct layout_cache *cache, struct layout *layout)
+{
+    layout_prefetch(cache);
+
+    int result = cache->known ? 0 : waitq_wait(&cache->fetched, FOREVER);
+
+    *layout = cache->layout;
+    return result;
+}
+
+void layout_cache_clear(struct layout_cache *cache)
+{
+    task_group_cancel(&cache->lookups);
+    task_group_join(&cache->lookups);
+}

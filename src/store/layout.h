@@ -1,0 +1,33 @@
+/* Remembers what kind of bucket this is. Concurrent callers share one lookup, and a failed one is
+ * not remembered. */
+#pragma once
+
+#include "base/sync.h"
+
+/* All zeros is a flat bucket. */
+struct layout {
+    bool has_folders;
+    bool zonal;
+};
+
+/* Set `fetch` and `arg`, and leave the rest zero. */
+struct layout_cache {
+    /* Returns 0 or a negative errno, and must not retry for ever. */
+    TASK_FN int (*fetch)(void *arg, struct layout *layout);
+    void *arg;
+
+    struct layout layout;
+    bool known;
+    bool fetching;
+    struct waitq fetched;
+    struct task_group lookups;
+};
+
+/* Starts a lookup if one is needed, and does not wait for it. */
+TASK_FN void layout_prefetch(struct layout_cache *cache);
+
+/* Gives the layout, or a flat one if the lookup fails. Returns 0 or -ECANCELED. */
+TASK_FN int layout_get(struct layout_cache *cache, struct layout *layout);
+
+/* Cancels any lookup and waits for it to end. */
+TASK_FN void layout_cache_clear(struct layout_cache *cache);
