@@ -125,6 +125,9 @@ static TASK_FN int try_once(struct call *call, unsigned failures)
     g_autoptr(GError) error = NULL;
     int result = auth_token(call->api->auth, &token, &error);
 
+    if (result == -ECANCELED && call->failure.source == FAILURE_NONE)
+        return fail_from(call, FAILURE_CREDENTIALS, result,
+                         "no access token came in time; check the network, or give --key-file");
     if (result == -ECANCELED)
         return result;
     if (result < 0)
