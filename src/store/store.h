@@ -50,7 +50,7 @@ struct store_query {
 };
 
 struct store_page {
-    /* struct object *, by name. Holds the marker of `prefix`, and of each of `dirs` that has one. */
+    /* struct object *, by name. Holds any marker of `prefix` and of each of `dirs`. */
     GPtrArray *objects;
     GPtrArray *dirs; /* char *, by name */
     char *token;     /* NULL on the last page; any other page may be short or empty */
