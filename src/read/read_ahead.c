@@ -30,13 +30,13 @@ void read_ahead_free(struct read_ahead *shared)
 /* Puts `account` at the end of `queue`, or in none if that is NULL. */
 static void move(struct read_ahead *shared, struct account *account, GQueue *queue, unsigned shares)
 {
+    shared->shares = shared->shares - account->shares + shares;
+    account->shares = shares;
     if (account->queue)
         g_queue_unlink(account->queue, &account->link);
     if (queue)
         g_queue_push_tail_link(queue, &account->link);
     account->queue = queue;
-    shared->shares = shared->shares - account->shares + shares;
-    account->shares = shares;
 }
 
 void read_ahead_open(struct read_ahead *shared, struct account *account, struct store *store,
