@@ -192,7 +192,7 @@ static struct known_stream *begin_stream(struct policy *policy, const struct pol
     if (!stride)
         return known;
     stride->used = policy->now;
-    if (stride_fetch_ahead(&stride->stride, read->share, policy->file_size, &policy->actions))
+    if (stride_fetch_ahead(&stride->stride, read->share.bytes, policy->file_size, &policy->actions))
         known->stream.foreseen = MIN(read->extent.start + stride->stride.length, policy->file_size);
     return known;
 }
@@ -225,8 +225,8 @@ void policy_observe(struct policy *policy, const struct policy_read *read)
         known = begin_stream(policy, read, stride);
     known->used = policy->now;
     abandon_those_left_behind(policy);
-    stream_fetch_ahead(&known->stream, MIN(read->share, POLICY_MAX_WINDOW),
-                       fence_of(policy, &known->stream), &policy->actions);
+    stream_fetch_ahead(&known->stream, read->share, fence_of(policy, &known->stream),
+                       &policy->actions);
 }
 
 unsigned policy_shares(const struct policy *policy)

@@ -24,11 +24,17 @@ struct policy_actions {
     void *arg;
 };
 
+/* What one stream or stride may use. */
+struct share {
+    uint64_t bytes;
+    unsigned connections; /* at least 1 */
+};
+
 struct policy_read {
     struct extent extent; /* not empty; the caller fetches it */
     int64_t time;
-    bool missed;    /* some of it had not been requested, or was no longer held */
-    uint64_t share; /* most bytes to hold for one stream or stride */
+    bool missed; /* some of it had not been requested, or was no longer held */
+    struct share share;
 };
 
 struct policy;

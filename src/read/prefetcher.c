@@ -68,7 +68,7 @@ static void note_read(struct prefetcher *prefetcher, struct extent extent, bool 
     if (prefetcher->mode != STREAMING)
         return;
     if (prefetcher->failing)
-        read.share = 0;
+        read.share.bytes = 0;
     if (!prefetcher->policy)
         prefetcher->policy = policy_new(prefetcher->object->size, &actions);
     policy_observe(prefetcher->policy, &read);

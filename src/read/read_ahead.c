@@ -1,9 +1,8 @@
 #include "read/read_ahead.h"
 
-#include "read/policy.h"
-
 struct read_ahead {
     struct fetcher fetcher;
+    unsigned connections;
     /* struct account, the least recently read first. */
     GQueue active;
     GQueue idle;
@@ -16,7 +15,8 @@ struct read_ahead *read_ahead_new(struct pool *pool, unsigned connections)
 
     shared->fetcher.pool = pool;
     /* The rest are kept for blocked readers and for metadata. */
-    shared->fetcher.spare_ahead = connections * 3 / 4;
+    shared->connections = connections * 3 / 4;
+    shared->fetcher.spare_ahead = shared->connections;
     return shared;
 }
 
@@ -63,13 +63,19 @@ static void find_idle(struct read_ahead *shared, int64_t now)
         move(shared, oldest, &shared->idle, 0);
 }
 
-uint64_t read_ahead_share(struct read_ahead *shared, struct account *account, unsigned shares,
-                          int64_t now)
+struct share read_ahead_share(struct read_ahead *shared, struct account *account, unsigned shares,
+                              int64_t now)
 {
     account->last_read = now;
     move(shared, account, &shared->active, shares);
     find_idle(shared, now);
-    return pool_capacity(shared->fetcher.pool, POOL_AHEAD) / MAX(shared->shares, 1);
+
+    unsigned ways = MAX(shared->shares, 1);
+
+    return (struct share){
+        .bytes = pool_capacity(shared->fetcher.pool, POOL_AHEAD) / ways,
+        .connections = MAX(shared->connections / ways, 1),
+    };
 }
 
 static bool evict_idle(struct read_ahead *shared, size_t target)

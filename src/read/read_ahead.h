@@ -2,6 +2,7 @@
 #pragma once
 
 #include "read/buffers.h"
+#include "read/policy.h"
 #include "read/prefetcher.h"
 
 /* One file's entry in the accounts. */
@@ -18,6 +19,6 @@ void read_ahead_open(struct read_ahead *shared, struct account *account, struct 
                      const struct object *object);
 void read_ahead_close(struct read_ahead *shared, struct account *account);
 
-/* Notes that the file is being read and wants so many `shares`. Returns the bytes in one. */
-uint64_t read_ahead_share(struct read_ahead *shared, struct account *account, unsigned shares,
-                          int64_t now);
+/* Notes that the file is being read and wants so many `shares`. Returns the size of one. */
+struct share read_ahead_share(struct read_ahead *shared, struct account *account, unsigned shares,
+                              int64_t now);

@@ -45,7 +45,7 @@ void stream_advance(struct stream *stream, const struct policy_read *read,
     if (read->missed && extent.end <= stream->requested) {
         /* The window was evicted or failed. Ask again, for less. */
         stream->requested = extent.end;
-        stream->streak = MIN(stream->streak, read->share / stream->io_size) / 2;
+        stream->streak = MIN(stream->streak, read->share.bytes / stream->io_size) / 2;
     }
     if (extent.start > stream->next) {
         /* A reader that skips most of what is fetched for it loses its window. */
@@ -59,7 +59,7 @@ void stream_advance(struct stream *stream, const struct policy_read *read,
     stream->requested = MAX(stream->requested, extent.end);
     stream->held.end = MAX(stream->held.end, extent.end);
 
-    uint64_t kept_behind = MIN(REORDER_DISTANCE, read->share / 2);
+    uint64_t kept_behind = MIN(REORDER_DISTANCE, read->share.bytes / 2);
 
     drop_before(stream, extent.start - MIN(extent.start, kept_behind), actions);
 }
@@ -79,15 +79,16 @@ static bool request_up_to(struct stream *stream, uint64_t end, const struct poli
     return true;
 }
 
-static uint64_t range_size(uint64_t window, uint64_t share)
+static uint64_t range_size(uint64_t window, struct share share)
 {
-    uint64_t size = CLAMP(window / RANGES_PER_WINDOW, MIN_RANGE, POLICY_MAX_RANGE);
+    unsigned ranges = MIN(share.connections, RANGES_PER_WINDOW);
+    uint64_t size = CLAMP(window / ranges, MIN_RANGE, POLICY_MAX_RANGE);
 
     /* Even a small share holds two ranges, so that one arrives while the other is read. */
-    return MAX(MIN(size, MIN(window, share / 2)) / POOL_BLOCK, 1) * POOL_BLOCK;
+    return MAX(MIN(size, MIN(window, share.bytes / 2)) / POOL_BLOCK, 1) * POOL_BLOCK;
 }
 
-void stream_fetch_ahead(struct stream *stream, uint64_t share, uint64_t fence,
+void stream_fetch_ahead(struct stream *stream, struct share share, uint64_t fence,
                         const struct policy_actions *actions)
 {
     if (stream->requested < stream->foreseen)
@@ -95,14 +96,16 @@ void stream_fetch_ahead(struct stream *stream, uint64_t share, uint64_t fence,
     if (!stream_is_sequential(stream))
         return;
 
+    share.bytes = MIN(share.bytes, POLICY_MAX_WINDOW);
+
     /* Linear growth: we risk about as much as the reader has already used. */
-    uint64_t window = MIN(stream->streak * stream->io_size, share);
+    uint64_t window = MIN(stream->streak * stream->io_size, share.bytes);
     uint64_t range = range_size(window, share);
 
     while (stream->requested < MIN(stream->next + window, fence)) {
         uint64_t end = MIN(stream->requested + range, fence);
 
-        if (end - stream->next > share || !request_up_to(stream, end, actions))
+        if (end - stream->next > share.bytes || !request_up_to(stream, end, actions))
             return;
     }
 }

@@ -25,7 +25,7 @@ void stream_advance(struct stream *stream, const struct policy_read *read,
 bool stream_is_sequential(const struct stream *stream);
 
 /* Requests what the window lacks, but nothing at or past `fence`. */
-void stream_fetch_ahead(struct stream *stream, uint64_t share, uint64_t fence,
+void stream_fetch_ahead(struct stream *stream, struct share share, uint64_t fence,
                         const struct policy_actions *actions);
 
 /* Drops the window. If the reader returns, it has to earn another. */

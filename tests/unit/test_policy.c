@@ -8,7 +8,7 @@
 static struct {
     struct policy *policy;
     int64_t time;
-    uint64_t share;
+    struct share share;
     bool refusing;
     bool pages[FILE_SIZE / PAGE];
     uint64_t held;    /* fetched ahead, and neither read nor dropped */
@@ -51,7 +51,7 @@ static void setup(void)
 {
     memset(&model, 0, sizeof model);
     model.policy = policy_new(FILE_SIZE, &(struct policy_actions){fetch, drop});
-    model.share = 64 * MIB;
+    model.share = (struct share){64 * MIB, 100};
 }
 
 static void teardown(void)
@@ -97,15 +97,15 @@ START_TEST(the_window_grows_linearly_up_to_the_share)
     scan(8 * MIB, 16 * MIB, MIB);
     ck_assert_uint_eq(model.held, 16 * MIB);
     scan(16 * MIB, 200 * MIB, MIB);
-    ck_assert_uint_gt(model.held, model.share - POLICY_MAX_RANGE);
-    ck_assert_uint_le(model.held, model.share);
+    ck_assert_uint_gt(model.held, model.share.bytes - POLICY_MAX_RANGE);
+    ck_assert_uint_le(model.held, model.share.bytes);
 }
 END_TEST
 
 START_TEST(the_window_yields_when_the_share_shrinks)
 {
     scan(0, 100 * MIB, MIB);
-    model.share = 2 * MIB;
+    model.share.bytes = 2 * MIB;
     scan(100 * MIB, 200 * MIB, MIB);
     ck_assert_uint_le(model.held, 2 * MIB);
     ck_assert_uint_eq(model.misses, 1);
@@ -114,7 +114,7 @@ END_TEST
 
 START_TEST(a_scan_fetches_each_byte_once_in_long_ranges)
 {
-    model.share = GIB;
+    model.share.bytes = GIB;
     scan(0, FILE_SIZE / 2, 256 * KIB);
     ck_assert_uint_le(model.held, POLICY_MAX_WINDOW);
     scan(FILE_SIZE / 2, FILE_SIZE, 256 * KIB);
@@ -122,6 +122,14 @@ START_TEST(a_scan_fetches_each_byte_once_in_long_ranges)
     ck_assert_uint_eq(model.fetched, FILE_SIZE - 256 * KIB);
     ck_assert_uint_le(model.longest_range, POLICY_MAX_RANGE);
     ck_assert_uint_lt(model.ranges, FILE_SIZE / (POLICY_MAX_RANGE / 4));
+}
+END_TEST
+
+START_TEST(few_connections_carry_the_window_in_longer_ranges)
+{
+    model.share = (struct share){12 * MIB, 4};
+    scan(0, 100 * MIB, MIB);
+    ck_assert_uint_eq(model.longest_range, 3 * MIB);
 }
 END_TEST
 
@@ -224,7 +232,7 @@ END_TEST
 
 START_TEST(a_stride_keeps_within_its_share)
 {
-    model.share = 3 * MIB;
+    model.share.bytes = 3 * MIB;
     for (uint64_t offset = MIB; offset < 200 * MIB; offset += 10 * MIB)
         read_at(offset, MIB);
     ck_assert_uint_eq(model.held, 3 * MIB);
@@ -262,6 +270,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, the_window_grows_linearly_up_to_the_share);
     tcase_add_test(tcase, the_window_yields_when_the_share_shrinks);
     tcase_add_test(tcase, a_scan_fetches_each_byte_once_in_long_ranges);
+    tcase_add_test(tcase, few_connections_carry_the_window_in_longer_ranges);
     tcase_add_test(tcase, reordered_reads_stay_one_stream);
     tcase_add_test(tcase, a_soft_seek_keeps_the_window_and_drops_what_it_skipped);
     tcase_add_test(tcase, a_scan_that_turns_sparse_stops_fetching_the_gaps);
