@@ -34,6 +34,7 @@ def parse_options() -> argparse.Namespace:
     add("--runs", type=int, default=1, choices=range(1, 100), metavar="N", help="report the median")
     add("--time-limit", type=float, default=60, metavar="SECONDS", help="for a run (%(default)s)")
     add("--shrink", type=int, default=1, choices=(1, 4, 16, 64), help="divide object sizes by this")
+    add("--cold-memory", action="store_true", help="do not touch free memory before a run")
     add("--markdown", type=Path, metavar="FILE", help="also write the tables here")
     options = parser.parse_args()
     for client in options.clients:
@@ -46,9 +47,10 @@ def parse_options() -> argparse.Namespace:
 def median_run(
     emulator: Emulator, workload: Workload, client: str, options: argparse.Namespace
 ) -> Result | None:
+    binary, warm = options.binary.resolve(), not options.cold_memory
     try:
         results = [
-            measure(emulator, workload, client, options.binary.resolve(), options.time_limit)
+            measure(emulator, workload, client, binary, options.time_limit, warm)
             for _ in range(options.runs)
         ]
     except (WorkloadError, MountError, OSError, AssertionError) as error:

@@ -1,5 +1,6 @@
 """One run of one workload on one fresh mount."""
 
+import mmap
 import os
 import signal
 import subprocess
@@ -15,6 +16,7 @@ from harness.mount import Mount
 
 BUCKET = "bench"
 MOUNT_ALLOWANCE = 30
+DAEMON_ALLOWANCE = 512 << 20
 
 
 class WorkloadError(Exception):
@@ -40,7 +42,7 @@ def fill_bucket(emulator: Emulator, workload: Workload) -> None:
 
 
 def measure(
-    emulator: Emulator, workload: Workload, client: str, binary: Path, time_limit: float
+    emulator: Emulator, workload: Workload, client: str, binary: Path, time_limit: float, warm: bool
 ) -> Result:
     with tempfile.TemporaryDirectory(prefix="gcsfuse-bench-") as scratch:
         setting = Setting(
@@ -54,9 +56,21 @@ def measure(
         )
         try:
             with CLIENTS[client](setting) as mount:
+                if warm:
+                    _warm_memory(sum(workload.objects.values()) + DAEMON_ALLOWANCE)
                 return _measure_on(mount, emulator, workload, time_limit)
         finally:
             setting.path.rmdir()
+
+
+def _warm_memory(size: int) -> None:
+    """Touches and frees memory that the page cache will then be given.
+
+    A virtual machine's host may take free pages away. Getting them back can cost more than
+    reading a file into them, by an amount that depends on what ran before.
+    """
+    free = os.sysconf("SC_AVPHYS_PAGES") * mmap.PAGESIZE
+    mmap.mmap(-1, min(size, free // 2), flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
 
 
 def _measure_on(mount: Mount, emulator: Emulator, workload: Workload, time_limit: float) -> Result:

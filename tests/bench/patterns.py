@@ -4,6 +4,7 @@ import mmap
 import os
 import random
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -33,8 +34,22 @@ def read_columns(fd: int, size: int) -> int:
     return total
 
 
+def scan_quarters(fd: int, size: int) -> int:
+    def scan(start: int) -> int:
+        offsets = range(start, start + size // 4, MIB)
+        return sum(len(os.pread(fd, MIB, offset)) for offset in offsets)
+
+    with ThreadPoolExecutor(4) as threads:
+        return sum(threads.map(scan, range(0, size, size // 4)))
+
+
 def main() -> None:
-    patterns = {"mmap": touch_pages, "random": read_randomly, "columns": read_columns}
+    patterns = {
+        "mmap": touch_pages,
+        "random": read_randomly,
+        "columns": read_columns,
+        "quarters": scan_quarters,
+    }
     fd = os.open(sys.argv[2], os.O_RDONLY)
     print(patterns[sys.argv[1]](fd, os.fstat(fd).st_size))
 

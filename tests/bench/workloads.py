@@ -70,6 +70,13 @@ def all_workloads(shrink: int = 1) -> list[Workload]:
             max_fetched=256 * MIB // shrink,
         ),
         Workload(
+            "quarters",
+            {"big": 2 * gib},
+            pattern("quarters", "big"),
+            work=2 * gib,
+            max_fetched=3 * gib,
+        ),
+        Workload(
             "low-memory",
             {"big": beyond_memory},
             cat("big"),
