@@ -6,6 +6,10 @@
 #define RANGES_PER_WINDOW 16
 /* How far behind the furthest read a reordered one may be. */
 #define REORDER_DISTANCE (4 * MIB)
+/* A gap this short arrives in far less time than another request would take. */
+#define CHEAP_SKIP (128 * KIB)
+/* The kernel's own read-ahead can make this many reads out of one that follows a jump. */
+#define READS_OF_A_JUMP 3
 
 void stream_begin(struct stream *stream, struct extent read)
 {
@@ -23,7 +27,7 @@ bool stream_is_near(const struct stream *stream, uint64_t offset)
 {
     if (offset < stream->next)
         return offset >= stream->start && stream->next - offset <= REORDER_DISTANCE;
-    return offset <= MAX(stream->requested, stream->next + stream->io_size);
+    return offset <= MAX(stream->requested, stream->next + MAX(stream->io_size, CHEAP_SKIP));
 }
 
 static void drop_before(struct stream *stream, uint64_t offset,
@@ -47,14 +51,16 @@ void stream_advance(struct stream *stream, const struct policy_read *read,
         stream->requested = extent.end;
         stream->streak = MIN(stream->streak, read->share.bytes / stream->io_size) / 2;
     }
-    if (extent.start > stream->next) {
+    if (extent.start <= stream->next + CHEAP_SKIP) {
+        extent.start = MIN(extent.start, stream->next);
+    } else {
         /* A reader that skips most of what is fetched for it loses its window. */
         uint64_t penalty = (extent.start - stream->next) / (2 * stream->io_size);
 
         stream->streak -= MIN(stream->streak, penalty);
     }
     stream->io_size = (3 * stream->io_size + extent_length(extent)) / 4;
-    stream->streak = MIN(stream->streak, POLICY_MAX_WINDOW / stream->io_size) + 1;
+    stream->streak = MIN(stream->streak, POLICY_MAX_WINDOW / stream->io_size + READS_OF_A_JUMP) + 1;
     stream->next = extent.end;
     stream->requested = MAX(stream->requested, extent.end);
     stream->held.end = MAX(stream->held.end, extent.end);
@@ -64,10 +70,18 @@ void stream_advance(struct stream *stream, const struct policy_read *read,
     drop_before(stream, extent.start - MIN(extent.start, kept_behind), actions);
 }
 
+/* Linear growth: we risk about as much as the reader has already used. */
+static uint64_t earned_window(const struct stream *stream)
+{
+    /* A read at the very start is most likely a scan; the first after a jump prove nothing. */
+    uint64_t unproven = stream->start == 0 ? 0 : READS_OF_A_JUMP;
+
+    return (stream->streak - MIN(stream->streak, unproven)) * stream->io_size;
+}
+
 bool stream_is_sequential(const struct stream *stream)
 {
-    /* A read at the very start is most likely a scan; one after a jump proves nothing. */
-    return stream->streak >= (stream->start == 0 ? 1 : 2) && stream->next > stream->foreseen;
+    return earned_window(stream) > 0 && stream->next > stream->foreseen;
 }
 
 static bool request_up_to(struct stream *stream, uint64_t end, const struct policy_actions *actions)
@@ -98,8 +112,7 @@ void stream_fetch_ahead(struct stream *stream, struct share share, uint64_t fenc
 
     share.bytes = MIN(share.bytes, POLICY_MAX_WINDOW);
 
-    /* Linear growth: we risk about as much as the reader has already used. */
-    uint64_t window = MIN(stream->streak * stream->io_size, share.bytes);
+    uint64_t window = MIN(earned_window(stream), share.bytes);
     uint64_t range = range_size(window, share);
 
     while (stream->requested < MIN(stream->next + window, fence)) {

@@ -78,6 +78,25 @@ def test_random_reads_fetch_little_more_than_they_ask_for(emulator, bucket, moun
     assert settled_counters(emulator).bytes_down <= 1.6 * reads * length
 
 
+def test_large_random_reads_add_nothing_to_the_kernels_read_ahead(emulator, bucket, mount):
+    starts = [mib * MIB + 1 for mib in (70, 9, 115, 31, 50, 93)]
+    bucket.put_generated("f", 128 * MIB)
+    with opened(mount().path / "f") as fd:
+        for start in starts:
+            scan(fd, start, MIB)
+        assert settled_counters(emulator).bytes_down <= 3.5 * len(starts) * MIB
+
+
+def test_headers_of_an_archive_do_not_cost_a_request_each(emulator, bucket, mount):
+    headers, choices, offset = 200, random.Random(1), 0
+    bucket.put_generated("f", 32 * MIB)
+    with opened(mount().path / "f") as fd:
+        for _ in range(headers):
+            assert len(os.pread(fd, 512, offset)) == 512
+            offset += choices.randrange(20 * KIB, 100 * KIB)
+    assert emulator.counters().requests["read"] <= headers // 4
+
+
 def test_a_stride_is_fetched_ahead_without_its_gaps(emulator, bucket, mount):
     stride, count = 8 * MIB, 16
     bucket.put_generated("f", count * stride)

@@ -81,11 +81,11 @@ START_TEST(the_first_read_of_a_file_starts_read_ahead)
 }
 END_TEST
 
-START_TEST(a_jump_fetches_nothing_ahead_until_the_next_read_follows_it)
+START_TEST(a_jump_fetches_nothing_ahead_until_more_follows_than_the_kernel_adds)
 {
-    read_at(100 * MIB, MIB);
+    scan(100 * MIB, 103 * MIB, MIB);
     ck_assert_uint_eq(model.fetched, 0);
-    read_at(101 * MIB, MIB);
+    scan(103 * MIB, 105 * MIB, MIB);
     ck_assert_uint_eq(model.held, 2 * MIB);
 }
 END_TEST
@@ -154,6 +154,16 @@ START_TEST(a_soft_seek_keeps_the_window_and_drops_what_it_skipped)
 }
 END_TEST
 
+START_TEST(short_uneven_skips_are_read_through)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+
+    for (uint64_t at = MIB; at < 50 * MIB; at += g_rand_int_range(random, 2, 30) * PAGE)
+        read_at(at, PAGE);
+    ck_assert_uint_le(model.misses, 5);
+}
+END_TEST
+
 START_TEST(a_scan_that_turns_sparse_stops_fetching_the_gaps)
 {
     scan(0, 32 * MIB, MIB);
@@ -187,7 +197,7 @@ START_TEST(streams_are_fenced_by_each_other)
         for (uint64_t start = 0; start < FILE_SIZE; start += quarter)
             read_at(start + offset, MIB);
     ck_assert_uint_le(model.fetched, FILE_SIZE);
-    ck_assert_uint_le(model.misses, 8);
+    ck_assert_uint_le(model.misses, 4 * 4);
 }
 END_TEST
 
@@ -266,13 +276,14 @@ Suite *test_suite(void)
 
     tcase_add_checked_fixture(tcase, setup, teardown);
     tcase_add_test(tcase, the_first_read_of_a_file_starts_read_ahead);
-    tcase_add_test(tcase, a_jump_fetches_nothing_ahead_until_the_next_read_follows_it);
+    tcase_add_test(tcase, a_jump_fetches_nothing_ahead_until_more_follows_than_the_kernel_adds);
     tcase_add_test(tcase, the_window_grows_linearly_up_to_the_share);
     tcase_add_test(tcase, the_window_yields_when_the_share_shrinks);
     tcase_add_test(tcase, a_scan_fetches_each_byte_once_in_long_ranges);
     tcase_add_test(tcase, few_connections_carry_the_window_in_longer_ranges);
     tcase_add_test(tcase, reordered_reads_stay_one_stream);
     tcase_add_test(tcase, a_soft_seek_keeps_the_window_and_drops_what_it_skipped);
+    tcase_add_test(tcase, short_uneven_skips_are_read_through);
     tcase_add_test(tcase, a_scan_that_turns_sparse_stops_fetching_the_gaps);
     tcase_add_test(tcase, a_stream_is_left_behind_only_after_both_time_and_other_reads);
     tcase_add_test(tcase, streams_are_fenced_by_each_other);

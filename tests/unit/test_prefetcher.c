@@ -206,9 +206,9 @@ TASK_TEST(a_read_across_many_scraps_succeeds)
     start();
     struct prefetcher *file = open_file(DATA_SIZE);
 
-    /* A stride of tiny runs leaves a piece for each run to come. */
+    /* A backward stride of tiny runs leaves a piece for each run to come. */
     for (uint64_t i = 0; i < 20; i++)
-        ck_assert_int_eq(read_at(file, MIB + i * 5000, 10), 10);
+        ck_assert_int_eq(read_at(file, 2 * MIB - i * 5000, 10), 10);
     ck_assert_uint_gt(pool_used(pool), 8 * POOL_BLOCK);
     ck_assert_int_eq(read_at(file, MIB, MIB), MIB);
     prefetcher_free(file);
