@@ -16,8 +16,7 @@ static char *status_of(pid_t thread)
     g_autofree char *path = g_strdup_printf("/proc/%d/status", thread);
     char *status = NULL;
 
-    g_file_get_contents(path, &status, NULL, NULL);
-    return status;
+    return g_file_get_contents(path, &status, NULL, NULL) ? status : NULL;
 }
 
 static uint64_t field(const char *status, const char *label, unsigned base)

@@ -15,6 +15,8 @@ from harness.process import wait_until
 ROOT = Path(__file__).resolve().parents[2]
 CLOSED_PORT = "127.0.0.1:1"
 SANITIZER_REPORT = re.compile(r"(ERROR|SUMMARY): \w+Sanitizer|runtime error: ")
+# ASan says this of any program with coroutines, even one that tells it of every switch.
+COROUTINE_NOTICE = re.compile(r"==\d+==WARNING: ASan doesn't fully support makecontext.*\n")
 LIFETIME = 60.0
 EXIT_TIMEOUT = 10.0
 
@@ -117,7 +119,8 @@ class Mount:
             return self._final_log
         files = [self._scratch / "stdout", self._scratch / "stderr"]
         files += self._scratch.glob("sanitizer.*")
-        return "".join(file.read_text(errors="replace") for file in files if file.exists())
+        text = "".join(file.read_text(errors="replace") for file in files if file.exists())
+        return COROUTINE_NOTICE.sub("", text)
 
     def peak_rss(self) -> int:
         return process.peak_rss(self.pid)
