@@ -1,0 +1,86 @@
+/* Changing a bucket. What store.h says of names, retries and errors holds here too.
+ *
+ * Every change is conditional, and fails with -ESTALE if someone else got there first. A lost
+ * reply never makes a change fail or happen twice. A cancelled change may yet have been made.
+ * -EINVAL, -ENAMETOOLONG: the bucket cannot hold the name. -EPERM: a hold or retention forbids it.
+ */
+#pragma once
+
+#include "base/chunk.h"
+#include "store/store.h"
+
+#define STORE_SIZE_MAX (5 * 1024 * GIB)
+#define STORE_METADATA_MAX (8 * KIB - 128) /* keys and values together; the rest is store/'s */
+#define STORE_COMPOSE_MAX 32
+
+/* 0 if an object could have this name. */
+int store_check_name(const struct store *store, const char *name);
+
+/* An object to be made. */
+struct store_target {
+    const char *name;
+    /* What must have the name now, at this generation and metageneration; NULL for nothing. */
+    const struct object *replaces;
+    /* Whose content type and like properties carry over; NULL to choose by the extension. */
+    const struct object *like;
+    pairs metadata;
+};
+
+struct store_body {
+    const struct chunk *chunks;
+    size_t count;
+    uint32_t crc32c;
+};
+
+/* In one request. */
+TASK_FN int store_upload(struct store *store, const struct store_target *target,
+                         const struct store_body *body, struct object **made);
+
+/* An upload in several requests, one after another. Nothing shows until it is finished. */
+struct store_stream;
+#define STORE_STREAM_GRAIN (256 * KIB)
+
+TASK_FN int store_stream_open(struct store *store, const struct store_target *target,
+                              struct store_stream **stream);
+/* Sends the next bytes, a multiple of STORE_STREAM_GRAIN. Both of these fail with -EPIPE if the
+ * server has lost the upload, which must then be started again. */
+TASK_FN int store_stream_send(struct store_stream *stream, const struct store_body *body);
+TASK_FN int store_stream_finish(struct store_stream *stream, const struct store_body *last,
+                                struct object **made);
+/* Abandons it, unless it was finished. */
+TASK_FN void store_stream_free(struct store_stream *stream);
+
+/* Whether objects may be built from parts here. Asks the bucket once; false from the moment that
+ * store_compose or the upload of a part is denied. */
+TASK_FN bool store_can_compose(struct store *store);
+/* Whether `object` could be a source of store_compose as it is. */
+bool store_is_composable(const struct store *store, const struct object *object);
+
+/* Joins `sources` in order, and checks the result's checksum against theirs. `consume` deletes
+ * them for good, and is only for sources that are all parts. */
+TASK_FN int store_compose(struct store *store, const struct store_target *target,
+                          const struct object *const *sources, size_t count, bool consume,
+                          struct object **made);
+
+/* Copies on the server. */
+TASK_FN int store_copy(struct store *store, const struct object *source,
+                       const struct store_target *target, struct object **made);
+
+/* Gives `source` another name in one step; `moved` has a new generation. Here and below, only
+ * generations are conditions: someone else's change of metadata is kept. */
+TASK_FN int store_move(struct store *store, const struct object *source, const char *name,
+                       const struct object *replaces, struct object **moved);
+
+/* `changes` maps metadata keys to values, or to NULL to remove them. */
+TASK_FN int store_patch(struct store *store, const struct object *object, GHashTable *changes,
+                        struct object **patched);
+
+/* Succeeds too if nothing has the name any more. */
+TASK_FN int store_delete(struct store *store, const struct object *object);
+
+/* Parts and objects kept aside live in this directory, which a mount does not show. */
+#define STORE_SCRATCH_DIR ".gcsfuse-c_tmp"
+/* A fresh random name in it. */
+char *store_scratch_name(void);
+/* Deletes what has lain there for a week. */
+TASK_FN int store_collect_scratch(struct store *store);
