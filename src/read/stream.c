@@ -3,7 +3,7 @@
 #include "base/pool.h"
 
 #define MIN_RANGE MIB
-#define RANGES_PER_WINDOW 16
+#define RANGES_PER_WINDOW 32
 /* How far behind the furthest read a reordered one may be. */
 #define REORDER_DISTANCE (4 * MIB)
 /* A gap this short arrives in far less time than another request would take. */
