@@ -1,6 +1,6 @@
 # make                 build/gcsfuse, optimised and hardened
 # make install         honours ./configure --prefix and DESTDIR
-# make demo            mount the emulator and read from it
+# make demo            mount the emulator, read from it and write to it
 # make check           unit tests, then real mounts under ASan and UBSan
 # make unit            only the unit tests; `make unit-log` runs tests/unit/test_log.c
 # make lint, format    check or rewrite the style
@@ -155,7 +155,8 @@ bench: $(PEERS)/bin/gcsfuse
 	    tests/bench/run $(BENCH_ARGS)
 
 check-clients: $(PEERS)/bin/gcsfuse
-	@$(INSTALL_DEPS) emulator test bench
+	@$(INSTALL_DEPS) build emulator test bench
+	@$(MAKE) build/gcsfuse
 	@PEERS=$(abspath $(PEERS)) $(LOOPBACK_ONLY) $(PYTHON) -m pytest tests/clients $(PYTEST_ARGS)
 
 # Style

@@ -1,4 +1,4 @@
-"""Every change is refused."""
+"""With `-o ro`, every change is refused."""
 
 import errno
 import os
@@ -8,7 +8,7 @@ from support import fails_with
 
 def test_changes_give_erofs_and_reach_no_bucket(bucket, mount):
     bucket.put_many({"d/": b"", "f": b"data"})
-    root = mount().path
+    root = mount("-o", "ro").path
     file, new = root / "f", root / "new"
     changes = [
         (os.open, new, os.O_WRONLY | os.O_CREAT),
