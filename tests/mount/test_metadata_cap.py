@@ -1,0 +1,19 @@
+"""The metadata cache has a share of --memory-limit, and drops its oldest names to stay in it."""
+
+import os
+
+import pytest
+from harness.mount import release_binary
+
+
+@pytest.mark.parametrize("limit, all_fit", [(32, False), (512, True)])
+def test_names_that_the_kernel_does_not_hold_are_capped(mount, limit, all_fit):
+    """Missing names pin no inode. A complete listing answers them without a request each."""
+    flags = [f"--memory-limit={limit}", "--metadata-cache-negative-ttl-secs=-1"]
+    mounted = mount(*flags, binary=release_binary())
+    assert os.listdir(mounted.path) == []
+    before = mounted.peak_rss()
+    for index in range(20000):
+        assert not os.path.exists(f"{mounted.path}/{index:0255}")
+    # They take about 9 MiB in all, and the cache's share of 32 MiB is under 2.
+    assert (mounted.peak_rss() - before > 4 << 20) == all_fit
