@@ -1,6 +1,7 @@
 /* A run of bytes to send: in memory, in a file, or zeros. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 struct chunk {
@@ -9,3 +10,7 @@ struct chunk {
     uint64_t offset;  /* in `fd` */
     uint64_t length;
 };
+
+/* Copies `length` bytes from `start` within the chunk. May block on the disk. Returns 0 or a
+ * negative errno, which is -EIO if the file is too short. */
+int chunk_read(const struct chunk *chunk, uint64_t start, void *buffer, size_t length);

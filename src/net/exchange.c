@@ -119,27 +119,43 @@ static size_t on_send(char *buffer, size_t one G_GNUC_UNUSED, size_t room, void 
 {
     struct exchange *exchange = arg;
     struct http_private *private = exchange->request->private;
-    const struct iovec *body = (struct iovec *)private->body->data;
+    struct cursor *at = &exchange->sending;
     size_t filled = 0;
 
-    private->active_at = g_get_monotonic_time();
-    while (filled < room && exchange->sending.index < private->body->len) {
-        struct iovec run = cursor_take(&exchange->sending, body, private->body->len, room - filled);
+    while (filled < room && at->index < private->body->len) {
+        const struct chunk *chunk = &g_array_index(private->body, struct chunk, at->index);
+        size_t length = MIN(room - filled, chunk->length - at->offset);
 
-        memcpy(buffer + filled, run.iov_base, run.iov_len);
-        filled += run.iov_len;
+        exchange->read_error = chunk_read(chunk, at->offset, buffer + filled, length);
+        if (exchange->read_error < 0)
+            return CURL_READFUNC_ABORT;
+        filled += length;
+        at->offset += length;
+        if (at->offset == chunk->length)
+            *at = (struct cursor){.index = at->index + 1};
     }
+    private->active_at = g_get_monotonic_time();
     return filled;
 }
 
-/* libcurl rewinds when a kept-alive connection turns out to be dead. */
-static int on_rewind(void *arg, curl_off_t offset, int origin G_GNUC_UNUSED)
+/* libcurl starts again when a kept-alive connection turns out to be dead. */
+static int on_rewind(void *arg, curl_off_t offset, int origin)
 {
     struct exchange *exchange = arg;
-    GArray *body = exchange->request->private->body;
 
-    exchange->sending = cursor_at((struct iovec *)body->data, body->len, offset);
+    if (offset != 0 || origin != SEEK_SET)
+        return CURL_SEEKFUNC_CANTSEEK;
+    exchange->sending = (struct cursor){0};
     return CURL_SEEKFUNC_OK;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
+static int on_connected(void *arg, char *peer, char *local, int peer_port, int local_port)
+{
+    struct exchange *exchange = arg;
+
+    exchange->sends++;
+    return CURL_PREREQFUNC_OK;
 }
 
 static void set_connection_options(CURL *easy, const struct http_request *request,
@@ -190,6 +206,8 @@ void exchange_init(struct exchange *exchange, struct http_request *request,
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, private->method);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, private->headers);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, exchange->error);
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
+    curl_easy_setopt(easy, CURLOPT_PREREQDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
@@ -221,6 +239,11 @@ int exchange_result(const struct exchange *exchange)
 
     if (code == CURLE_OK)
         return 0;
+    if (exchange->read_error < 0) {
+        g_snprintf(request->error, sizeof request->error, "cannot read the data to send: %s",
+                   g_strerror(-exchange->read_error));
+        return -EIO;
+    }
     if (exchange->too_long) {
         g_strlcpy(request->error, "the reply is longer than allowed", sizeof request->error);
         return -EMSGSIZE;

@@ -13,7 +13,7 @@ struct http_private {
     char *url;
     struct curl_slist *headers;
     bool malformed;
-    GArray *body; /* struct iovec */
+    GArray *body; /* struct chunk */
     uint64_t body_length;
     GHashTable *reply_headers;
 
@@ -23,7 +23,7 @@ struct http_private {
     _Atomic(int64_t) active_at; /* when bytes last moved */
 };
 
-/* A position in an array of iovecs. */
+/* A position in an array of iovecs or chunks. */
 struct cursor {
     size_t index;
     size_t offset;
@@ -38,6 +38,8 @@ struct exchange {
     struct cursor sending;
     struct cursor receiving;
     size_t header_bytes;
+    unsigned sends;
+    int read_error; /* of a chunk of the body */
     bool in_body;
     bool too_long;
     char error[CURL_ERROR_SIZE];

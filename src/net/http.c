@@ -56,7 +56,7 @@ struct http_request *http_request_new(const char *method, const char *url)
     private->url = g_strdup(url);
     /* Waiting for leave to send a body would cost a round trip. */
     private->headers = curl_slist_append(NULL, "Expect:");
-    private->body = g_array_new(FALSE, FALSE, sizeof(struct iovec));
+    private->body = g_array_new(FALSE, FALSE, sizeof(struct chunk));
     private->reply_headers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return request;
 }
@@ -83,13 +83,16 @@ void http_add_header(struct http_request *request, const char *name, const char 
     request->private->headers = curl_slist_append(request->private->headers, line);
 }
 
+void http_add_chunk(struct http_request *request, struct chunk chunk)
+{
+    if (chunk.length > 0)
+        g_array_append_val(request->private->body, chunk);
+    request->private->body_length += chunk.length;
+}
+
 void http_add_body(struct http_request *request, const void *data, size_t length)
 {
-    struct iovec run = {(void *)data, length};
-
-    if (length > 0)
-        g_array_append_val(request->private->body, run);
-    request->private->body_length += length;
+    http_add_chunk(request, (struct chunk){.data = data, .fd = -1, .length = length});
 }
 
 const char *http_reply_header(const struct http_request *request, const char *name)
@@ -206,6 +209,7 @@ int http_perform(struct http_client *client, struct http_request *request)
 
     for (unsigned i = 0; i < flight.started; i++) {
         transfer_finish(&flight.exchanges[i].transfer);
+        request->sends += flight.exchanges[i].sends;
         exchange_clear(&flight.exchanges[i]);
     }
     task_semaphore_release(&client->connections);

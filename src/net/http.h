@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 
 #include "base/auto.h"
+#include "base/chunk.h"
 #include "base/task.h"
 
 /* A longer reply fails with -EMSGSIZE, unless it goes to `sink` or `reply_limit` is set. */
@@ -43,6 +44,7 @@ struct http_request {
 
     /* Set by http_perform. */
     int status;
+    unsigned sends;  /* more than one if it was raced, or repeated on a new connection */
     GString *reply;  /* the body, unless it went to `sink` */
     int64_t latency; /* until the reply began */
     char error[256]; /* why it failed; never holds the URL's path or query */
@@ -61,14 +63,16 @@ DEFINE_AUTO(http_request, http_request_free)
 /* A value with a line break makes http_perform fail with -EINVAL. */
 void http_add_header(struct http_request *request, const char *name, const char *value);
 
-/* Appends to the body. `data` is borrowed until the request is freed. */
+/* These append to the body. The memory or file is borrowed until the request is freed. */
 void http_add_body(struct http_request *request, const void *data, size_t length);
+void http_add_chunk(struct http_request *request, struct chunk chunk);
 
 /* Sends the request, once. Returns 0 if a whole reply came, whatever its status. Otherwise:
  *   -EAGAIN     the connection failed, was cut or went quiet; another try may work
  *   -EPROTO     no try will work: a bad certificate or URL
  *   -EMSGSIZE   the reply is longer than allowed
  *   -ECANCELED  the task was cancelled, or the sink abandoned the request
+ *   -EIO        a chunk of the body could not be read
  *   -EINVAL     a header is malformed */
 TASK_FN int http_perform(struct http_client *client, struct http_request *request);
 
