@@ -29,7 +29,7 @@ struct store_target {
 struct store_body {
     const struct chunk *chunks;
     size_t count;
-    uint32_t crc32c;
+    uint32_t crc32c; /* of these chunks alone, also in a stream */
 };
 
 /* In one request. */
@@ -43,7 +43,7 @@ struct store_stream;
 TASK_FN int store_stream_open(struct store *store, const struct store_target *target,
                               struct store_stream **stream);
 /* Sends the next bytes, a multiple of STORE_STREAM_GRAIN. Both of these fail with -EPIPE if the
- * server has lost the upload, which must then be started again. */
+ * server has lost the upload or found it damaged, so that it must then be started again. */
 TASK_FN int store_stream_send(struct store_stream *stream, const struct store_body *body);
 TASK_FN int store_stream_finish(struct store_stream *stream, const struct store_body *last,
                                 struct object **made);

@@ -1,5 +1,7 @@
 #include "store/layout.h"
 
+#define REFRESH_INTERVAL (30 * SECOND)
+
 /* A task of its own, so that a caller who is cancelled does not fail the others. */
 static TASK_FN int look_up(void *arg)
 {
@@ -29,6 +31,19 @@ int layout_get(struct layout_cache *cache, struct layout *layout)
     int result = cache->known ? 0 : waitq_wait(&cache->fetched, FOREVER);
 
     *layout = cache->layout;
+    return result;
+}
+
+int layout_refresh(struct layout_cache *cache)
+{
+    if (cache->known || g_get_monotonic_time() < cache->next_refresh)
+        return 0;
+
+    struct layout layout;
+    int result = layout_get(cache, &layout);
+
+    if (result == 0)
+        cache->next_refresh = g_get_monotonic_time() + REFRESH_INTERVAL;
     return result;
 }
 

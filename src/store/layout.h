@@ -19,6 +19,7 @@ struct layout_cache {
     struct layout layout;
     bool known;
     bool fetching;
+    int64_t next_refresh;
     struct waitq fetched;
     struct task_group lookups;
 };
@@ -28,6 +29,9 @@ TASK_FN void layout_prefetch(struct layout_cache *cache);
 
 /* Gives the layout, or a flat one if the lookup fails. Returns 0 or -ECANCELED. */
 TASK_FN int layout_get(struct layout_cache *cache, struct layout *layout);
+
+/* For a change: as layout_get, but after a lookup that failed, a burst of changes makes no more. */
+TASK_FN int layout_refresh(struct layout_cache *cache);
 
 /* Cancels any lookup and waits for it to end. */
 TASK_FN void layout_cache_clear(struct layout_cache *cache);

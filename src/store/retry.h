@@ -8,19 +8,24 @@
 
 #define RETRY_FIRST_PAUSE (40 * MILLISECOND)
 #define RETRY_LONGEST_PAUSE (30 * SECOND)
+#define RETRY_PACED_PAUSE (200 * MILLISECOND)
+#define RETRY_PACED_TRIES 8
 #define RETRY_MOST_BAD_REPLIES 4
 #define RETRY_GIVE_UP ((int64_t)(-1))
 
 enum setback {
     SETBACK_TRANSIENT,   /* a busy server or a failed connection: retried for ever */
     SETBACK_INTERRUPTED, /* the same, but bytes were gained first: resumed at once */
-    SETBACK_BAD_REPLY,   /* malformed, or a wrong checksum: it may well stay so */
+    SETBACK_TOO_SOON,  /* a name changed too often: a second cures it, so the first pauses are even
+                        */
+    SETBACK_BAD_REPLY, /* malformed, or a wrong checksum: it may well stay so */
 };
 
 /* The history of one operation. All zeros before its first try. */
 struct retry {
     unsigned failures; /* since it last gained anything */
     unsigned bad_replies;
+    unsigned too_soon;
 };
 
 bool retry_is_transient_status(int http_status);

@@ -1,15 +1,11 @@
 #include "store/store.h"
 
 #include "base/error.h"
+#include "store/change.h"
 #include "store/json/explain.h"
 #include "store/json/objects.h"
 #include "store/json/read.h"
-#include "store/layout.h"
-
-struct store {
-    struct api api;
-    struct layout_cache layout;
-};
+#include "store/state.h"
 
 static TASK_FN int fetch_layout(void *api, struct layout *layout)
 {
@@ -23,6 +19,7 @@ struct store *store_new(const struct store_config *config, struct http_client *h
 
     api_init(&store->api, config, http, auth);
     store->layout = (struct layout_cache){.fetch = fetch_layout, .arg = &store->api};
+    store->composing.turn.available = 1;
     return store;
 }
 
@@ -91,6 +88,13 @@ static bool can_be_a_name(const struct store *store, const char *name)
                     g_str_has_prefix(name, ".well-known/acme-challenge/");
 
     return can_begin_a_name(store, name) && (*store->api.prefix || !reserved);
+}
+
+int store_check_name(const struct store *store, const char *name)
+{
+    if (strlen(name) > store_name_max(store))
+        return -ENAMETOOLONG;
+    return can_be_a_name(store, name) ? 0 : -EINVAL;
 }
 
 int store_stat(struct store *store, const char *name, struct object **object)

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "store/json/decode.h"
 #include "store/json/url.h"
 #include "store/retry.h"
 
@@ -23,6 +24,22 @@ int call_fail(struct call *call, int result, const char *format, ...)
     g_vsnprintf(call->failure.cause, sizeof call->failure.cause, format, arguments);
     va_end(arguments);
     return result;
+}
+
+int call_require_decoded(struct call *call, bool decoded)
+{
+    return decoded ? 0 : call_fail(call, -EBADMSG, "the reply is malformed");
+}
+
+int call_take_object(struct call *call, const struct http_request *request, struct object **object)
+{
+    *object = decode_object(request->reply, call->api->prefix, call->name);
+    return call_require_decoded(call, *object != NULL);
+}
+
+int call_accept_object(struct call *call, const struct http_request *request)
+{
+    return call_take_object(call, request, call->arg);
 }
 
 static int fail_from(struct call *call, enum failure_source source, int result, const char *cause)
@@ -48,13 +65,33 @@ static int result_of_status(const struct call *call, int status, bool anonymous)
     }
 }
 
+/* What a refusal means when only a change can meet it, or 0. */
+static int result_of_change(const struct call *call, int status, const json_t *error)
+{
+    const char *reason =
+        json_string_at(json_array_get(json_object_get(error, "errors"), 0), "reason") ?: "";
+    bool damaged = status == 400 && strcasestr(json_string_at(error, "message") ?: "", "crc32c");
+
+    if (call->session && (damaged || status == 404 || status == 410 || status == 499))
+        return -EPIPE;
+    if (damaged)
+        return -EBADMSG;
+    if (status == 403 && (g_str_equal(reason, "retentionPolicyNotMet") ||
+                          g_str_equal(reason, "objectUnderActiveHold")))
+        return -EPERM;
+    /* Two changes of one object at the same moment. */
+    return status == 409 ? -EBADMSG : 0;
+}
+
 static int judge_refusal(struct call *call, const struct http_request *request, bool anonymous)
 {
     g_autoptr(json_t) reply = json_loadb(request->reply->str, request->reply->len, 0, NULL);
-    const char *message = json_string_at(json_object_get(reply, "error"), "message");
-    int result = call_fail(call, result_of_status(call, request->status, anonymous), "HTTP %d%s%s",
-                           request->status, message ? ": " : "", message ?: "");
+    const json_t *error = json_object_get(reply, "error");
+    const char *message = json_string_at(error, "message");
+    int result = call->changes ? result_of_change(call, request->status, error) : 0;
 
+    result = result ?: result_of_status(call, request->status, anonymous);
+    call_fail(call, result, "HTTP %d%s%s", request->status, message ? ": " : "", message ?: "");
     call->failure.source = FAILURE_STATUS;
     call->failure.status = request->status;
     call->failure.anonymous = anonymous;
@@ -64,10 +101,10 @@ static int judge_refusal(struct call *call, const struct http_request *request, 
 /* `sent` is the result of http_perform. */
 static int judge(struct call *call, const struct http_request *request, int sent, bool anonymous)
 {
-    bool success = request->status / 100 == 2;
+    bool success = request->status / 100 == 2 || (call->session && request->status == 308);
 
     if (call->concluded || (sent == 0 && success))
-        return call->accept(call, request);
+        return call->accept ? call->accept(call, request) : 0;
     if (sent == 0 || (sent == -EMSGSIZE && request->status >= 300))
         return judge_refusal(call, request, anonymous);
     switch (sent) {
@@ -91,6 +128,12 @@ static struct http_request *build_request(struct call *call, const char *token, 
 
         http_add_header(request, "Authorization", bearer);
     }
+    if (call->changes)
+        http_add_header(request, "X-Goog-Gcs-Idempotency-Token", call->idempotency.text);
+    if (call->json) {
+        http_add_header(request, "Content-Type", "application/json; charset=UTF-8");
+        http_add_body(request, call->json, strlen(call->json));
+    }
     if (call->reply_limit)
         request->reply_limit = call->reply_limit;
     if (call->latency) {
@@ -105,6 +148,17 @@ static struct http_request *build_request(struct call *call, const char *token, 
     return request;
 }
 
+static void note_try(struct call *call, const struct http_request *request, int sent, int result)
+{
+    bool refused = request->status / 100 == 4 && request->status != 408;
+
+    call->in_doubt |= request->sends > 1 || (request->sends == 1 && result < 0 && !refused);
+    /* The server may answer a repeated token as it did before, which helps only if we missed that
+     * answer. */
+    if (sent == 0 && result < 0)
+        call->idempotency = random_id_new();
+}
+
 static TASK_FN int try_with_token(struct call *call, const char *token, unsigned failures)
 {
     AUTO(http_request) request = build_request(call, token, failures);
@@ -116,7 +170,12 @@ static TASK_FN int try_with_token(struct call *call, const char *token, unsigned
              sent == -ECANCELED ? "abandoned" : request->error);
     if (call->latency && request->status > 0 && !retry_is_transient_status(request->status))
         latency_record(call->latency, request->latency);
-    return judge(call, request, sent, !token);
+
+    int result = judge(call, request, sent, !token);
+
+    if (call->changes)
+        note_try(call, request, sent, result);
+    return result;
 }
 
 static TASK_FN int try_once(struct call *call, unsigned failures)
@@ -141,7 +200,7 @@ static TASK_FN int try_once(struct call *call, unsigned failures)
 /* A token can be revoked before its time, so one refusal earns a new one. */
 static TASK_FN int try_authorized(struct call *call, unsigned failures)
 {
-    int result = try_once(call, failures);
+    int result = call->session ? try_with_token(call, NULL, failures) : try_once(call, failures);
 
     if (result == -EKEYREJECTED)
         result = try_once(call, failures);
@@ -155,6 +214,8 @@ static enum setback setback_of(struct call *call, int result)
     call->gained = false;
     if (result == -EBADMSG)
         return SETBACK_BAD_REPLY;
+    if (call->changes && call->failure.status == 429)
+        return SETBACK_TOO_SOON;
     return gained ? SETBACK_INTERRUPTED : SETBACK_TRANSIENT;
 }
 
@@ -171,11 +232,15 @@ static TASK_FN int keep_trying(struct call *call)
         if (result != -EAGAIN && result != -EBADMSG)
             return result;
 
-        int64_t pause = retry_pause(&retry, setback_of(call, result), g_random_double());
+        enum setback setback = setback_of(call, result);
+        int64_t pause = retry_pause(&retry, setback, g_random_double());
+        bool is_news = setback == SETBACK_TOO_SOON
+                           ? retry.too_soon == RETRY_PACED_TRIES + 2
+                           : failure->source != last_source || failure->status != last_status;
 
         if (pause == RETRY_GIVE_UP || tries == call->most_tries)
             return -EIO;
-        if (!call->quiet && (failure->source != last_source || failure->status != last_status))
+        if (!call->quiet && is_news)
             log_call(SEVERITY_WARNING, call, "%s; trying again", failure->cause);
         if (pause > 0 && task_sleep(pause) < 0)
             return -ECANCELED;
@@ -184,11 +249,16 @@ static TASK_FN int keep_trying(struct call *call)
 
 int call_run(struct call *call)
 {
-    url_param(call->url, "userProject", call->api->billing_project);
+    if (!call->session)
+        url_param(call->url, "userProject", call->api->billing_project);
+    if (call->changes)
+        call->idempotency = random_id_new();
 
     int result = keep_trying(call);
+    bool ordinary =
+        result == -ECANCELED || result == call->if_missing || (call->changes && result == -ESTALE);
 
-    if (result < 0 && result != -ECANCELED && result != call->if_missing && !call->quiet)
+    if (result < 0 && !ordinary && !call->quiet)
         log_call(SEVERITY_ERROR, call, "%s", call->failure.cause);
     g_string_free(g_steal_pointer(&call->url), TRUE);
     return result;

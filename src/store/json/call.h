@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/json/api.h"
+#include "store/random_id.h"
 
 enum failure_source {
     FAILURE_NONE,
@@ -30,27 +31,40 @@ struct call {
 
     /* Adds headers, a body or a sink to each request. May be NULL. */
     void (*prepare)(struct call *call, struct http_request *request);
-    /* Takes the result from a 2xx reply. Returns 0, or what call_fail returned. */
+    /* Takes the result from a 2xx reply, or a 308 in a session. Returns 0, or what call_fail
+     * returned. May be NULL. */
     int (*accept)(struct call *call, const struct http_request *request);
     void *arg;
 
     /* Optional. */
     struct latency *latency; /* to race stalled requests; only for calls that change nothing */
+    const char *json;        /* the body */
     size_t reply_limit;
     unsigned most_tries;
     int if_missing; /* the result of a 404 that is an ordinary answer, and so is not logged */
     bool quiet;     /* the caller reports `failure` itself */
+    bool changes;   /* it changes the bucket, so that losing a race is an ordinary answer too */
+    bool session;   /* `url` is an upload's, and its own credential; -EPIPE if that is gone */
 
-    /* Set by a sink, about the request in progress. */
+    /* Set by a sink or by `accept`, about the request in progress. */
     bool gained;    /* bytes arrived that the next request need not ask for */
     bool concluded; /* `accept` can judge, even if the reply is not whole */
 
     struct call_failure failure;
+    bool in_doubt; /* a try may have taken effect without our hearing of it */
+    struct random_id idempotency;
 };
 
-/* Frees `call->url`. Returns as store.h says, or -ESTALE if a precondition failed. */
+/* Frees `call->url`. Returns as store.h says, or as change.h does. */
 TASK_FN int call_run(struct call *call);
 
 /* For `accept`: records the cause and returns `result`. -EBADMSG has the call tried a few more
- * times before it fails with -EIO; any other result is final. */
+ * times before it fails with -EIO, and -EAGAIN for ever; any other result is final. */
 int call_fail(struct call *call, int result, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* For `accept` too: these fail a malformed reply. The object must be named `call->name`. */
+int call_require_decoded(struct call *call, bool decoded);
+int call_take_object(struct call *call, const struct http_request *request, struct object **object);
+
+/* An `accept` for a call whose `arg` is a `struct object **`. */
+int call_accept_object(struct call *call, const struct http_request *request);

@@ -1,10 +1,11 @@
 #include "store/json/decode.h"
 
 #include "base/json.h"
+#include "base/timestamp.h"
 
 static const char *const property_keys[] = {
-    "contentType",  "contentEncoding", "contentDisposition", "contentLanguage",
-    "cacheControl", "customTime",      "storageClass",       "eventBasedHold",
+    "contentType", "contentEncoding", "contentDisposition", "contentLanguage", "cacheControl",
+    "customTime",  "storageClass",    "eventBasedHold",     "temporaryHold",
 };
 
 /* One odd name must not make a whole listing unreadable, so NUL is let through here. */
@@ -39,18 +40,6 @@ static bool decode_number(const json_t *value, int64_t *number)
     return text && g_ascii_string_to_signed(text, 10, 0, INT64_MAX, number, NULL);
 }
 
-static bool decode_time(const json_t *value, struct timespec *time)
-{
-    const char *text = text_of(value);
-    g_autoptr(GDateTime) parsed = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
-
-    if (!parsed)
-        return false;
-    time->tv_sec = g_date_time_to_unix(parsed);
-    time->tv_nsec = g_date_time_get_microsecond(parsed) * 1000L;
-    return true;
-}
-
 bool decode_crc32c(const char *text, uint32_t *crc32c)
 {
     size_t length = 0;
@@ -73,7 +62,7 @@ static bool decode_scalars(const json_t *item, struct object *model)
     return decode_number(field(item, "size"), (int64_t *)&model->size) &&
            decode_number(field(item, "generation"), &model->generation) &&
            (!metageneration || decode_number(metageneration, &model->metageneration)) &&
-           (!updated || decode_time(updated, &model->updated)) &&
+           (!updated || timestamp_parse(text_of(updated), &model->updated)) &&
            (!crc32c || decode_crc32c(text_of(crc32c), &model->crc32c));
 }
 
@@ -134,12 +123,29 @@ static struct object *decode_item(const json_t *item, const char *prefix, const 
     return object_new(&model);
 }
 
+static struct object *decode_named(const json_t *item, const char *prefix, const char *name)
+{
+    AUTO(object) object = decode_item(item, prefix, name);
+
+    return object && g_str_equal(object->name, name) ? object_ref(object) : NULL;
+}
+
 struct object *decode_object(const GString *reply, const char *prefix, const char *name)
 {
     g_autoptr(json_t) root = parse(reply);
-    AUTO(object) object = decode_item(root, prefix, name);
 
-    return object && g_str_equal(object->name, name) ? object_ref(object) : NULL;
+    return decode_named(root, prefix, name);
+}
+
+bool decode_rewrite(const GString *reply, const char *prefix, const char *name,
+                    struct object **made, char **token)
+{
+    g_autoptr(json_t) root = parse(reply);
+    bool done = json_is_true(field(root, "done"));
+
+    *made = done ? decode_named(field(root, "resource"), prefix, name) : NULL;
+    *token = done ? NULL : g_strdup(text_of(field(root, "rewriteToken")));
+    return *made || *token;
 }
 
 static int compare_objects(const void *left, const void *right)
@@ -217,6 +223,27 @@ bool decode_page(const GString *reply, const char *prefix, const struct store_qu
     else
         store_page_clear(&decoded);
     return valid;
+}
+
+bool decode_bucket(const GString *reply, bool *suits_parts)
+{
+    g_autoptr(json_t) root = parse(reply);
+
+    *suits_parts = !field(root, "retentionPolicy") &&
+                   !json_is_true(field(root, "defaultEventBasedHold")) &&
+                   g_str_equal(json_string_at(root, "storageClass") ?: "STANDARD", "STANDARD");
+    return json_is_object(root);
+}
+
+bool decode_kept(const char *range, uint64_t *kept)
+{
+    static const char start[] = "bytes=0-";
+    guint64 last = 0;
+    bool valid = range && g_str_has_prefix(range, start) &&
+                 g_ascii_string_to_unsigned(range + strlen(start), 10, 0, INT64_MAX, &last, NULL);
+
+    *kept = valid ? last + 1 : 0;
+    return valid || !range;
 }
 
 bool decode_layout(const GString *reply, struct layout *layout)

@@ -8,8 +8,11 @@
 /* The `fields` parameter that each decoder needs. */
 #define OBJECT_FIELDS                                                                              \
     "name,size,generation,metageneration,updated,crc32c,metadata,contentType,contentEncoding,"     \
-    "contentDisposition,contentLanguage,cacheControl,customTime,storageClass,eventBasedHold"
+    "contentDisposition,contentLanguage,cacheControl,customTime,storageClass,eventBasedHold,"      \
+    "temporaryHold"
 #define PAGE_FIELDS "nextPageToken,prefixes,items(" OBJECT_FIELDS ")"
+#define REWRITE_FIELDS "done,rewriteToken,resource(" OBJECT_FIELDS ")"
+#define BUCKET_FIELDS "storageClass,retentionPolicy,defaultEventBasedHold"
 #define LAYOUT_FIELDS "locationType,hierarchicalNamespace"
 
 /* NULL if the reply is malformed or describes anything but `name`. */
@@ -19,6 +22,16 @@ struct object *decode_object(const GString *reply, const char *prefix, const cha
  * hold a NUL are left out. */
 bool decode_page(const GString *reply, const char *prefix, const struct store_query *query,
                  struct store_page *page);
+
+/* Sets one of `made` and `token`, which continues the copy, and the other to NULL. */
+bool decode_rewrite(const GString *reply, const char *prefix, const char *name,
+                    struct object **made, char **token);
+
+/* `suits_parts` is whether short-lived objects can be deleted at once and at no extra charge. */
+bool decode_bucket(const GString *reply, bool *suits_parts);
+
+/* How many bytes a resumable upload holds, from the Range of a 308, which may be NULL. */
+bool decode_kept(const char *range, uint64_t *kept);
 
 bool decode_layout(const GString *reply, struct layout *layout);
 

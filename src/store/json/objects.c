@@ -5,23 +5,11 @@
 #include "base/log.h"
 #include "store/json/decode.h"
 #include "store/json/url.h"
+#include "store/retry.h"
 
 /* A thousand objects, each with the most metadata allowed, come to about 10 MiB. */
 #define PAGE_REPLY_LIMIT (16 * MIB)
-#define LAYOUT_TRIES 3
-
-static int require_well_formed(struct call *call, bool decoded)
-{
-    return decoded ? 0 : call_fail(call, -EBADMSG, "the reply is malformed");
-}
-
-static int accept_object(struct call *call, const struct http_request *request)
-{
-    struct object **object = call->arg;
-
-    *object = decode_object(request->reply, call->api->prefix, call->name);
-    return require_well_formed(call, *object != NULL);
-}
+#define BUCKET_TRIES 3
 
 int api_stat(struct api *api, const char *name, struct object **object)
 {
@@ -31,7 +19,7 @@ int api_stat(struct api *api, const char *name, struct object **object)
         .name = name,
         .method = "GET",
         .url = url_new(api, ""),
-        .accept = accept_object,
+        .accept = call_accept_object,
         .arg = object,
         .latency = &api->lookups,
         .if_missing = -ENOENT,
@@ -51,7 +39,7 @@ static int accept_page(struct call *call, const struct http_request *request)
 {
     struct listing *listing = call->arg;
 
-    return require_well_formed(
+    return call_require_decoded(
         call, decode_page(request->reply, call->api->prefix, listing->query, listing->page));
 }
 
@@ -114,7 +102,7 @@ int api_probe(struct api *api, struct call_failure *failure)
 
 static int accept_layout(struct call *call, const struct http_request *request)
 {
-    return require_well_formed(call, decode_layout(request->reply, call->arg));
+    return call_require_decoded(call, decode_layout(request->reply, call->arg));
 }
 
 int api_get_layout(struct api *api, struct layout *layout)
@@ -128,7 +116,7 @@ int api_get_layout(struct api *api, struct layout *layout)
         .accept = accept_layout,
         .arg = layout,
         .latency = &api->lookups,
-        .most_tries = LAYOUT_TRIES,
+        .most_tries = BUCKET_TRIES,
         .quiet = true,
     };
 
@@ -142,4 +130,40 @@ int api_get_layout(struct api *api, struct layout *layout)
         log_info("cannot learn the layout of bucket %s, so taking it as flat: %s", api->bucket,
                  call.failure.cause);
     return result;
+}
+
+static int accept_bucket(struct call *call, const struct http_request *request)
+{
+    return call_require_decoded(call, decode_bucket(request->reply, call->arg));
+}
+
+int api_suits_parts(struct api *api, bool *suits)
+{
+    struct call call = {
+        .api = api,
+        .action = "examine",
+        .name = "",
+        .method = "GET",
+        .url = url_new(api, ""),
+        .accept = accept_bucket,
+        .arg = suits,
+        .latency = &api->lookups,
+        .most_tries = BUCKET_TRIES,
+        .quiet = true,
+    };
+
+    url_param(call.url, "fields", BUCKET_FIELDS);
+
+    int result = call_run(&call);
+
+    if (result == 0 || result == -ECANCELED)
+        return result;
+    *suits = false;
+    log_info("cannot examine bucket %s, so not uploading in parallel parts: %s", api->bucket,
+             call.failure.cause);
+
+    bool refused =
+        call.failure.source == FAILURE_STATUS && !retry_is_transient_status(call.failure.status);
+
+    return refused ? 0 : result;
 }

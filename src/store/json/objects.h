@@ -10,5 +10,6 @@ TASK_FN int api_list(struct api *api, const struct store_query *query, struct st
 /* Lists one entry. Logs no failure, but leaves the latest in `failure`, also when cancelled. */
 TASK_FN int api_probe(struct api *api, struct call_failure *failure);
 
-/* Gives up after a few tries. */
+/* These two give up after a few tries. A bucket that may not be examined does not suit parts. */
 TASK_FN int api_get_layout(struct api *api, struct layout *layout);
+TASK_FN int api_suits_parts(struct api *api, bool *suits);

@@ -44,3 +44,15 @@ void url_param_number(GString *url, const char *key, int64_t value)
     url_param(url, key, "");
     g_string_append_printf(url, "%" PRId64, value);
 }
+
+void url_require_generation(GString *url, const struct object *object)
+{
+    url_param_number(url, "ifGenerationMatch", object ? object->generation : 0);
+}
+
+void url_require(GString *url, const struct object *object)
+{
+    url_require_generation(url, object);
+    if (object && object->metageneration > 0)
+        url_param_number(url, "ifMetagenerationMatch", object->metageneration);
+}

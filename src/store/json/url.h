@@ -10,6 +10,10 @@ GString *url_new(const struct api *api, const char *service);
 /* Appends `/collection/NAME`. */
 void url_add_name(GString *url, const struct api *api, const char *collection, const char *name);
 
+/* A change's conditions on the object it replaces, which is NULL if there must be none. */
+void url_require(GString *url, const struct object *object);
+void url_require_generation(GString *url, const struct object *object);
+
 /* The first two do nothing if the value is NULL. */
 void url_param(GString *url, const char *key, const char *value);
 void url_param_name(GString *url, const struct api *api, const char *key, const char *name);

@@ -1,0 +1,116 @@
+#include "store/change.h"
+
+#include <errno.h>
+
+#include "store/json/changes.h"
+#include "store/json/objects.h"
+#include "store/state.h"
+
+/* What comes before every change that gives an object `name`. */
+static TASK_FN int begin(struct store *store, const char *name)
+{
+    return store_check_name(store, name) ?: layout_refresh(&store->layout);
+}
+
+static int stop_composing_if_denied(struct store *store, int result)
+{
+    if (result == -EACCES) {
+        store->composing.known = true;
+        store->composing.allowed = false;
+    }
+    return result;
+}
+
+int store_upload(struct store *store, const struct store_target *target,
+                 const struct store_body *body, struct object **made)
+{
+    int result = begin(store, target->name) ?: api_upload(&store->api, target, body, made);
+    bool is_part = g_str_has_prefix(target->name, STORE_SCRATCH_DIR "/");
+
+    return is_part ? stop_composing_if_denied(store, result) : result;
+}
+
+int store_stream_open(struct store *store, const struct store_target *target,
+                      struct store_stream **stream)
+{
+    return begin(store, target->name) ?: api_stream_open(&store->api, target, stream);
+}
+
+static TASK_FN void look_up_composing(struct store *store)
+{
+    struct composing *composing = &store->composing;
+    g_autofree char *part = store_scratch_name();
+    /* A long prefix may leave no room for the name of a part. */
+    int result = begin(store, part);
+    bool allowed = result == 0 && !store->layout.layout.zonal;
+
+    if (allowed)
+        result = api_suits_parts(&store->api, &allowed);
+    if (result != -ECANCELED)
+        composing->lookups++;
+    if (result == 0 && !composing->known) {
+        composing->known = true;
+        composing->allowed = allowed;
+    }
+}
+
+bool store_can_compose(struct store *store)
+{
+    struct composing *composing = &store->composing;
+    unsigned lookups = composing->lookups;
+
+    if (!composing->known && task_semaphore_acquire(&composing->turn) == 0) {
+        if (!composing->known && composing->lookups == lookups)
+            look_up_composing(store);
+        task_semaphore_release(&composing->turn);
+    }
+    return composing->allowed;
+}
+
+static bool property_is_plain(const struct object *object, const char *key, const char *plain)
+{
+    const char *value = pairs_get(object->properties, key);
+
+    return !value || !*value || g_ascii_strcasecmp(value, plain) == 0;
+}
+
+bool store_is_composable(const struct store *store, const struct object *object)
+{
+    return object->has_crc32c && property_is_plain(object, "contentEncoding", "identity") &&
+           property_is_plain(object, "storageClass", "STANDARD") &&
+           property_is_plain(object, "eventBasedHold", "false") &&
+           property_is_plain(object, "temporaryHold", "false");
+}
+
+int store_compose(struct store *store, const struct store_target *target,
+                  const struct object *const *sources, size_t count, bool consume,
+                  struct object **made)
+{
+    int result = begin(store, target->name)
+                     ?: api_compose(&store->api, target, sources, count, consume, made);
+
+    return stop_composing_if_denied(store, result);
+}
+
+int store_copy(struct store *store, const struct object *source, const struct store_target *target,
+               struct object **made)
+{
+    return begin(store, target->name) ?: api_copy(&store->api, source, target, made);
+}
+
+int store_move(struct store *store, const struct object *source, const char *name,
+               const struct object *replaces, struct object **moved)
+{
+    return begin(store, name) ?: api_move(&store->api, source, name, replaces, moved);
+}
+
+int store_patch(struct store *store, const struct object *object, GHashTable *changes,
+                struct object **patched)
+{
+    return layout_refresh(&store->layout) ?: api_patch(&store->api, object, changes, patched);
+}
+
+int store_delete(struct store *store, const struct object *object)
+{
+    return layout_refresh(&store->layout) ?: api_delete(&store->api, object);
+}

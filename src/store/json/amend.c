@@ -1,0 +1,114 @@
+/* Changes to an object that exists: of its name, of its metadata, or its deletion. */
+#include <errno.h>
+
+#include "store/json/changes.h"
+#include "store/json/decode.h"
+#include "store/json/making.h"
+#include "store/json/objects.h"
+#include "store/json/url.h"
+
+/* With a `reply`, the object that comes back is put there. */
+static struct call amend_call(struct api *api, const char *action, const char *method,
+                              const struct object *object, struct object **reply)
+{
+    GString *url = url_new(api, "");
+
+    url_add_name(url, api, "o", object->name);
+    return (struct call){
+        .api = api,
+        .action = action,
+        .name = object->name,
+        .method = method,
+        .url = url,
+        .accept = reply ? call_accept_object : NULL,
+        .arg = reply,
+        .if_missing = -ESTALE,
+        .changes = true,
+    };
+}
+
+/* As api_stat, but `object` is NULL if there is none. */
+static TASK_FN int look_up(struct api *api, const char *name, struct object **object)
+{
+    int result = api_stat(api, name, object);
+
+    return result == -ENOENT ? 0 : result;
+}
+
+static bool same_generation(const struct object *one, const struct object *other)
+{
+    return one && other && one->generation == other->generation;
+}
+
+static bool is_copy_of(const struct object *source, const struct object *object)
+{
+    return object && fingerprint_matches(fingerprint_of(source), object) &&
+           g_strcmp0(pairs_get(source->metadata, WRITE_ID_KEY),
+                     pairs_get(object->metadata, WRITE_ID_KEY)) == 0;
+}
+
+int api_move(struct api *api, const struct object *source, const char *name,
+             const struct object *replaces, struct object **moved)
+{
+    struct call call = amend_call(api, "move to", "POST", source, moved);
+
+    call.name = name;
+    url_add_name(call.url, api, "moveTo/o", name);
+    url_param_number(call.url, "ifSourceGenerationMatch", source->generation);
+    url_require_generation(call.url, replaces);
+    url_param(call.url, "fields", OBJECT_FIELDS);
+
+    int outcome = call_run(&call);
+
+    if (outcome == 0 || outcome == -ECANCELED || !call.in_doubt)
+        return outcome;
+
+    AUTO(object) left = NULL;
+    AUTO(object) arrived = NULL;
+    int result = look_up(api, source->name, &left) ?: look_up(api, name, &arrived);
+
+    if (result < 0)
+        return result;
+    if (same_generation(left, source) || same_generation(arrived, replaces) ||
+        !is_copy_of(source, arrived))
+        return outcome;
+    *moved = object_ref(arrived);
+    return 0;
+}
+
+/* Setting the same values again does no harm, so a lost reply needs no care. */
+int api_patch(struct api *api, const struct object *object, GHashTable *changes,
+              struct object **patched)
+{
+    g_autofree char *json = encode_patch(changes);
+
+    if (!json)
+        return -EINVAL;
+
+    struct call call = amend_call(api, "patch", "PATCH", object, patched);
+
+    call.json = json;
+    url_require_generation(call.url, object);
+    url_param(call.url, "fields", OBJECT_FIELDS);
+    return call_run(&call);
+}
+
+int api_delete(struct api *api, const struct object *object)
+{
+    struct call call = amend_call(api, "delete", "DELETE", object, NULL);
+
+    url_require_generation(call.url, object);
+
+    int outcome = call_run(&call);
+
+    if (outcome != -ESTALE)
+        return outcome;
+    /* After a lost reply, whatever has the name now may have come after our deletion. */
+    if (call.failure.status == 404 || call.in_doubt)
+        return 0;
+
+    /* A condition on a missing object may fail with 412 too. */
+    AUTO(object) other = NULL;
+
+    return look_up(api, object->name, &other) ?: other ? -ESTALE : 0;
+}

@@ -1,0 +1,102 @@
+#include "store/json/making.h"
+
+#include <errno.h>
+
+#include "base/crc32c.h"
+#include "base/log.h"
+#include "store/content_type.h"
+#include "store/json/objects.h"
+#include "store/json/url.h"
+
+struct fingerprint fingerprint_of(const struct object *object)
+{
+    return (struct fingerprint){object->size, object->crc32c, object->has_crc32c};
+}
+
+struct fingerprint fingerprint_of_body(const struct store_body *body)
+{
+    struct fingerprint content = {.crc32c = body->crc32c, .has_crc32c = true};
+
+    for (size_t i = 0; i < body->count; i++)
+        content.size += body->chunks[i].length;
+    return content;
+}
+
+void fingerprint_append(struct fingerprint *whole, struct fingerprint tail)
+{
+    whole->size += tail.size;
+    whole->crc32c = crc32c_combine(whole->crc32c, tail.crc32c, tail.size);
+    whole->has_crc32c &= tail.has_crc32c;
+}
+
+bool fingerprint_matches(struct fingerprint expected, const struct object *object)
+{
+    return expected.size == object->size &&
+           (!expected.has_crc32c || !object->has_crc32c || expected.crc32c == object->crc32c);
+}
+
+json_t *making_begin(struct making *making, const struct api *api,
+                     const struct store_target *target)
+{
+    const char *type = target->like ? NULL : content_type_of(target->name);
+
+    *making = (struct making){.write_id = random_id_new(), .content.has_crc32c = true};
+    return encode_resource(target, api->prefix, type, making->write_id.text);
+}
+
+static int accept_made(struct call *call, const struct http_request *request)
+{
+    struct making *making = call->arg;
+
+    return call_take_object(call, request, &making->made);
+}
+
+struct call making_call(struct making *making, struct api *api, const char *action,
+                        const struct store_target *target, GString *url)
+{
+    url_require(url, target->replaces);
+    return (struct call){
+        .api = api,
+        .action = action,
+        .name = target->name,
+        .method = "POST",
+        .url = url,
+        .accept = accept_made,
+        .arg = making,
+        .if_missing = target->replaces ? -ESTALE : 0,
+        .changes = true,
+    };
+}
+
+/* The id alone is no proof: other tools carry metadata over when they rewrite an object. */
+static TASK_FN int look_for_ours(struct making *making, const struct call *call, int failure)
+{
+    AUTO(object) found = NULL;
+    int result = api_stat(call->api, call->name, &found);
+
+    if (result < 0)
+        return result == -ENOENT ? failure : result;
+    if (g_strcmp0(pairs_get(found->metadata, WRITE_ID_KEY), making->write_id.text) != 0 ||
+        !fingerprint_matches(making->content, found))
+        return failure;
+    making->made = object_ref(found);
+    return 0;
+}
+
+int making_end(struct making *making, const struct call *call, int result, struct object **made)
+{
+    if (result < 0 && result != -ECANCELED && call->in_doubt)
+        result = look_for_ours(making, call, result);
+    if (result < 0)
+        return result;
+
+    AUTO(object) object = g_steal_pointer(&making->made);
+
+    if (!fingerprint_matches(making->content, object)) {
+        log_error("%s gs://%s/%s%s: the new object has the wrong size or checksum", call->action,
+                  call->api->bucket, call->api->prefix, call->name);
+        return -EIO;
+    }
+    *made = object_ref(object);
+    return 0;
+}

@@ -1,0 +1,200 @@
+/* An object in a series of requests to an upload session. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "store/json/changes.h"
+#include "store/json/decode.h"
+#include "store/json/making.h"
+#include "store/json/url.h"
+
+#define ABANDON_PATIENCE (2 * SECOND)
+
+struct store_stream {
+    struct making making; /* its content is every body so far */
+    struct api *api;
+    char *name;
+    char *session; /* a credential */
+    bool finished;
+};
+
+/* One body on its way. Places are counted from the start of the object. */
+struct step {
+    struct store_stream *stream;
+    const struct store_body *body;
+    bool last;
+    uint64_t start;
+    uint64_t end;
+    uint64_t kept; /* by the server, when it last said */
+    bool unsure;   /* bytes have been sent since */
+};
+
+static int accept_session(struct call *call, const struct http_request *request)
+{
+    char **session = call->arg;
+
+    *session = g_strdup(http_reply_header(request, "location"));
+    return call_require_decoded(call, *session != NULL);
+}
+
+int api_stream_open(struct api *api, const struct store_target *target,
+                    struct store_stream **stream)
+{
+    struct store_stream opened = {.api = api};
+    g_autoptr(json_t) resource = making_begin(&opened.making, api, target);
+    g_autofree char *json = encode_json(resource);
+
+    if (!json)
+        return -EINVAL;
+
+    GString *url = g_string_append(url_new(api, "/upload"), "/o?uploadType=resumable");
+    struct call call = making_call(&opened.making, api, "begin upload", target, url);
+
+    url_param(url, "fields", OBJECT_FIELDS);
+    call.json = json;
+    call.accept = accept_session;
+    call.arg = &opened.session;
+
+    int result = call_run(&call);
+
+    if (result == 0) {
+        opened.name = g_strdup(target->name);
+        *stream = g_memdup2(&opened, sizeof opened);
+    }
+    return result;
+}
+
+static void add_body_after(struct http_request *request, const struct store_body *body,
+                           uint64_t skip)
+{
+    for (size_t i = 0; i < body->count; i++) {
+        struct chunk chunk = body->chunks[i];
+        uint64_t skipped = MIN(skip, chunk.length);
+
+        if (chunk.data)
+            chunk.data = (const char *)chunk.data + skipped;
+        chunk.offset += skipped;
+        chunk.length -= skipped;
+        skip -= skipped;
+        http_add_chunk(request, chunk);
+    }
+}
+
+/* Sends what the server lacks or, after a failure, asks what it has. */
+static void prepare_step(struct call *call, struct http_request *request)
+{
+    struct step *step = call->arg;
+    g_autoptr(GString) range = g_string_new("bytes ");
+
+    if (step->unsure || step->kept == step->end) {
+        g_string_append_c(range, '*');
+    } else {
+        g_string_append_printf(range, "%" PRIu64 "-%" PRIu64, step->kept, step->end - 1);
+        add_body_after(request, step->body, step->kept - step->start);
+    }
+    if (step->last) {
+        g_autofree char *crc32c = encode_crc32c(step->stream->making.content.crc32c);
+        g_autofree char *hash = g_strconcat("crc32c=", crc32c, NULL);
+
+        http_add_header(request, "X-Goog-Hash", hash);
+        g_string_append_printf(range, "/%" PRIu64, step->end);
+    } else {
+        g_string_append(range, "/*");
+    }
+    http_add_header(request, "Content-Range", range->str);
+    step->unsure = true;
+}
+
+static int accept_step(struct call *call, const struct http_request *request)
+{
+    struct step *step = call->arg;
+    uint64_t kept;
+
+    if (request->status != 308 && step->last)
+        return call_take_object(call, request, &step->stream->making.made);
+    if (request->status != 308 || !decode_kept(http_reply_header(request, "range"), &kept))
+        return call_require_decoded(call, false);
+    if (kept < step->start || kept > step->end)
+        return call_fail(call, -EPIPE, "the server has lost its place in the upload");
+    call->gained = kept > step->kept;
+    step->kept = kept;
+    step->unsure = false;
+    if (kept == step->end && !step->last)
+        return 0;
+    return call_fail(call, -EAGAIN, "the server has kept only part of the data");
+}
+
+static struct call session_call(struct store_stream *stream, const char *method)
+{
+    return (struct call){
+        .api = stream->api,
+        .action = "upload",
+        .name = stream->name,
+        .method = method,
+        .url = g_string_new(stream->session),
+        .changes = true,
+        .session = true,
+    };
+}
+
+/* `made` is NULL unless this is the last body. */
+static TASK_FN int take_step(struct store_stream *stream, const struct store_body *body,
+                             struct object **made)
+{
+    struct fingerprint *content = &stream->making.content;
+    struct step step = {stream, body, made != NULL, .start = content->size, .kept = content->size};
+    struct call call = session_call(stream, "PUT");
+
+    fingerprint_append(content, fingerprint_of_body(body));
+    step.end = content->size;
+    call.prepare = prepare_step;
+    call.accept = accept_step;
+    call.arg = &step;
+
+    int result = call_run(&call);
+
+    return made ? making_end(&stream->making, &call, result, made) : result;
+}
+
+int store_stream_send(struct store_stream *stream, const struct store_body *body)
+{
+    /* The server would round it down, and never take the rest. */
+    if (fingerprint_of_body(body).size % STORE_STREAM_GRAIN != 0)
+        return -EINVAL;
+    return take_step(stream, body, NULL);
+}
+
+int store_stream_finish(struct store_stream *stream, const struct store_body *last,
+                        struct object **made)
+{
+    int result = take_step(stream, last, made);
+
+    stream->finished = result == 0;
+    return result;
+}
+
+static void prepare_abandon(struct call *call, struct http_request *request)
+{
+    request->idle_timeout = ABANDON_PATIENCE;
+}
+
+/* A session that is not told expires by itself, so one try is enough. */
+static TASK_FN void abandon(struct store_stream *stream)
+{
+    struct call call = session_call(stream, "DELETE");
+
+    call.prepare = prepare_abandon;
+    call.most_tries = 1;
+    call.quiet = true;
+    call_run(&call);
+}
+
+void store_stream_free(struct store_stream *stream)
+{
+    if (!stream)
+        return;
+    if (!stream->finished)
+        abandon(stream);
+    g_free(stream->name);
+    g_free(stream->session);
+    g_free(stream);
+}

@@ -1,0 +1,64 @@
+/* An object and its metadata in one request. */
+#include <errno.h>
+
+#include "store/json/changes.h"
+#include "store/json/decode.h"
+#include "store/json/making.h"
+#include "store/json/url.h"
+
+struct upload {
+    struct making making; /* first, since it is the call's `arg` */
+    const struct store_body *body;
+    const char *type;
+    const char *head;
+    const char *tail;
+};
+
+static void add_parts(struct call *call, struct http_request *request)
+{
+    const struct upload *upload = call->arg;
+
+    http_add_header(request, "Content-Type", upload->type);
+    http_add_body(request, upload->head, strlen(upload->head));
+    for (size_t i = 0; i < upload->body->count; i++)
+        http_add_chunk(request, upload->body->chunks[i]);
+    http_add_body(request, upload->tail, strlen(upload->tail));
+}
+
+static char *multipart_head(const char *boundary, const json_t *resource)
+{
+    g_autofree char *json = encode_json(resource);
+    const char *type = json_string_at(resource, "contentType");
+
+    if (!type || !*type || strpbrk(type, "\r\n"))
+        type = "application/octet-stream";
+    return g_strdup_printf("--%s\r\nContent-Type: application/json; charset=UTF-8\r\n\r\n%s\r\n"
+                           "--%s\r\nContent-Type: %s\r\n\r\n",
+                           boundary, json, boundary, type);
+}
+
+int api_upload(struct api *api, const struct store_target *target, const struct store_body *body,
+               struct object **made)
+{
+    struct making making;
+    g_autoptr(json_t) resource = making_begin(&making, api, target);
+    g_autofree char *crc32c = encode_crc32c(body->crc32c);
+
+    if (!resource)
+        return -EINVAL;
+    making.content = fingerprint_of_body(body);
+    json_object_set_new(resource, "crc32c", json_string(crc32c));
+
+    /* Drawn after the data was written, so that no data can hold it by design. */
+    struct random_id boundary = random_id_new();
+    g_autofree char *type = g_strconcat("multipart/related; boundary=", boundary.text, NULL);
+    g_autofree char *head = multipart_head(boundary.text, resource);
+    g_autofree char *tail = g_strdup_printf("\r\n--%s--\r\n", boundary.text);
+    struct upload upload = {making, body, type, head, tail};
+    GString *url = g_string_append(url_new(api, "/upload"), "/o?uploadType=multipart");
+    struct call call = making_call(&upload.making, api, "upload", target, url);
+
+    url_param(url, "fields", OBJECT_FIELDS);
+    call.prepare = add_parts;
+    return making_end(&upload.making, &call, call_run(&call), made);
+}

@@ -1,0 +1,62 @@
+#include <errno.h>
+
+#include "base/sync.h"
+#include "store/change.h"
+#include "store/random_id.h"
+
+#define WEEK_IN_SECONDS (7 * 24 * 60 * 60L)
+#define DELETES_AT_ONCE 8
+
+struct leftover {
+    struct store *store;
+    struct object *object;
+};
+
+char *store_scratch_name(void)
+{
+    struct random_id id = random_id_new();
+
+    return g_strconcat(STORE_SCRATCH_DIR "/", id.text, NULL);
+}
+
+static TASK_FN int delete_leftover(void *arg)
+{
+    g_autofree struct leftover *leftover = arg;
+    int result = store_delete(leftover->store, leftover->object);
+
+    return result == -ESTALE ? 0 : result;
+}
+
+static TASK_FN int delete_old(struct store *store, const GPtrArray *objects)
+{
+    struct task_group deletes = {.limit = DELETES_AT_ONCE};
+    time_t cutoff = time(NULL) - WEEK_IN_SECONDS;
+
+    for (unsigned i = 0; i < objects->len && deletes.error == 0; i++) {
+        struct leftover leftover = {store, objects->pdata[i]};
+        time_t updated = leftover.object->updated.tv_sec;
+
+        /* A time of 0 is one that the server did not give. */
+        if (updated > 0 && updated < cutoff)
+            task_group_spawn(&deletes, delete_leftover, g_memdup2(&leftover, sizeof leftover));
+    }
+    return task_group_join(&deletes);
+}
+
+int store_collect_scratch(struct store *store)
+{
+    g_autofree char *token = NULL;
+    int result;
+
+    do {
+        struct store_query query = {
+            .prefix = STORE_SCRATCH_DIR "/", .recursive = true, .token = token};
+        struct store_page page = {0};
+
+        result = store_list(store, &query, &page) ?: delete_old(store, page.objects);
+        g_free(token);
+        token = g_steal_pointer(&page.token);
+        store_page_clear(&page);
+    } while (result == 0 && token);
+    return result;
+}

@@ -1,0 +1,19 @@
+/* Private to store/: what a store remembers. */
+#pragma once
+
+#include "store/json/api.h"
+#include "store/layout.h"
+
+/* Whether objects may be built from parts. */
+struct composing {
+    bool known;
+    bool allowed;
+    unsigned lookups;           /* that have ended, with an answer or without */
+    struct task_semaphore turn; /* to look it up */
+};
+
+struct store {
+    struct api api;
+    struct layout_cache layout;
+    struct composing composing;
+};
