@@ -13,11 +13,13 @@
 struct program {
     struct options options;
     GError *error; /* why it could not start */
+    bool lost_changes;
 
     struct budget budget;
     struct pool *pool;
     struct http_client *http;
     struct read_ahead *read_ahead;
+    struct staging *staging;
     struct auth *auth;
     struct store *store;
     struct fs *fs;
@@ -28,17 +30,16 @@ static int64_t duration_of(int64_t seconds)
     return seconds < 0 ? FOREVER : seconds * SECOND;
 }
 
-static bool is_shared(const struct options *options)
+static bool has_mount_option(const struct options *options, const char *name)
 {
-    return g_ptr_array_find_with_equal_func(options->mount_options, "allow_other", g_str_equal,
-                                            NULL);
+    return g_ptr_array_find_with_equal_func(options->mount_options, name, g_str_equal, NULL);
 }
 
 static struct fs_config fs_config_of(const struct program *program)
 {
     const struct options *options = &program->options;
     /* The one user of such a mount could not use files that showed as someone else's. */
-    bool is_private = geteuid() != 0 && !is_shared(options);
+    bool is_private = geteuid() != 0 && !has_mount_option(options, "allow_other");
 
     return (struct fs_config){
         .uid = options->uid < 0 && is_private ? getuid() : options->uid,
@@ -64,7 +65,7 @@ static TASK_FN void serve(struct program *program)
     if (store_verify(program->store, START_UP_PATIENCE, &program->error) &&
         session_mount(session, &program->error)) {
         daemon_report_ready();
-        session_serve(session);
+        program->lost_changes = !session_serve(session);
     }
     session_free(session);
 }
@@ -76,13 +77,18 @@ static TASK_FN void open_bucket(struct program *program)
                                  .bucket = options->bucket,
                                  .prefix = options->only_dir,
                                  .billing_project = options->billing_project};
+    struct staging_config staging = {.temp_dir = options->temp_dir,
+                                     .parallel_uploads = options->parallel_uploads,
+                                     .connections = program->budget.connections};
     struct fs_config fs = fs_config_of(program);
 
     program->store = store_new(&store, program->http, program->auth);
     program->read_ahead = read_ahead_new(program->pool, program->budget.connections);
-    program->fs = fs_new(&fs, program->store, program->read_ahead);
+    program->staging = staging_new(&staging, program->pool, program->read_ahead);
+    program->fs = fs_new(&fs, program->store, program->staging);
     serve(program);
     fs_free(program->fs);
+    staging_free(g_steal_pointer(&program->staging));
     read_ahead_free(g_steal_pointer(&program->read_ahead));
     store_free(program->store);
 }
@@ -90,9 +96,10 @@ static TASK_FN void open_bucket(struct program *program)
 static void make_room(void *arg, enum pool_use use, size_t missing)
 {
     struct program *program = arg;
+    size_t freed = program->read_ahead ? read_ahead_evict(program->read_ahead, use, missing) : 0;
 
-    if (program->read_ahead)
-        read_ahead_evict(program->read_ahead, use, missing);
+    if (freed < missing && program->staging)
+        staging_evict(program->staging, use, missing - freed);
 }
 
 static TASK_FN void run(void *arg)
@@ -164,5 +171,5 @@ int main(int argc, char **argv)
     log_close();
     g_clear_error(&program.error);
     options_clear(&program.options);
-    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+    return failed || program.lost_changes ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -2,6 +2,9 @@
 
 #include <glib.h>
 
+#define FIRST_SECOND G_GINT64_CONSTANT(-62135596800)
+#define LAST_SECOND G_GINT64_CONSTANT(253402300799)
+
 bool timestamp_parse(const char *text, struct timespec *time)
 {
     if (!text)
@@ -20,4 +23,27 @@ bool timestamp_parse(const char *text, struct timespec *time)
     for (size_t i = 1; i <= 9; i++)
         time->tv_nsec = time->tv_nsec * 10 + (i <= digits ? dot[i] - '0' : 0);
     return true;
+}
+
+char *timestamp_format(struct timespec time)
+{
+    g_autoptr(GDateTime) date =
+        g_date_time_new_from_unix_utc(CLAMP(time.tv_sec, FIRST_SECOND, LAST_SECOND));
+    g_autofree char *whole = g_date_time_format(date, "%0C%y-%m-%dT%H:%M:%S");
+    GString *text = g_string_new(whole);
+
+    if (time.tv_nsec > 0) {
+        g_string_append_printf(text, ".%09ld", time.tv_nsec);
+        while (text->str[text->len - 1] == '0')
+            g_string_truncate(text, text->len - 1);
+    }
+    return g_string_free(g_string_append_c(text, 'Z'), FALSE);
+}
+
+struct timespec timestamp_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now;
 }

@@ -6,3 +6,8 @@
 
 /* Takes any zone offset, and NULL. Leaves `time` alone on failure. */
 bool timestamp_parse(const char *text, struct timespec *time);
+
+/* In UTC, with no trailing zeros in the fraction. Times beyond the years 1 to 9999 are clamped. */
+char *timestamp_format(struct timespec time);
+
+struct timespec timestamp_now(void);

@@ -39,6 +39,8 @@ const struct flag flag_table[] = {
      .min = -1, .max = MAX_TTL_SECS, .help = "time to remember a missing name"},
     {"memory-limit", "MIB", &flag_integer, FIELD(memory_limit_mib), .min = MEMORY_LIMIT_MIN_MIB,
      .max = MEMORY_LIMIT_MAX_MIB, .help = "memory to stay within (512, or 1/4 of RAM if less)"},
+    {"parallel-uploads", NULL, &flag_bool, FIELD(parallel_uploads), "true",
+     .help = "send large files as parts, side by side"},
     {"temp-dir", "DIR", &flag_path, FIELD(temp_dir),
      .help = "place for temporary files ($TMPDIR, else /tmp)"},
 

@@ -21,6 +21,7 @@ struct options {
 
     char *temp_dir; /* never NULL */
     bool implicit_dirs;
+    bool parallel_uploads;
     GPtrArray *mount_options; /* char *, one option each; never NULL */
     int64_t uid;              /* these four are -1 when not given */
     int64_t gid;

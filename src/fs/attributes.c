@@ -1,22 +1,29 @@
 #include "fs/attributes.h"
 
 #include "base/timestamp.h"
+#include "fs/file.h"
+#include "fs/metadata.h"
 
 #define KEY_MTIME "gcsfuse_mtime"
 #define KEY_RCLONE_MTIME "mtime"
 #define KEY_GSUTIL_MTIME "goog-reserved-file-mtime"
+#define KEY_GSUTIL_ATIME "goog-reserved-file-atime"
 #define KEY_MODE "goog-reserved-posix-mode"
 #define KEY_UID "goog-reserved-posix-uid"
 #define KEY_GID "goog-reserved-posix-gid"
+/* What those cannot hold: a special type and the three bits above 0777, in octal; a device
+ * number; and an atime finer than seconds. */
+#define KEY_EXTRA_MODE "gcsfuse-c-mode"
+#define KEY_DEVICE "gcsfuse-c-rdev"
+#define KEY_ATIME "gcsfuse-c-atime"
 
-#define DEFAULT_FILE_MODE 0644
-#define DEFAULT_DIR_MODE 0755
 #define MAX_ID (UINT32_MAX - 1)
 #define PREFERRED_IO_SIZE MIB
 
-const char *node_metadata(const struct node *node, const char *key)
+bool key_is_reserved(const char *key)
 {
-    return node->object ? pairs_get(node->object->metadata, key) : NULL;
+    return g_str_equal(key, KEY_RCLONE_MTIME) || g_str_has_prefix(key, "goog-reserved-") ||
+           g_str_has_prefix(key, "gcsfuse_") || g_str_has_prefix(key, "gcsfuse-c-");
 }
 
 bool node_links_by_body(const struct node *node)
@@ -33,20 +40,54 @@ static int64_t stored_number(const struct node *node, const char *key, unsigned 
     return text && g_ascii_string_to_signed(text, base, 0, max, &value, NULL) ? value : otherwise;
 }
 
+static bool is_special(mode_t mode)
+{
+    return S_ISFIFO(mode) || S_ISSOCK(mode) || S_ISCHR(mode) || S_ISBLK(mode);
+}
+
+static int64_t fixed_permissions(const struct fs *fs, mode_t type)
+{
+    return S_ISDIR(type) ? fs->config.dir_mode : fs->config.file_mode;
+}
+
+static mode_t default_permissions(mode_t type)
+{
+    return S_ISLNK(type) ? 0777 : S_ISDIR(type) ? 0755 : 0644;
+}
+
+static mode_t type_of(const struct node *node, mode_t extra)
+{
+    if (node->kind == NODE_DIR)
+        return S_IFDIR;
+    if (node_links_by_body(node) || node_metadata(node, KEY_SYMLINK_TARGET))
+        return S_IFLNK;
+    return is_special(extra) && file_size(node) == 0 ? extra & S_IFMT : S_IFREG;
+}
+
 static mode_t mode_of(const struct node *node)
 {
-    const struct fs_config *config = &node->fs->config;
-    bool is_dir = node->kind == NODE_DIR;
-    int64_t mode = is_dir ? config->dir_mode : config->file_mode;
+    mode_t extra = stored_number(node, KEY_EXTRA_MODE, 8, S_IFMT | ALLPERMS, 0);
+    mode_t type = type_of(node, extra);
+    int64_t fixed = fixed_permissions(node->fs, type);
 
-    if (mode < 0)
-        mode =
-            stored_number(node, KEY_MODE, 8, 0777, is_dir ? DEFAULT_DIR_MODE : DEFAULT_FILE_MODE);
-    if (is_dir)
-        return S_IFDIR | mode;
-    if (node_links_by_body(node) || node_metadata(node, KEY_SYMLINK_TARGET))
-        return S_IFLNK | mode;
-    return S_IFREG | mode;
+    if (fixed >= 0)
+        return type | fixed;
+    return type | (extra & ALLPERMS & ~ACCESSPERMS) |
+           stored_number(node, KEY_MODE, 8, ACCESSPERMS, default_permissions(type));
+}
+
+void put_mode(GHashTable *changes, const struct fs *fs, mode_t mode)
+{
+    bool fixed = fixed_permissions(fs, mode) >= 0;
+    mode_t permissions = mode & ACCESSPERMS;
+    mode_t extra = (is_special(mode) ? mode & S_IFMT : 0) | (mode & ALLPERMS & ~ACCESSPERMS);
+
+    if (!fixed || is_special(mode))
+        changes_put(changes, KEY_EXTRA_MODE, extra ? g_strdup_printf("%o", extra) : NULL);
+    if (!fixed)
+        changes_put(
+            changes, KEY_MODE,
+            permissions == default_permissions(mode) ? NULL : g_strdup_printf("%03o", permissions));
 }
 
 static uint32_t id_of(const struct node *node, const char *key, int64_t fixed, uint32_t own)
@@ -54,16 +95,78 @@ static uint32_t id_of(const struct node *node, const char *key, int64_t fixed, u
     return fixed >= 0 ? fixed : stored_number(node, key, 10, MAX_ID, own);
 }
 
-static struct timespec mtime_of(const struct node *node)
+static void put_id(GHashTable *changes, const char *key, int64_t fixed, uint32_t own, uint32_t id)
 {
-    struct timespec time = node->object ? node->object->updated : node->fs->mounted_at;
-    int64_t seconds;
+    if (fixed < 0)
+        changes_put(changes, key, id == own ? NULL : g_strdup_printf("%u", id));
+}
 
-    if (timestamp_parse(node_metadata(node, KEY_MTIME), &time) ||
-        timestamp_parse(node_metadata(node, KEY_RCLONE_MTIME), &time))
+void put_uid(GHashTable *changes, const struct fs *fs, uid_t uid)
+{
+    put_id(changes, KEY_UID, fs->config.uid, fs->own_uid, uid);
+}
+
+void put_gid(GHashTable *changes, const struct fs *fs, gid_t gid)
+{
+    put_id(changes, KEY_GID, fs->config.gid, fs->own_gid, gid);
+}
+
+void put_device(GHashTable *changes, dev_t device)
+{
+    changes_put(changes, KEY_DEVICE, g_strdup_printf("%" G_GUINT64_FORMAT, (guint64)device));
+}
+
+static struct timespec stored_time(const struct node *node, const char *key,
+                                   const char *seconds_key, struct timespec otherwise)
+{
+    struct timespec time;
+
+    if (timestamp_parse(node_metadata(node, key), &time))
         return time;
-    seconds = stored_number(node, KEY_GSUTIL_MTIME, 10, INT64_MAX, -1);
-    return seconds >= 0 ? (struct timespec){.tv_sec = seconds} : time;
+    time = (struct timespec){.tv_sec = stored_number(node, seconds_key, 10, INT64_MAX, -1)};
+    return time.tv_sec >= 0 ? time : otherwise;
+}
+
+/* gsutil discards a negative time. */
+static char *seconds_text(const struct timespec *time)
+{
+    return time && time->tv_sec >= 0 ? g_strdup_printf("%" G_GINT64_FORMAT, (gint64)time->tv_sec)
+                                     : NULL;
+}
+
+static struct timespec mtime_of(const struct node *node, struct timespec otherwise)
+{
+    struct timespec time = node->modified;
+
+    if (time.tv_sec || timestamp_parse(node_metadata(node, KEY_MTIME), &time))
+        return time;
+    return stored_time(node, KEY_RCLONE_MTIME, KEY_GSUTIL_MTIME, otherwise);
+}
+
+void put_mtime(GHashTable *changes, struct timespec time)
+{
+    changes_put(changes, KEY_MTIME, timestamp_format(time));
+    changes_put(changes, KEY_RCLONE_MTIME, timestamp_format(time));
+    changes_put(changes, KEY_GSUTIL_MTIME, seconds_text(&time));
+}
+
+static struct timespec updated_at(const struct node *node)
+{
+    return node->object ? node->object->updated : node->fs->mounted_at;
+}
+
+void keep_mtime(GHashTable *changes, const struct node *node)
+{
+    if (!g_hash_table_contains(changes, KEY_MTIME) && !node_metadata(node, KEY_MTIME))
+        put_mtime(changes, mtime_of(node, updated_at(node)));
+}
+
+void put_atime(GHashTable *changes, const struct timespec *time)
+{
+    bool needs_ours = time && (time->tv_nsec > 0 || time->tv_sec < 0);
+
+    changes_put(changes, KEY_ATIME, needs_ours ? timestamp_format(*time) : NULL);
+    changes_put(changes, KEY_GSUTIL_ATIME, seconds_text(time));
 }
 
 static uint64_t size_of(const struct node *node)
@@ -72,7 +175,7 @@ static uint64_t size_of(const struct node *node)
 
     if (node->kind == NODE_DIR)
         return 0;
-    return target && !node_links_by_body(node) ? strlen(target) : node->object->size;
+    return target && !node_links_by_body(node) ? strlen(target) : file_size(node);
 }
 
 struct fs_entry node_entry(struct node *node)
@@ -82,7 +185,8 @@ struct fs_entry node_entry(struct node *node)
     if (node->kind == NODE_MISSING)
         return (struct fs_entry){.ttl = node_ttl(node)};
 
-    struct timespec mtime = mtime_of(node);
+    struct timespec updated = updated_at(node);
+    struct timespec mtime = mtime_of(node, updated);
     uint64_t size = size_of(node);
     struct stat attributes = {
         .st_ino = node->ino,
@@ -90,12 +194,13 @@ struct fs_entry node_entry(struct node *node)
         .st_nlink = node_is_linked(node),
         .st_uid = id_of(node, KEY_UID, fs->config.uid, fs->own_uid),
         .st_gid = id_of(node, KEY_GID, fs->config.gid, fs->own_gid),
+        .st_rdev = stored_number(node, KEY_DEVICE, 10, UINT32_MAX, 0),
         .st_size = size,
         .st_blksize = PREFERRED_IO_SIZE,
         .st_blocks = (size + 511) / 512,
-        .st_atim = mtime,
+        .st_atim = stored_time(node, KEY_ATIME, KEY_GSUTIL_ATIME, mtime),
         .st_mtim = mtime,
-        .st_ctim = mtime,
+        .st_ctim = node->changed.tv_sec ? node->changed : updated,
     };
 
     return (struct fs_entry){.node = node, .attributes = attributes, .ttl = node_ttl(node)};

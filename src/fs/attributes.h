@@ -1,4 +1,4 @@
-/* Private to fs/: a node's type, mode, owner and times, from the metadata keys that gsutil,
+/* Private to fs/: a node's type, mode, owner and times, kept in the metadata keys that gsutil,
  * gcsfuse and rclone use. A value that cannot be read counts as absent. */
 #pragma once
 
@@ -7,11 +7,25 @@
 #define KEY_SYMLINK_TARGET "gcsfuse_symlink_target"
 #define KEY_IS_SYMLINK "goog-reserved-file-is-symlink"
 
-/* The value of a metadata key, or NULL. */
-const char *node_metadata(const struct node *node, const char *key);
+/* Whether a key has a meaning to us or to those tools. */
+bool key_is_reserved(const char *key);
 
 /* Whether it is a symlink whose target is the object's body. */
 bool node_links_by_body(const struct node *node);
 
 /* Gives no reference. */
 struct fs_entry node_entry(struct node *node);
+
+/* These add to a table of changes. A mode or owner that the mount would show anyway is not
+ * stored, and one that the mount fixes is left alone. `mode` includes the type. */
+void put_mode(GHashTable *changes, const struct fs *fs, mode_t mode);
+void put_uid(GHashTable *changes, const struct fs *fs, uid_t uid);
+void put_gid(GHashTable *changes, const struct fs *fs, gid_t gid);
+void put_device(GHashTable *changes, dev_t device);
+void put_mtime(GHashTable *changes, struct timespec time);
+/* NULL has it follow the mtime. */
+void put_atime(GHashTable *changes, const struct timespec *time);
+
+/* A patch moves an object's update time, which stands in for an mtime that no key holds. This
+ * stores that mtime, unless `changes` sets another. */
+void keep_mtime(GHashTable *changes, const struct node *node);

@@ -1,66 +1,156 @@
-/* Open files and reading. */
+#include "fs/file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 
-#include "fs/node.h"
+#include "base/process.h"
+#include "base/timestamp.h"
+#include "fs/claim.h"
+#include "fs/commit.h"
 
-/* What the handles of one node share. */
-struct open_file {
-    unsigned handles;
-    struct prefetcher *prefetcher;
-};
-
-struct handle {
-    struct node *node;
-    GList link;
-    unsigned operations;
-    struct waitq idle;
-};
-
-int fs_open(struct node *node, int flags, struct handle **handle)
+uint64_t file_size(const struct node *node)
 {
-    struct fs *fs = node->fs;
-
-    if ((flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC))
-        return -EROFS;
-    if (!node_is_linked(node))
-        return -ESTALE;
-    if (!node->file) {
-        node->file = g_new0(struct open_file, 1);
-        node->file->prefetcher = prefetcher_new(fs->read_ahead, fs->store, node->object);
-    }
-    node->file->handles++;
-    *handle = g_new(struct handle, 1);
-    **handle = (struct handle){.node = node_ref(node), .link.data = *handle};
-    g_queue_push_tail_link(&fs->file_handles, &(*handle)->link);
-    return 0;
+    if (node->file)
+        return draft_size(node->file->draft);
+    return node->object ? node->object->size : 0;
 }
 
-int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *deliver, void *arg)
+bool file_is_dirty(const struct node *node)
+{
+    return node->kind == NODE_FILE && node->file && node->file->version > node->file->committed;
+}
+
+void file_repin(struct node *node, const struct object *moved)
+{
+    if (node->file)
+        draft_repin(node->file->draft, node->object, moved);
+    node_update(node, moved);
+}
+
+static bool has_process(const struct handle *handle, pid_t process)
+{
+    for (unsigned i = 0; i < handle->processes->len; i++)
+        if (g_array_index(handle->processes, pid_t, i) == process)
+            return true;
+    return false;
+}
+
+static void note_thread(struct handle *handle, pid_t thread)
+{
+    if (thread == handle->last_thread)
+        return;
+
+    pid_t process = process_of(thread);
+
+    handle->last_thread = thread;
+    if (!has_process(handle, process))
+        g_array_append_val(handle->processes, process);
+}
+
+bool handle_belongs_to(const struct handle *handle, pid_t thread)
+{
+    if (thread == handle->last_thread)
+        return true;
+
+    pid_t process = process_of(thread);
+
+    return process == 0 || has_process(handle, process);
+}
+
+void handle_note_change(struct handle *handle, pid_t thread)
 {
     struct node *node = handle->node;
 
-    handle->operations++;
-    int result = prefetcher_read(node->file->prefetcher, offset, size, deliver, arg);
+    note_thread(handle, thread);
+    node->file->version++;
+    node->modified = node->changed = timestamp_now();
+    node_set_local(node, true);
+}
 
-    /* The next open gets a new inode, and so none of the pages that this one has cached. */
-    if (result == -ESTALE || result == -EBADMSG)
-        node_detach(node);
+struct handle *handle_use(struct handle *handle)
+{
+    handle->operations++;
+    return handle;
+}
+
+void handle_unuse(struct handle *handle)
+{
     handle->operations--;
     waitq_wake_all(&handle->idle);
-    return result == -EBADMSG ? -EIO : result;
+}
+
+struct handle *handle_open(struct node *node, int flags, pid_t thread)
+{
+    struct fs *fs = node->fs;
+    struct handle *handle = g_new(struct handle, 1);
+
+    *handle = (struct handle){.node = node_ref(node),
+                              .link.data = handle,
+                              .writable = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC),
+                              .processes = g_array_new(FALSE, FALSE, sizeof(pid_t))};
+    if (!node->file) {
+        node->file = g_new0(struct open_file, 1);
+        node->file->draft = draft_new(fs->staging, fs->store, node->object);
+    }
+    node->file->handles++;
+    node->file->writers += handle->writable;
+    if (handle->writable)
+        note_thread(handle, thread);
+    g_queue_push_tail_link(&fs->file_handles, &handle->link);
+    return handle;
+}
+
+void handle_close(struct handle *handle)
+{
+    AUTO(node) node = handle->node;
+    struct open_file *file = node->file;
+
+    file->writers -= handle->writable;
+    g_queue_unlink(&node->fs->file_handles, &handle->link);
+    g_array_unref(handle->processes);
+    g_free(handle);
+    if (file->writers == 0)
+        commit_unattended(node);
+    if (--file->handles > 0)
+        return;
+    node->file = NULL;
+    draft_free(file->draft);
+    object_unref(file->original);
+    g_free(file);
+}
+
+static void empty_on_open(struct handle *handle, pid_t thread)
+{
+    struct node *node = handle->node;
+    struct open_file *file = node->file;
+    bool was_clean = !file_is_dirty(node) || file->only_emptied == file->version;
+
+    draft_truncate(file->draft, 0);
+    handle_note_change(handle, thread);
+    if (was_clean)
+        file->only_emptied = file->version;
+}
+
+int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle)
+{
+    CLAIM(claim);
+
+    claim_node(&claim, node);
+    /* A removed file that is still open can be opened again, through /proc. */
+    if (!node_is_linked(node) && !(node->removed && node->file))
+        return -ESTALE;
+    *handle = handle_open(node, flags, thread);
+    if (flags & O_TRUNC)
+        empty_on_open(*handle, thread);
+    return 0;
 }
 
 void fs_release(struct handle *handle)
 {
-    AUTO(node) node = handle->node;
+    CLAIM(claim);
 
     while (handle->operations > 0)
         waitq_wait_uncancellable(&handle->idle);
-    g_queue_unlink(&node->fs->file_handles, &handle->link);
-    g_free(handle);
-    if (--node->file->handles > 0)
-        return;
-    prefetcher_free(node->file->prefetcher);
-    g_clear_pointer(&node->file, g_free);
+    claim_node(&claim, handle->node);
+    handle_close(handle);
 }

@@ -1,28 +1,65 @@
 #include <unistd.h>
 
+#include "base/timestamp.h"
 #include "fs/node.h"
 
-struct fs *fs_new(const struct fs_config *config, struct store *store,
-                  struct read_ahead *read_ahead)
+#define COLLECTION_INTERVAL (MINUTE * 60 * 24)
+#define FINAL_COMMITS_AT_ONCE 32
+
+static TASK_FN int collect_scratch(void *arg)
+{
+    struct fs *fs = arg;
+
+    do
+        store_collect_scratch(fs->store);
+    while (task_sleep(COLLECTION_INTERVAL) == 0);
+    return 0;
+}
+
+struct fs *fs_new(const struct fs_config *config, struct store *store, struct staging *staging)
 {
     struct fs *fs = g_new(struct fs, 1);
 
     *fs = (struct fs){.config = *config,
                       .store = store,
-                      .read_ahead = read_ahead,
+                      .staging = staging,
+                      .mounted_at = timestamp_now(),
                       .own_uid = getuid(),
                       .own_gid = getgid()};
-    clock_gettime(CLOCK_REALTIME, &fs->mounted_at);
     fs->root = node_new_root(fs);
     return fs;
 }
 
-void fs_free(struct fs *fs)
+void fs_note_upload(struct fs *fs)
 {
+    if (!fs->collecting)
+        task_group_spawn(&fs->chores, collect_scratch, fs);
+    fs->collecting = true;
+}
+
+static TASK_FN int release(void *handle)
+{
+    fs_release(handle);
+    return 0;
+}
+
+bool fs_finish(struct fs *fs)
+{
+    g_autoptr(GList) handles = g_list_copy(fs->file_handles.head);
+    struct task_group releases = {.limit = FINAL_COMMITS_AT_ONCE};
+
+    for (GList *link = handles; link; link = link->next)
+        task_group_spawn(&releases, release, link->data);
+    task_group_join(&releases);
     while (fs->dir_handles.head)
         fs_releasedir(fs->dir_handles.head->data);
-    while (fs->file_handles.head)
-        fs_release(fs->file_handles.head->data);
+    return fs->losses == 0;
+}
+
+void fs_free(struct fs *fs)
+{
+    task_group_cancel(&fs->chores);
+    task_group_join(&fs->chores);
     node_free_all(fs);
     g_free(fs);
 }

@@ -6,7 +6,7 @@
 
 #include <sys/stat.h>
 
-#include "read/prefetcher.h"
+#include "write/draft.h"
 
 struct fs_config {
     /* Shown in place of what is stored; -1 to show what is stored. */
@@ -26,9 +26,12 @@ struct node;
 struct handle;
 struct dir_handle;
 
-struct fs *fs_new(const struct fs_config *config, struct store *store,
-                  struct read_ahead *read_ahead);
-/* Drops whatever the kernel still held. No operation may be in progress. */
+struct fs *fs_new(const struct fs_config *config, struct store *store, struct staging *staging);
+
+/* Closes whatever the kernel left open, committing every draft; once cancelled, saves them in the
+ * temp directory instead. No operation may be in progress. Returns false if any change since the
+ * mount began has failed to reach the bucket with nobody to tell. */
+TASK_FN bool fs_finish(struct fs *fs);
 TASK_FN void fs_free(struct fs *fs);
 
 struct node *fs_root(struct fs *fs);
@@ -36,6 +39,13 @@ struct node *fs_root(struct fs *fs);
 struct node *node_ref(struct node *node);
 void node_unref(struct node *node);
 DEFINE_AUTO(node, node_unref)
+
+/* Who is asking. `thread` is 0 for a caller in another pid namespace. */
+struct caller {
+    uid_t uid;
+    gid_t gid;
+    pid_t thread;
+};
 
 /* Names */
 
@@ -51,6 +61,47 @@ TASK_FN int fs_lookup(struct node *dir, const char *name, struct fs_entry *entry
 TASK_FN int fs_getattr(struct node *node, struct fs_entry *entry);
 TASK_FN int fs_readlink(struct node *node, char **target);
 
+/* What to make: a directory, a symlink to `target`, a special file or an empty file. */
+struct fs_template {
+    mode_t mode;
+    dev_t device;
+    const char *target;
+    struct caller caller;
+};
+
+/* Gives a reference, as fs_lookup does. */
+TASK_FN int fs_make(struct node *dir, const char *name, const struct fs_template *template,
+                    struct fs_entry *entry);
+
+/* These three fail with -ESTALE if the bucket is not as the cache said, which makes the kernel
+ * look the names up again and retry. */
+TASK_FN int fs_unlink(struct node *dir, const char *name);
+TASK_FN int fs_rmdir(struct node *dir, const char *name);
+TASK_FN int fs_rename(struct node *dir, const char *name, struct node *new_dir,
+                      const char *new_name, bool may_replace);
+
+/* Attributes */
+
+/* NULL leaves an attribute alone. A time may be UTIME_NOW. */
+struct fs_attributes {
+    const mode_t *mode;
+    const uid_t *uid;
+    const gid_t *gid;
+    const off_t *size;
+    const struct timespec *atime;
+    const struct timespec *mtime;
+};
+
+/* `handle` is the one that the change came through, or NULL. */
+TASK_FN int fs_setattr(struct node *node, struct handle *handle, pid_t thread,
+                       const struct fs_attributes *wanted, struct fs_entry *entry);
+
+int fs_getxattr(const struct node *node, const char *name, GBytes **value);
+/* The names, each ending in NUL. */
+GBytes *fs_listxattr(const struct node *node);
+/* A NULL `value` removes it. `flags` are those of setxattr(2). */
+TASK_FN int fs_setxattr(struct node *node, const char *name, GBytes *value, int flags);
+
 /* Directories */
 
 /* Takes an entry, or returns false to end the batch. `next` is the offset that follows it. The
@@ -60,13 +111,36 @@ typedef bool emit_fn(void *arg, const char *name, const struct fs_entry *entry, 
 struct dir_handle *fs_opendir(struct node *dir);
 /* Emits entries from `offset` on; none means the end. Offset 0 lists the bucket afresh. */
 TASK_FN int fs_readdir(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg);
+/* Waits for the changes under way beneath `dir`. */
+TASK_FN int fs_syncdir(struct node *dir);
 TASK_FN void fs_releasedir(struct dir_handle *handle);
 
 /* Files */
 
 /* -ESTALE if the node's object has been replaced, which makes the kernel look it up again. */
-TASK_FN int fs_open(struct node *node, int flags, struct handle **handle);
+TASK_FN int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle);
+/* The file exists only on this mount until its first commit. */
+TASK_FN int fs_create(struct node *dir, const char *name, int flags,
+                      const struct fs_template *template, struct fs_entry *entry,
+                      struct handle **handle);
 TASK_FN int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *deliver,
                     void *arg);
-/* Waits for the operations that still use the handle. */
+
+/* Waits only for the local disk. Call fs_throttle next, before acknowledging the write. */
+TASK_FN int fs_write(struct handle *handle, pid_t thread, uint64_t offset, const void *data,
+                     size_t size);
+TASK_FN void fs_throttle(struct handle *handle);
+
+/* `mode` is that of fallocate(2). */
+int fs_allocate(struct handle *handle, pid_t thread, int mode, uint64_t offset, uint64_t length);
+
+/* Returns how many bytes the server copied, or -EOPNOTSUPP to have the kernel read and write. */
+TASK_FN int64_t fs_copy(struct handle *from, uint64_t from_offset, struct handle *to,
+                        uint64_t to_offset, uint64_t length, pid_t thread);
+
+/* One close of a descriptor, which commits unless that could publish a half-written file. */
+TASK_FN int fs_flush(struct handle *handle, pid_t thread);
+TASK_FN int fs_sync(struct handle *handle);
+
+/* Waits for the operations that still use the handle. The last writer's release commits. */
 TASK_FN void fs_release(struct handle *handle);

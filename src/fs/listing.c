@@ -29,6 +29,12 @@ static void add_entry(GPtrArray *entries, const char *name, size_t length, const
     g_ptr_array_add(entries, entry);
 }
 
+void listed_add(GPtrArray *entries, const char *name, enum node_kind kind,
+                const struct object *object)
+{
+    add_entry(entries, name, strlen(name), "", kind, object);
+}
+
 /* Maps the full name of each directory that shows to its marker, or to NULL. */
 static GHashTable *visible_dirs(const struct listing *listing, const struct store_page *page)
 {
@@ -67,7 +73,7 @@ static void add_file(struct listing *listing, const struct store_page *page, GHa
     else if (page->token && strcmp(as_dir, frontier_of(page)) > 0)
         listing->undecided = g_slist_prepend(listing->undecided, object_ref(object));
     else
-        add_entry(entries, name, strlen(name), "", NODE_FILE, object);
+        listed_add(entries, name, NODE_FILE, object);
 }
 
 static int compare_entries(const void *a, const void *b)

@@ -4,13 +4,15 @@
 #include "fs/node.h"
 
 struct listed {
-    enum node_kind kind;
+    enum node_kind kind;   /* missing for a name that only this mount knows */
     struct object *object; /* NULL for a directory with no marker */
     char name[];
 };
 
 /* An array that frees its `struct listed *`. */
 GPtrArray *listed_array_new(void);
+void listed_add(GPtrArray *entries, const char *name, enum node_kind kind,
+                const struct object *object);
 
 struct listing {
     const char *prefix;

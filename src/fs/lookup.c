@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "fs/attributes.h"
+#include "fs/claim.h"
 
 struct probe {
     struct store *store;
@@ -77,16 +78,27 @@ static TASK_FN int ask_for_everyone(struct node *dir, const char *name, struct n
     asked->asking = true;
     int result = ask_bucket(dir, name, node);
     asked->asking = false;
-    waitq_wake_all(&dir->fs->answered);
+    waitq_wake_all(&dir->fs->news);
     return result;
+}
+
+bool is_scratch(const struct node *dir, const char *name)
+{
+    return dir == dir->fs->root && g_str_equal(name, STORE_SCRATCH_DIR);
 }
 
 int lookup_node(struct node *dir, const char *name, struct node **node)
 {
     int64_t arrived = node_clock();
+    CLAIM(claim);
 
     if (strlen(name) > NAME_MAX)
         return -ENAMETOOLONG;
+    if (is_scratch(dir, name)) {
+        *node = node_learn(dir, name, NODE_MISSING, NULL, arrived);
+        return 0;
+    }
+    claim_paths(&claim, dir, NULL);
     while (node_is_linked(dir)) {
         AUTO(node) known = node_child(dir, name);
 
@@ -100,7 +112,7 @@ int lookup_node(struct node *dir, const char *name, struct node **node)
         }
         if (!known || !known->asking)
             return ask_for_everyone(dir, name, known, node);
-        if (waitq_wait(&dir->fs->answered, FOREVER) < 0)
+        if (waitq_wait(&dir->fs->news, FOREVER) < 0)
             return -ECANCELED;
     }
     return -ESTALE;
@@ -131,6 +143,10 @@ int fs_getattr(struct node *node, struct fs_entry *entry)
         if (result < 0 && result != -ESTALE)
             return result;
     }
+    /* It was reached through a name that now means something else, so the kernel must look again.
+     */
+    if (node->kind == NODE_FILE && !node->parent && !node->file && !node->removed)
+        return -ESTALE;
     *entry = node_entry(node);
     return 0;
 }

@@ -8,3 +8,6 @@
 
 /* Gives a reference to the node of `name`, which may be of the missing kind. */
 TASK_FN int lookup_node(struct node *dir, const char *name, struct node **node);
+
+/* Whether the name is that of the hidden directory of parts. */
+bool is_scratch(const struct node *dir, const char *name);

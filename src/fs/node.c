@@ -1,5 +1,7 @@
 #include "fs/node.h"
 
+#include "base/timestamp.h"
+
 /* A node's slot in its parent's table, and malloc's headers. */
 #define NODE_OVERHEAD 96
 #define TABLE_OVERHEAD 320
@@ -46,8 +48,10 @@ static void node_free(struct node *node)
 {
     if (node->kind == NODE_DIR) {
         g_hash_table_unref(node->dir->children);
+        g_clear_pointer(&node->dir->locals, g_hash_table_unref);
         g_free(node->dir);
     }
+    g_clear_pointer(&node->unsaved, g_hash_table_unref);
     object_unref(node->object);
     g_free(node->name);
     g_free(node);
@@ -109,57 +113,207 @@ struct node *node_child(struct node *dir, const char *name)
     return child ? node_ref(child) : NULL;
 }
 
+static void refresh_locality(struct node *dir)
+{
+    node_set_local(dir, dir->dir->emptied || dir->dir->locals);
+}
+
+void node_set_local(struct node *node, bool local)
+{
+    if (node->local == local || !node->parent)
+        return;
+
+    AUTO(node) parent = node_ref(node->parent);
+    GHashTable **locals = &parent->dir->locals;
+
+    node->local = local;
+    if (local) {
+        *locals = *locals ?: g_hash_table_new(NULL, NULL);
+        g_hash_table_add(*locals, node_ref(node));
+    } else {
+        g_hash_table_remove(*locals, node);
+        if (g_hash_table_size(*locals) == 0)
+            g_clear_pointer(locals, g_hash_table_unref);
+        /* Listings that began before now did not have to show it. */
+        node->known_at = node_clock();
+        node_unref(node);
+    }
+    refresh_locality(parent);
+}
+
 static void leave_parent(struct node *node)
 {
+    node_set_local(node, false);
+
     AUTO(node) parent = g_steal_pointer(&node->parent);
 
     if (parent)
         g_hash_table_remove(parent->dir->children, node->name);
 }
 
+static void join_parent(struct node *node, struct node *dir)
+{
+    AUTO(node) displaced = node_child(dir, node->name);
+
+    node_ref(dir);
+    if (displaced)
+        leave_parent(displaced);
+    node->parent = dir;
+    g_hash_table_insert(dir->dir->children, node->name, node);
+}
+
 void node_detach(struct node *node)
 {
-    if (node->parent && node->kind != NODE_MISSING)
-        node->parent->dir->forgot_at = node_clock();
+    if (!node->parent)
+        return;
+
+    struct directory *dir = node->parent->dir;
+
+    if (node->kind != NODE_MISSING)
+        dir->forgot_at = node_clock();
+    dir->forgot_up_to = MAX(dir->forgot_up_to, node->known_at);
     leave_parent(node);
+}
+
+static void set_object(struct node *node, const struct object *object)
+{
+    AUTO(object) previous = node->object;
+
+    node->object = object ? object_ref(object) : NULL;
+}
+
+static struct node *add_child(struct node *dir, const char *name, enum node_kind kind,
+                              const struct object *object, int64_t known_at)
+{
+    struct node *node = node_new(dir->fs, name, kind);
+
+    join_parent(node, dir);
+    set_object(node, object);
+    node->known_at = known_at;
+    return node;
 }
 
 static bool is_still(const struct node *node, enum node_kind kind, const struct object *object)
 {
     return node->kind == kind &&
-           (kind != NODE_FILE || node->object->generation == object->generation);
+           (kind != NODE_FILE || (node->object && node->object->generation == object->generation));
+}
+
+static bool is_changing(const struct node *node)
+{
+    return node->locked || (node->kind == NODE_DIR ? node->dir->moving : node->local);
+}
+
+static void renew(struct node *node, const struct object *object, int64_t began)
+{
+    /* Another client has set its times. */
+    if (object && node->object && object->metageneration != node->object->metageneration)
+        node->modified = node->changed = (struct timespec){0};
+    set_object(node, object);
+    node->known_at = began;
+    if (node->kind == NODE_DIR) {
+        node->dir->emptied = false;
+        refresh_locality(node);
+    }
 }
 
 struct node *node_learn(struct node *dir, const char *name, enum node_kind kind,
                         const struct object *object, int64_t began)
 {
-    AUTO(node) known = node_child(dir, name);
-    struct node *node;
+    struct node *known = node_child(dir, name);
 
-    if (known && known->known_at > began)
-        return node_ref(known);
-    if (known && is_still(known, kind, object)) {
-        node = node_ref(known);
-    } else {
-        if (known)
-            leave_parent(known);
-        node = node_new(dir->fs, name, kind);
-        node->parent = node_ref(dir);
-        g_hash_table_insert(dir->dir->children, node->name, node);
+    /* What was forgotten may have been newer than this. */
+    if (!known)
+        return add_child(dir, name, kind, object,
+                         began < dir->dir->forgot_up_to ? NEVER_KNOWN : began);
+    if (known->known_at > began || is_changing(known))
+        return known;
+    if (is_still(known, kind, object)) {
+        renew(known, object, began);
+        return known;
+    }
+    if (known->local) {
+        known->known_at = began;
+        return known;
     }
 
-    AUTO(object) previous = node->object;
+    AUTO(node) replaced = known;
 
-    node->object = object ? object_ref(object) : NULL;
-    node->known_at = began;
+    return add_child(dir, name, kind, object, began);
+}
+
+static void note_entry_change(struct node *dir)
+{
+    dir->modified = dir->changed = timestamp_now();
+}
+
+struct node *node_make(struct node *dir, const char *name, enum node_kind kind,
+                       const struct object *object)
+{
+    struct node *node = add_child(dir, name, kind, object, node_clock());
+
+    node->changed = timestamp_now();
+    if (kind == NODE_DIR)
+        node->dir->listed_at = node->known_at;
+    note_entry_change(dir);
     return node;
+}
+
+void node_update(struct node *node, const struct object *object)
+{
+    set_object(node, object);
+    node->known_at = node_clock();
+    node->changed = timestamp_now();
+}
+
+/* Leaves a missing node in its place, so that a reply already on its way cannot bring it back. */
+static void vacate(struct node *node)
+{
+    AUTO(node) dir = node_ref(node->parent);
+
+    node->changed = timestamp_now();
+    node_unref(node_make(dir, node->name, NODE_MISSING, NULL));
+    if (!dir->object) {
+        dir->dir->emptied = true;
+        dir->known_at = node_clock();
+        refresh_locality(dir);
+    }
+}
+
+void node_remove(struct node *node)
+{
+    node->removed = true;
+    vacate(node);
+}
+
+void node_move(struct node *node, struct node *dir, const char *name)
+{
+    bool local = node->local;
+
+    vacate(node);
+    g_free(node->name);
+    node->name = g_strdup(name);
+    join_parent(node, dir);
+    node->known_at = node_clock();
+    node_set_local(node, local);
+    note_entry_change(dir);
+}
+
+bool node_is_under(const struct node *node, const struct node *dir)
+{
+    while (node && node != dir)
+        node = node->parent;
+    return node != NULL;
 }
 
 bool node_is_linked(const struct node *node)
 {
-    while (node->parent)
-        node = node->parent;
-    return node == node->fs->root;
+    return node_is_under(node, node->fs->root);
+}
+
+bool node_is_at(const struct node *node, const struct node *dir, const char *name)
+{
+    return node->parent == dir && g_str_equal(node->name, name) && node_is_linked(dir);
 }
 
 int64_t ttl_left(int64_t known_at, int64_t ttl)
@@ -175,8 +329,10 @@ int64_t node_ttl(const struct node *node)
 
     if (!node->parent)
         return node == node->fs->root ? FOREVER : 0;
+    if (node->local && node->kind == NODE_FILE)
+        return MAX(config->ttl, 1);
     /* A later listing that showed it would have renewed it. */
-    if (node->known_at < node->parent->dir->listed_at)
+    if (!node->local && node->known_at < node->parent->dir->listed_at)
         return 0;
     return ttl_left(node->known_at,
                     node->kind == NODE_MISSING ? config->negative_ttl : config->ttl);
@@ -189,4 +345,20 @@ char *node_path(const struct node *dir, const char *name)
     for (; dir->parent; dir = dir->parent)
         g_string_prepend(g_string_prepend_c(path, '/'), dir->name);
     return g_string_free(path, FALSE);
+}
+
+void node_expire(struct node *node)
+{
+    node->known_at = NEVER_KNOWN;
+    if (node->parent)
+        node->parent->dir->forgot_at = node_clock();
+}
+
+void node_expire_child(struct node *dir, const char *name)
+{
+    AUTO(node) child = node_child(dir, name);
+
+    dir->dir->forgot_at = node_clock();
+    if (child)
+        node_expire(child);
 }

@@ -21,30 +21,40 @@ struct directory {
     GHashTable *children; /* name to node */
     int64_t listed_at;    /* when the last listing that ran to its end began */
     int64_t forgot_at;    /* when a child that exists last left the cache */
+    int64_t forgot_up_to; /* the latest `known_at` of any child that has left the cache */
+    GHashTable *locals;   /* the set of children that are `local`; NULL if there are none */
     struct first_page *first_page;
+    bool emptied; /* it has no marker, and we may have removed the last object that implied it */
+    bool moving;  /* it is being renamed */
 };
 
 struct node {
     struct fs *fs;
     struct node *parent; /* NULL for the root, and once detached */
     char *name;
-    struct object *object; /* a file's object or a directory's marker; else NULL */
+    struct object *object; /* a file's object or a directory's marker, if it has one */
+    GHashTable *unsaved;   /* metadata that the object lacks, as store_patch takes it; or NULL */
     union {
         struct directory *dir;
         struct open_file *file; /* NULL unless it is open */
     };
     uint64_t ino;
-    int64_t known_at; /* when the request that told us about it began */
-    GList link;       /* in the `held` or the `cached` of its fs */
+    int64_t known_at;         /* when the request that told us about it began */
+    struct timespec modified; /* an mtime that overrides the metadata's; zero if none */
+    struct timespec changed;  /* when this mount last changed it; zero if never */
+    GList link;               /* in the `held` or the `cached` of its fs */
     uint64_t refs;
     enum node_kind kind;
-    bool asking; /* a request about this name is in flight */
+    bool asking;  /* a request about this name is in flight */
+    bool locked;  /* see claim.h */
+    bool local;   /* it is ahead of the bucket, so replies cannot overrule it */
+    bool removed; /* by us; unlike one that was detached, it has nothing to commit */
 };
 
 struct fs {
     struct fs_config config;
     struct store *store;
-    struct read_ahead *read_ahead;
+    struct staging *staging;
     struct timespec mounted_at;
     uid_t own_uid;
     gid_t own_gid;
@@ -55,11 +65,19 @@ struct fs {
     GQueue cached; /* least recently used first */
     size_t cached_bytes;
     bool evicting;
-    struct waitq answered; /* woken when a node stops `asking` */
+
+    GQueue claims;     /* oldest first */
+    struct waitq news; /* woken when a claim ends, or a node stops `asking` */
+    unsigned losses;   /* commits that failed with nobody to tell */
+    struct task_group chores;
+    bool collecting;
 
     GQueue file_handles;
     GQueue dir_handles;
 };
+
+/* A mount that has shown it may write starts collecting what crashed ones left. Does not yield. */
+void fs_note_upload(struct fs *fs);
 
 /* A clock for `known_at`, which never gives the same time twice. */
 int64_t node_clock(void);
@@ -76,11 +94,31 @@ struct node *node_child(struct node *dir, const char *name);
 struct node *node_learn(struct node *dir, const char *name, enum node_kind kind,
                         const struct object *object, int64_t began);
 
+/* Gives `name` to a new node that we have made, and returns a reference to it. */
+struct node *node_make(struct node *dir, const char *name, enum node_kind kind,
+                       const struct object *object);
+
+/* Records our own change to a node, which now has `object`, in its ctime too. */
+void node_update(struct node *node, const struct object *object);
+
+/* These two record our own removal or renaming of a linked node. */
+void node_remove(struct node *node);
+void node_move(struct node *node, struct node *dir, const char *name);
+
+/* A directory is local for as long as any of its children is. */
+void node_set_local(struct node *node, bool local);
+
 /* Takes the node out of the tree, leaving its name unknown. The caller holds a reference. */
 void node_detach(struct node *node);
 
 /* Whether it can still be reached from the root. */
 bool node_is_linked(const struct node *node);
+
+/* Whether it is `dir`, or anywhere beneath it. */
+bool node_is_under(const struct node *node, const struct node *dir);
+
+/* Whether it is what `name` in `dir` refers to. */
+bool node_is_at(const struct node *node, const struct node *dir, const char *name);
 
 /* How much longer what is known of the node may be trusted; 0 if it has expired. */
 int64_t node_ttl(const struct node *node);
@@ -88,3 +126,7 @@ int64_t ttl_left(int64_t known_at, int64_t ttl);
 
 /* The object name of `name` in the linked `dir`; "" gives the directory's own. */
 char *node_path(const struct node *dir, const char *name);
+
+/* The bucket has turned out to differ from the node: the next lookup of it must ask. */
+void node_expire(struct node *node);
+void node_expire_child(struct node *dir, const char *name);

@@ -2,7 +2,9 @@
 #include <errno.h>
 
 #include "fs/attributes.h"
+#include "fs/claim.h"
 #include "fs/listing.h"
+#include "fs/lookup.h"
 #include "fs/pager.h"
 
 /* "." and ".." take the offsets before this one. */
@@ -15,6 +17,7 @@ struct dir_handle {
 
     struct pager *pager; /* NULL until the first read */
     struct listing listing;
+    GHashTable *local_names; /* shown first, and so left out of the pages */
     bool all_fetched;
     GPtrArray *window; /* struct listed * */
     uint64_t window_offset;
@@ -25,8 +28,11 @@ struct dir_handle *fs_opendir(struct node *dir)
 {
     struct dir_handle *handle = g_new(struct dir_handle, 1);
 
-    *handle = (struct dir_handle){
-        .dir = node_ref(dir), .link.data = handle, .window = listed_array_new()};
+    *handle = (struct dir_handle){.dir = node_ref(dir),
+                                  .link.data = handle,
+                                  .window = listed_array_new(),
+                                  .local_names =
+                                      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     g_queue_push_tail_link(&dir->fs->dir_handles, &handle->link);
     return handle;
 }
@@ -35,6 +41,7 @@ static TASK_FN void stop_listing(struct dir_handle *handle)
 {
     g_clear_pointer(&handle->pager, pager_free);
     listing_clear(&handle->listing);
+    g_hash_table_remove_all(handle->local_names);
     g_ptr_array_set_size(handle->window, 0);
 }
 
@@ -44,8 +51,22 @@ void fs_releasedir(struct dir_handle *handle)
     stop_listing(handle);
     g_queue_unlink(&handle->dir->fs->dir_handles, &handle->link);
     g_ptr_array_unref(handle->window);
+    g_hash_table_unref(handle->local_names);
     node_unref(handle->dir);
     g_free(handle);
+}
+
+static void add_local_names(struct dir_handle *handle)
+{
+    GHashTable *locals = handle->dir->dir->locals;
+    g_autoptr(GList) nodes = locals ? g_hash_table_get_keys(locals) : NULL;
+
+    for (GList *link = nodes; link; link = link->next) {
+        const char *name = ((struct node *)link->data)->name;
+
+        g_hash_table_add(handle->local_names, g_strdup(name));
+        listed_add(handle->window, name, NODE_MISSING, NULL);
+    }
 }
 
 static TASK_FN int start_listing(struct dir_handle *handle)
@@ -59,6 +80,7 @@ static TASK_FN int start_listing(struct dir_handle *handle)
     handle->all_fetched = false;
     handle->skipped = false;
     handle->window_offset = FIRST_NAME_OFFSET;
+    add_local_names(handle);
     return 0;
 }
 
@@ -105,17 +127,37 @@ static void note_complete(struct dir_handle *handle)
 }
 
 /* Names enter the cache as they go out, so that the kernel never gets an older answer than a
- * lookup would give. Returns whether the window ran out with nothing to emit. */
+ * lookup would give. Returns NULL for one that is not to be shown. */
+static struct node *node_for(const struct dir_handle *handle, const struct listed *listed)
+{
+    if (listed->kind == NODE_MISSING)
+        return node_child(handle->dir, listed->name);
+    if (is_scratch(handle->dir, listed->name))
+        return NULL;
+
+    AUTO(node)
+    node = node_learn(handle->dir, listed->name, listed->kind, listed->object,
+                      pager_began(handle->pager));
+
+    return g_hash_table_contains(handle->local_names, listed->name) ? NULL : node_ref(node);
+}
+
+static bool was_renamed(const struct dir_handle *handle)
+{
+    g_autofree char *prefix = node_path(handle->dir, "");
+
+    return !node_is_linked(handle->dir) || !g_str_equal(prefix, pager_prefix(handle->pager));
+}
+
+/* Returns whether the window ran out with nothing to emit. */
 static bool emit_window(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg)
 {
     bool nothing_emitted = true;
 
     for (; offset < window_end(handle); offset++) {
         const struct listed *listed = handle->window->pdata[offset - handle->window_offset];
-        AUTO(node)
-        node = node_learn(handle->dir, listed->name, listed->kind, listed->object,
-                          pager_began(handle->pager));
-        struct fs_entry entry = node_entry(node);
+        AUTO(node) node = node_for(handle, listed);
+        struct fs_entry entry = node ? node_entry(node) : (struct fs_entry){0};
 
         if (entry.node && !emit(arg, listed->name, &entry, offset + 1))
             return false;
@@ -129,8 +171,10 @@ static TASK_FN int read_locked(struct dir_handle *handle, uint64_t offset, emit_
 {
     uint64_t wanted = MAX(offset, FIRST_NAME_OFFSET);
     int result = 0;
+    CLAIM(claim);
 
-    if (offset == 0 || !handle->pager || wanted < handle->window_offset)
+    claim_paths(&claim, handle->dir, NULL);
+    if (offset == 0 || !handle->pager || wanted < handle->window_offset || was_renamed(handle))
         result = start_listing(handle);
     if (result == 0)
         result = reach(handle, wanted);

@@ -2,6 +2,7 @@
 
 #include "base/crc32c.h"
 #include "fs/attributes.h"
+#include "fs/metadata.h"
 
 static bool is_body_of(const struct object *object, const char *text)
 {

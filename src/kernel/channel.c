@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "kernel/caller.h"
+#include "base/process.h"
 
 #define BUFFER_SIZE (CHANNEL_MAX_WRITE + 4 * KIB)
 /* Requests taken in one turn of the loop, so that a busy mount cannot starve the network. */
@@ -21,6 +21,7 @@ struct channel {
     size_t length; /* of the request in `buffer` */
     GQueue calls;  /* oldest first */
     struct waitq call_ended;
+    bool buffer_lent; /* to a WRITE */
     bool ready;
     bool ended;
 };
@@ -70,7 +71,7 @@ static void release_dying_callers(uv_timer_t *patrol)
         struct call *call = link->data;
 
         if (call->waited && !call->abandoned && call->header.pid > 0 &&
-            caller_is_dying(call->header.pid))
+            process_is_dying(call->header.pid))
             abandon(channel, call);
         call->waited = true;
     }
@@ -88,6 +89,7 @@ static TASK_FN void run_call(void *arg)
         call.header.opcode == FUSE_WRITE ? NULL : g_memdup2(channel->buffer, channel->length);
     struct fuse_buf request = {.size = channel->length, .mem = copy ?: channel->buffer};
 
+    channel->buffer_lent = !copy;
     g_queue_push_tail_link(&channel->calls, &call.link);
     fuse_session_process_buf(channel->fuse, &request);
     g_queue_unlink(&channel->calls, &call.link);
@@ -130,10 +132,19 @@ static void on_readable(uv_poll_t *poll, int status, int events)
         end(channel);
         return;
     }
-    for (int i = 0; i < BATCH && receive(channel); i++)
+    for (int i = 0; i < BATCH && !channel->buffer_lent && receive(channel); i++)
         task_enter(run_call, channel);
+    if (channel->buffer_lent)
+        uv_poll_stop(poll);
     if (channel->calls.head && !uv_is_active((uv_handle_t *)&channel->patrol))
         uv_timer_start(&channel->patrol, release_dying_callers, PATROL_MS, PATROL_MS);
+}
+
+void channel_release_write(struct channel *channel)
+{
+    channel->buffer_lent = false;
+    if (!channel->ended && !uv_is_active((uv_handle_t *)&channel->poll))
+        uv_poll_start(&channel->poll, UV_READABLE, on_readable);
 }
 
 /* libfuse 3.14 leaves this flag out of its reply to INIT, the first that it sends, and lookups
@@ -182,9 +193,14 @@ bool channel_has_ended(const struct channel *channel)
 
 void channel_free(struct channel *channel)
 {
+    channel->ended = true;
     task_close_handle(&channel->poll);
     for (GList *link = channel->calls.head; link; link = link->next)
         cancel_if_harmless(link->data);
+    while (channel->calls.head && waitq_wait(&channel->call_ended, FOREVER) == 0)
+        continue;
+    for (GList *link = channel->calls.head; link; link = link->next)
+        task_cancel(((struct call *)link->data)->task);
     while (channel->calls.head)
         waitq_wait_uncancellable(&channel->call_ended);
     task_close_handle(&channel->patrol);

@@ -1,6 +1,6 @@
 /* Private to kernel/: reads requests from /dev/fuse and runs each as a task, so that a handler
- * may yield. A request's arguments last until its handler returns, except for the data of a
- * WRITE, which lasts until the first yield. */
+ * may yield. A request's arguments last until its handler returns, except for those of a
+ * WRITE, which last until channel_release_write. */
 #pragma once
 
 #include <fuse_lowlevel.h>
@@ -18,5 +18,9 @@ struct channel *channel_new(struct fuse_session *fuse, struct waitq *news);
 bool channel_is_ready(const struct channel *channel);
 bool channel_has_ended(const struct channel *channel);
 
-/* Stops reading, cancels the requests that change nothing, and waits for the rest. */
+/* The handler of a WRITE no longer needs its data. Until then, no other request is read. */
+void channel_release_write(struct channel *channel);
+
+/* Stops reading, cancels the requests that change nothing, and waits for the rest. If the caller
+ * is cancelled, so are they. */
 TASK_FN void channel_free(struct channel *channel);

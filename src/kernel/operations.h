@@ -1,7 +1,18 @@
-/* Private to kernel/: the handlers, which decode a request, call fs/ and reply. The session's
- * user data is the `struct fs`. */
+/* Private to kernel/: the handlers, which decode a request, call fs/ and reply. */
 #pragma once
 
 #include <fuse_lowlevel.h>
 
-extern const struct fuse_lowlevel_ops kernel_operations;
+#include "fs/fs.h"
+
+/* The session's user data. */
+struct kernel_context {
+    struct fs *fs;
+    struct channel *channel;
+};
+
+/* Each fills in its own handlers. */
+void add_name_operations(struct fuse_lowlevel_ops *operations);
+void add_attribute_operations(struct fuse_lowlevel_ops *operations);
+void add_directory_operations(struct fuse_lowlevel_ops *operations);
+void add_file_operations(struct fuse_lowlevel_ops *operations);

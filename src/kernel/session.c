@@ -7,10 +7,13 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/sync.h"
 #include "kernel/channel.h"
 #include "kernel/operations.h"
 
 #define BUSY_MOUNT_PATIENCE (30 * SECOND)
+#define COMMIT_PATIENCE (30 * SECOND)
+#define MAX_BACKGROUND 1024
 #define KERNEL_READ_AHEAD_KB "1024"
 
 static const int stop_signals[] = {SIGINT, SIGTERM};
@@ -18,10 +21,13 @@ static const int stop_signals[] = {SIGINT, SIGTERM};
 struct session {
     const struct session_config *config;
     struct fuse_session *fuse;
-    struct channel *channel; /* NULL unless it was mounted */
+    struct kernel_context context; /* its channel is NULL unless it is mounted */
     uv_signal_t signals[G_N_ELEMENTS(stop_signals)];
     unsigned signals_seen;
+    unsigned signals_obeyed;
     struct waitq news;
+    bool finished;
+    bool nothing_lost;
 };
 
 /* libfuse tells why a call failed only through its log. */
@@ -43,24 +49,39 @@ static bool check_device(GError **error)
                      g_strerror(errno));
 }
 
-static struct fuse_session *new_fuse_session(const struct session_config *config, struct fs *fs)
+static void on_init(void *context, struct fuse_conn_info *connection)
 {
+    connection->want = connection->capable &
+                       (FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_ATOMIC_O_TRUNC |
+                        FUSE_CAP_READDIRPLUS | FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_CACHE_SYMLINKS);
+    connection->max_write = CHANNEL_MAX_WRITE;
+    connection->max_background = MAX_BACKGROUND;
+    connection->congestion_threshold = MAX_BACKGROUND;
+}
+
+static struct fuse_session *new_fuse_session(const struct session_config *config,
+                                             struct kernel_context *context)
+{
+    struct fuse_lowlevel_ops operations = {.init = on_init};
     struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
     g_autofree char *source = g_strconcat("fsname=", config->source, NULL);
     g_autofree char *options = NULL;
 
-    /* Read-only comes last, so that it wins over "rw". */
+    add_name_operations(&operations);
+    add_attribute_operations(&operations);
+    add_directory_operations(&operations);
+    add_file_operations(&operations);
+
     fuse_opt_add_opt(&options, "subtype=gcsfuse,default_permissions");
     fuse_opt_add_opt_escaped(&options, source);
     for (unsigned i = 0; i < config->options->len; i++)
         fuse_opt_add_opt_escaped(&options, config->options->pdata[i]);
-    fuse_opt_add_opt(&options, "ro");
     fuse_opt_add_arg(&arguments, "gcsfuse");
     fuse_opt_add_arg(&arguments, "-o");
     fuse_opt_add_arg(&arguments, options);
 
     struct fuse_session *fuse =
-        fuse_session_new(&arguments, &kernel_operations, sizeof kernel_operations, fs);
+        fuse_session_new(&arguments, &operations, sizeof operations, context);
 
     fuse_opt_free_args(&arguments);
     return fuse;
@@ -72,17 +93,16 @@ struct session *session_new(const struct session_config *config, struct fs *fs, 
     if (!check_device(error))
         return NULL;
 
-    struct fuse_session *fuse = new_fuse_session(config, fs);
+    struct session *session = g_new(struct session, 1);
 
-    if (!fuse) {
+    *session = (struct session){.config = config, .context.fs = fs};
+    session->fuse = new_fuse_session(config, &session->context);
+    if (!session->fuse) {
+        g_free(session);
         g_set_error(error, GCSFUSE_ERROR, EINVAL, "bad -o option (%s); see mount.fuse3(8)",
                     last_complaint);
         return NULL;
     }
-
-    struct session *session = g_new(struct session, 1);
-
-    *session = (struct session){.config = config, .fuse = fuse};
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++) {
         uv_signal_init(task_loop(), &session->signals[i]);
         session->signals[i].data = session;
@@ -126,10 +146,11 @@ bool session_mount(struct session *session, GError **error)
     if (fuse_session_mount(session->fuse, mount_point) != 0)
         return fail_with(error, EPERM, "cannot mount on %s: %s", mount_point, last_complaint);
 
-    session->channel = channel_new(session->fuse, &session->news);
-    while (!channel_is_ready(session->channel) && !channel_has_ended(session->channel))
+    session->context.channel = channel_new(session->fuse, &session->news);
+    while (!channel_is_ready(session->context.channel) &&
+           !channel_has_ended(session->context.channel))
         waitq_wait_uncancellable(&session->news);
-    if (channel_has_ended(session->channel))
+    if (channel_has_ended(session->context.channel))
         return fail_with(error, EIO, "%s was unmounted as it started", mount_point);
     if (task_offload(raise_kernel_read_ahead, (void *)mount_point) < 0)
         log_debug("Kernel read-ahead stays at its default.");
@@ -153,23 +174,6 @@ static int detach(void *mount_point)
     return ran && status == 0 ? 0 : -EPERM;
 }
 
-void session_serve(struct session *session)
-{
-    const char *mount_point = session->config->mount_point;
-
-    while (!channel_has_ended(session->channel) && session->signals_seen == 0)
-        waitq_wait_uncancellable(&session->news);
-    if (channel_has_ended(session->channel))
-        return;
-
-    int result = task_offload(detach, (void *)mount_point);
-
-    if (result < 0)
-        log_warning("Cannot unmount %s: %s.", mount_point, g_strerror(-result));
-    if (!channel_has_ended(session->channel) && session->signals_seen == 1)
-        waitq_wait(&session->news, BUSY_MOUNT_PATIENCE);
-}
-
 /* libfuse unmounts the path unless its descriptor polls as failed, but by now the path may be
  * another mount's. A pipe with no reader polls so, and putting it there hangs up on the kernel. */
 static void hang_up(struct fuse_session *fuse)
@@ -184,12 +188,66 @@ static void hang_up(struct fuse_session *fuse)
     fuse_session_unmount(fuse);
 }
 
+/* Waits for news, unless a signal has come that has not been acted on. Returns false for such a
+ * signal, or once `patience` runs out. */
+static TASK_FN bool wait_undisturbed(struct session *session, int64_t patience)
+{
+    if (session->signals_obeyed == session->signals_seen)
+        return waitq_wait(&session->news, patience) == 0;
+    session->signals_obeyed++;
+    return false;
+}
+
+static TASK_FN void serve_until_unmounted(struct session *session)
+{
+    const char *mount_point = session->config->mount_point;
+    struct channel *channel = session->context.channel;
+
+    while (!channel_has_ended(channel) && wait_undisturbed(session, FOREVER))
+        continue;
+    if (channel_has_ended(channel))
+        return;
+
+    int result = task_offload(detach, (void *)mount_point);
+
+    if (result < 0)
+        log_warning("Cannot unmount %s: %s.", mount_point, g_strerror(-result));
+    while (!channel_has_ended(channel) && wait_undisturbed(session, BUSY_MOUNT_PATIENCE))
+        continue;
+}
+
+static TASK_FN int finish(void *arg)
+{
+    struct session *session = arg;
+
+    channel_free(session->context.channel);
+    session->context.channel = NULL;
+    hang_up(session->fuse);
+    session->nothing_lost = fs_finish(session->context.fs);
+    session->finished = true;
+    waitq_wake_all(&session->news);
+    return 0;
+}
+
+bool session_serve(struct session *session)
+{
+    struct task_group finishing = {0};
+
+    serve_until_unmounted(session);
+    task_group_spawn(&finishing, finish, session);
+    while (!session->finished && session->signals_obeyed == 0)
+        wait_undisturbed(session, FOREVER);
+    while (!session->finished && wait_undisturbed(session, COMMIT_PATIENCE))
+        continue;
+    task_group_cancel(&finishing);
+    task_group_join(&finishing);
+    return session->nothing_lost;
+}
+
 void session_free(struct session *session)
 {
-    if (session->channel) {
-        channel_free(session->channel);
-        hang_up(session->fuse);
-    }
+    if (session->context.channel)
+        finish(session);
     fuse_session_destroy(session->fuse);
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
         task_close_handle(&session->signals[i]);

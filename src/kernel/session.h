@@ -18,9 +18,9 @@ struct session *session_new(const struct session_config *config, struct fs *fs, 
 /* Returns once the mount is usable. From here on, SIGINT and SIGTERM unmount. */
 TASK_FN bool session_mount(struct session *session, GError **error);
 
-/* Returns once it is unmounted and no longer in use. After a signal, a busy mount leaves the
- * mount table at once and serves those who still use it for 30 s, or until a second signal. */
-TASK_FN void session_serve(struct session *session);
+/* Returns what fs_finish does, once it is unmounted and every draft is sent. After a signal, a busy
+ * mount leaves the mount table at once and serves those who still use it for 30 s; drafts then
+ * have 30 s more. Each further signal cuts one of those waits short. */
+TASK_FN bool session_serve(struct session *session);
 
-/* Waits for the operations in progress. */
 TASK_FN void session_free(struct session *session);

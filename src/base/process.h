@@ -6,4 +6,7 @@
 #include <sys/types.h>
 
 /* Whether a pending signal will end it as soon as it is answered. */
-bool caller_is_dying(pid_t thread);
+bool process_is_dying(pid_t thread);
+
+/* The process that a thread belongs to, or 0 if that cannot be told. */
+pid_t process_of(pid_t thread);

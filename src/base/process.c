@@ -1,4 +1,4 @@
-#include "kernel/caller.h"
+#include "base/process.h"
 
 #include <glib.h>
 #include <signal.h>
@@ -26,7 +26,7 @@ static uint64_t field(const char *status, const char *label, unsigned base)
     return line ? g_ascii_strtoull(line + strlen(label), NULL, base) : 0;
 }
 
-bool caller_is_dying(pid_t thread)
+bool process_is_dying(pid_t thread)
 {
     g_autofree char *status = status_of(thread);
     uint64_t pending = field(status, "\nSigPnd:", 16) | field(status, "\nShdPnd:", 16);
@@ -34,4 +34,11 @@ bool caller_is_dying(pid_t thread)
                         field(status, "\nSigCgt:", 16);
 
     return pending & ~survived & FATAL_UNLESS_HANDLED;
+}
+
+pid_t process_of(pid_t thread)
+{
+    g_autofree char *status = thread > 0 ? status_of(thread) : NULL;
+
+    return field(status, "\nTgid:", 10);
 }

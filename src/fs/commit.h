@@ -1,0 +1,11 @@
+/* Private to fs/: publishing the draft of a locked file. A clean or removed one is left alone. */
+#pragma once
+
+#include "fs/node.h"
+
+/* The caller passes any failure on to a program. */
+TASK_FN int commit_for_caller(struct node *node);
+
+/* For when no writer is left. Afterwards the file is clean: committed; or dropped, if a program
+ * has been told that it failed; or else saved in the temp directory. */
+TASK_FN void commit_unattended(struct node *node);

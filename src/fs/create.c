@@ -1,0 +1,123 @@
+#include "fs/create.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/crc32c.h"
+#include "base/timestamp.h"
+#include "fs/attributes.h"
+#include "fs/claim.h"
+#include "fs/file.h"
+#include "fs/lookup.h"
+#include "fs/metadata.h"
+
+int name_new_object(const struct node *dir, const char *name, enum node_kind kind, char **path)
+{
+    if (!node_is_linked(dir))
+        return dir->removed ? -ENOENT : -ESTALE;
+    if (strlen(name) > NAME_MAX)
+        return -ENAMETOOLONG;
+    if (is_scratch(dir, name))
+        return -EPERM;
+
+    g_autofree char *last = g_strconcat(name, kind == NODE_DIR ? "/" : "", NULL);
+
+    *path = node_path(dir, last);
+    return store_check_name(dir->fs->store, *path);
+}
+
+static bool is_taken(struct node *dir, const char *name)
+{
+    AUTO(node) known = node_child(dir, name);
+
+    return known && known->kind != NODE_MISSING;
+}
+
+static GHashTable *first_metadata(struct node *dir, const struct fs_template *template)
+{
+    GHashTable *changes = changes_new();
+    struct stat parent = node_entry(dir).attributes;
+    bool inherits_group = parent.st_mode & S_ISGID;
+    mode_t mode = template->mode;
+
+    put_mode(changes, dir->fs, mode | (inherits_group && S_ISDIR(mode) ? S_ISGID : 0));
+    put_uid(changes, dir->fs, template->caller.uid);
+    put_gid(changes, dir->fs, inherits_group ? parent.st_gid : template->caller.gid);
+    if (S_ISCHR(mode) || S_ISBLK(mode))
+        put_device(changes, template->device);
+    if (S_ISLNK(mode)) {
+        changes_put(changes, KEY_IS_SYMLINK, g_strdup("true"));
+        /* For gcsfuse before 3.9, if JSON can hold it. */
+        if (g_utf8_validate(template->target, -1, NULL))
+            changes_put(changes, KEY_SYMLINK_TARGET, g_strdup(template->target));
+    }
+    return changes;
+}
+
+static TASK_FN int upload(struct node *dir, const char *path, const struct fs_template *template,
+                          struct object **made)
+{
+    const char *content = template->target ?: "";
+    struct chunk chunk = {.data = content, .fd = -1, .length = strlen(content)};
+    struct store_body body = {&chunk, chunk.length > 0, crc32c_extend(0, content, chunk.length)};
+    g_autoptr(GHashTable) changes = first_metadata(dir, template);
+
+    put_mtime(changes, timestamp_now());
+
+    g_autoptr(GPtrArray) metadata = metadata_merge(NULL, changes);
+    struct store_target target = {.name = path, .metadata = (pairs)metadata->pdata};
+
+    return store_upload(dir->fs->store, &target, &body, made);
+}
+
+int fs_make(struct node *dir, const char *name, const struct fs_template *template,
+            struct fs_entry *entry)
+{
+    enum node_kind kind = S_ISDIR(template->mode) ? NODE_DIR : NODE_FILE;
+    g_autofree char *path = NULL;
+    AUTO(object) made = NULL;
+    CLAIM(claim);
+
+    claim_paths(&claim, dir, NULL);
+
+    int result = name_new_object(dir, name, kind, &path);
+
+    if (result < 0)
+        return result;
+    if (is_taken(dir, name))
+        return -EEXIST;
+    result = upload(dir, path, template, &made);
+    if (result == -ESTALE) {
+        node_expire_child(dir, name);
+        return -EEXIST;
+    }
+    if (result == 0)
+        *entry = node_entry(node_make(dir, name, kind, made));
+    return result;
+}
+
+int fs_create(struct node *dir, const char *name, int flags, const struct fs_template *template,
+              struct fs_entry *entry, struct handle **handle)
+{
+    g_autofree char *path = NULL;
+    CLAIM(claim);
+
+    claim_paths(&claim, dir, NULL);
+
+    int result = name_new_object(dir, name, NODE_FILE, &path);
+
+    if (result < 0)
+        return result;
+    if (is_taken(dir, name))
+        return flags & O_EXCL ? -EEXIST : -ESTALE;
+
+    g_autoptr(GHashTable) changes = first_metadata(dir, template);
+    struct node *node = node_make(dir, name, NODE_FILE, NULL);
+
+    metadata_defer(node, changes);
+    /* Even one that can only read has made the file, and so must commit it. */
+    *handle = handle_open(node, O_RDWR, template->caller.thread);
+    handle_note_change(*handle, template->caller.thread);
+    *entry = node_entry(node);
+    return 0;
+}

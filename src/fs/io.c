@@ -1,0 +1,124 @@
+/* Reading and changing the content of an open file. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "fs/claim.h"
+#include "fs/commit.h"
+#include "fs/file.h"
+
+/* The kernel splits a longer copy into steps of nearly 4 GiB. */
+#define LONG_COPY_STEP GIB
+
+/* Our own rename or removal takes the object away for a moment. Under the lock none is under way,
+ * so a failure there is another client's doing. */
+static TASK_FN int read_again(struct node *node, uint64_t offset, size_t size, deliver_fn *deliver,
+                              void *arg)
+{
+    CLAIM(claim);
+
+    claim_node(&claim, node);
+    return draft_read(node->file->draft, offset, size, deliver, arg);
+}
+
+int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *deliver, void *arg)
+{
+    AUTO(handle) in_use = handle_use(handle);
+    struct node *node = in_use->node;
+    int result = draft_read(node->file->draft, offset, size, deliver, arg);
+
+    if (result == -ESTALE)
+        result = read_again(node, offset, size, deliver, arg);
+    /* The next open gets a new inode, and so none of the pages that this one has cached. */
+    if ((result == -ESTALE || result == -EBADMSG) && !file_is_dirty(node) && !node->locked)
+        node_detach(node);
+    return result == -EBADMSG ? -EIO : result;
+}
+
+int fs_write(struct handle *handle, pid_t thread, uint64_t offset, const void *data, size_t size)
+{
+    AUTO(handle) in_use = handle_use(handle);
+    int result = draft_write(in_use->node->file->draft, offset, data, size);
+
+    if (result == 0)
+        handle_note_change(handle, thread);
+    return result;
+}
+
+void fs_throttle(struct handle *handle)
+{
+    AUTO(handle) in_use = handle_use(handle);
+
+    draft_throttle(in_use->node->file->draft);
+}
+
+int fs_allocate(struct handle *handle, pid_t thread, int mode, uint64_t offset, uint64_t length)
+{
+    const int zeroing = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE;
+    struct draft *draft = handle->node->file->draft;
+    uint64_t size = draft_size(draft);
+    bool grows = !(mode & FALLOC_FL_KEEP_SIZE) && offset + length > size;
+    bool zeroes = (mode & zeroing) && offset < size;
+
+    if (mode & ~(zeroing | FALLOC_FL_KEEP_SIZE))
+        return -EOPNOTSUPP;
+
+    int result = grows ? draft_truncate(draft, offset + length) : 0;
+
+    if (result < 0)
+        return result;
+    if (zeroes)
+        draft_zero(draft, offset, MIN(length, size - offset));
+    if (grows || zeroes)
+        handle_note_change(handle, thread);
+    return 0;
+}
+
+/* Whether the content of `node` is exactly the first `length` bytes of `original`. */
+static bool is_start_of(const struct node *node, const struct object *original, uint64_t length)
+{
+    const struct open_file *file = node->file;
+
+    return file_size(node) == length &&
+           (length == 0 || (file->original == original && file->copied == file->version));
+}
+
+static TASK_FN int64_t copy_on_server(struct handle *to, const struct object *original,
+                                      uint64_t offset, uint64_t length, pid_t thread)
+{
+    struct open_file *file = to->node->file;
+    uint64_t end = MIN(offset + length, original->size);
+    AUTO(object) earlier = file->original;
+
+    draft_assign(file->draft, original);
+    if (end < original->size)
+        draft_truncate(file->draft, end);
+    handle_note_change(to, thread);
+    file->original = object_ref(original);
+    file->copied = file->version;
+
+    /* At once, since the original may be gone by the time that the copy is closed. */
+    int result = end == original->size ? commit_for_caller(to->node) : 0;
+
+    return result < 0 ? result : (int64_t)(end - offset);
+}
+
+int64_t fs_copy(struct handle *from, uint64_t from_offset, struct handle *to, uint64_t to_offset,
+                uint64_t length, pid_t thread)
+{
+    AUTO(handle) source = handle_use(from);
+    AUTO(handle) destination = handle_use(to);
+    struct node *node = source->node;
+    CLAIM(claim);
+
+    if (from_offset >= file_size(node))
+        return 0;
+    if (from_offset != to_offset || node->fs != to->node->fs || node == to->node)
+        return -EOPNOTSUPP;
+    claim_paths(&claim, node, to->node);
+    claim_locks(&claim, node, to->node);
+    if (file_is_dirty(node) || !node_is_linked(node) || !node_is_linked(to->node) ||
+        !is_start_of(to->node, node->object, to_offset) ||
+        length < MIN(node->object->size - from_offset, LONG_COPY_STEP))
+        return -EOPNOTSUPP;
+    return copy_on_server(destination, node->object, from_offset, length, thread);
+}

@@ -1,0 +1,108 @@
+#include "fs/metadata.h"
+
+#include <errno.h>
+
+#include "fs/attributes.h"
+#include "fs/file.h"
+
+GHashTable *changes_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+}
+
+void changes_put(GHashTable *changes, const char *key, char *value)
+{
+    g_hash_table_insert(changes, g_strdup(key), value);
+}
+
+const char *node_metadata(const struct node *node, const char *key)
+{
+    void *value;
+
+    if (node->unsaved && g_hash_table_lookup_extended(node->unsaved, key, NULL, &value))
+        return value;
+    return node->object ? pairs_get(node->object->metadata, key) : NULL;
+}
+
+static void add_pair(void *key, void *value, void *list)
+{
+    if (!value)
+        return;
+    g_ptr_array_add(list, key);
+    g_ptr_array_add(list, value);
+}
+
+GPtrArray *metadata_merge(const struct object *object, GHashTable *changes)
+{
+    GPtrArray *list = g_ptr_array_new();
+
+    for (pairs pair = object ? object->metadata : NULL; pair && *pair; pair += 2)
+        if (!changes || !g_hash_table_contains(changes, pair[0]))
+            add_pair((void *)pair[0], (void *)pair[1], list);
+    if (changes)
+        g_hash_table_foreach(changes, add_pair, list);
+    g_ptr_array_add(list, NULL);
+    return list;
+}
+
+static void copy_change(void *key, void *value, void *changes)
+{
+    changes_put(changes, key, g_strdup(value));
+}
+
+void metadata_defer(struct node *node, GHashTable *changes)
+{
+    node->unsaved = node->unsaved ?: changes_new();
+    g_hash_table_foreach(changes, copy_change, node->unsaved);
+}
+
+static gboolean changes_nothing(void *key, void *value, void *node)
+{
+    return g_strcmp0(node_metadata(node, key), value) == 0;
+}
+
+static TASK_FN int save_in_new_marker(struct node *dir, GHashTable *changes, struct object **marker)
+{
+    struct store *store = dir->fs->store;
+    g_autofree char *name = node_path(dir, "");
+    g_autoptr(GPtrArray) metadata = metadata_merge(NULL, changes);
+    struct store_target target = {.name = name, .metadata = (pairs)metadata->pdata};
+    AUTO(object) theirs = NULL;
+    int result = store_upload(store, &target, &(struct store_body){0}, marker);
+
+    if (result == -ESTALE && store_stat(store, name, &theirs) == 0)
+        return store_patch(store, theirs, changes, marker);
+    return result;
+}
+
+static TASK_FN int save_in_bucket(struct node *node, GHashTable *changes)
+{
+    AUTO(object) saved = NULL;
+    int result = -ESTALE;
+
+    if (node_is_linked(node) && node->object)
+        result = store_patch(node->fs->store, node->object, changes, &saved);
+    else if (node_is_linked(node))
+        result = save_in_new_marker(node, changes, &saved);
+    if (result == -ESTALE || result == -ENOENT) {
+        node_expire(node);
+        return -ESTALE;
+    }
+    if (result == 0)
+        node_update(node, saved);
+    return result;
+}
+
+int metadata_save(struct node *node, GHashTable *changes)
+{
+    g_hash_table_foreach_remove(changes, changes_nothing, node);
+    if (g_hash_table_size(changes) == 0)
+        return 0;
+    /* The root of a bucket has no object to hold them. */
+    if (node == node->fs->root || node->removed || file_is_dirty(node)) {
+        metadata_defer(node, changes);
+        return 0;
+    }
+    keep_mtime(changes, node);
+    return save_in_bucket(node, changes);
+}

@@ -1,0 +1,169 @@
+#include "fs/move_tree.h"
+
+#include <errno.h>
+
+#include "base/log.h"
+#include "fs/file.h"
+#include "fs/lookup.h"
+
+#define MOVES_IN_FLIGHT 128
+
+struct tree_move {
+    struct node *dir;
+    const char *from;
+    const char *to;
+    const struct object *marker; /* at `to` */
+    struct task_group moves;
+
+    /* struct object *: those moved, as far as `room` lets us remember them to move them back. */
+    GPtrArray *done;
+    size_t room;
+    uint64_t count;
+};
+
+struct object_move {
+    struct tree_move *tree;
+    struct object *object;
+};
+
+static bool holds(const struct node *node, const struct object *object)
+{
+    return node && node->kind == NODE_FILE && node->object &&
+           node->object->generation == object->generation;
+}
+
+/* Has the cached node, if any, at `path` under `dir` follow its object. */
+static void follow(struct node *dir, const char *path, const struct object *object,
+                   const struct object *moved)
+{
+    const char *slash = strchr(path, '/');
+    g_autofree char *name = slash ? g_strndup(path, slash - path) : g_strdup(path);
+    g_autofree char *shadowed_name = g_strconcat(name, SHADOWED_SUFFIX, NULL);
+    AUTO(node) child = node_child(dir, name);
+    AUTO(node) shadowed = node_child(dir, shadowed_name);
+
+    if (!*path)
+        node_update(dir, moved);
+    else if (slash && child && child->kind == NODE_DIR)
+        follow(child, slash + 1, object, moved);
+    else if (!slash && (holds(child, object) || holds(shadowed, object)))
+        file_repin(holds(child, object) ? child : shadowed, moved);
+}
+
+static void remember(struct tree_move *tree, const struct object *moved)
+{
+    tree->count++;
+    if (tree->room < object_footprint(moved))
+        return;
+    tree->room -= object_footprint(moved);
+    g_ptr_array_add(tree->done, object_ref(moved));
+}
+
+static TASK_FN int move_object(void *arg)
+{
+    g_autofree struct object_move *move = arg;
+    struct tree_move *tree = move->tree;
+    struct store *store = tree->dir->fs->store;
+    AUTO(object) object = move->object;
+    AUTO(object) moved = NULL;
+    const char *path = object->name + strlen(tree->from);
+    g_autofree char *name = g_strconcat(tree->to, path, NULL);
+    int result = store_check_name(store, name);
+
+    if (result == 0)
+        result = store_move(store, object, name, *path ? NULL : tree->marker, &moved);
+    if (result < 0)
+        return result;
+    follow(tree->dir, path, object, moved);
+    remember(tree, moved);
+    return 0;
+}
+
+static TASK_FN void start_move(struct tree_move *tree, const struct object *object)
+{
+    struct object_move *move = g_new(struct object_move, 1);
+
+    *move = (struct object_move){.tree = tree, .object = object_ref(object)};
+    task_group_spawn(&tree->moves, move_object, move);
+}
+
+static TASK_FN int move_listed(struct tree_move *tree)
+{
+    g_autofree char *token = NULL;
+    int result;
+
+    do {
+        struct store_query query = {.prefix = tree->from, .recursive = true, .token = token};
+        struct store_page page;
+
+        result = store_list(tree->dir->fs->store, &query, &page);
+        if (result < 0)
+            break;
+        for (unsigned i = 0; i < page.objects->len && tree->moves.error == 0; i++)
+            start_move(tree, page.objects->pdata[i]);
+        g_free(token);
+        token = g_steal_pointer(&page.token);
+        store_page_clear(&page);
+    } while (token && tree->moves.error == 0);
+    return task_group_join(&tree->moves) ?: result;
+}
+
+static TASK_FN void move_back(const struct tree_move *tree)
+{
+    struct tree_move back = {
+        .dir = tree->dir, .from = tree->to, .to = tree->from, .moves.limit = MOVES_IN_FLIGHT};
+
+    for (unsigned i = 0; i < tree->done->len; i++)
+        start_move(&back, tree->done->pdata[i]);
+    task_group_join(&back.moves);
+    if (back.count < tree->count)
+        log_error("Renaming %s failed half-way: %" G_GUINT64_FORMAT " of its objects are in %s",
+                  tree->from, tree->count - back.count, tree->to);
+}
+
+int move_tree(struct node *dir, const char *prefix, const struct object *marker)
+{
+    g_autofree char *from = node_path(dir, "");
+    g_autoptr(GPtrArray) done = g_ptr_array_new_with_free_func((GDestroyNotify)object_unref);
+    struct tree_move tree = {.dir = dir,
+                             .from = from,
+                             .to = prefix,
+                             .marker = marker,
+                             .moves.limit = MOVES_IN_FLIGHT,
+                             .done = done,
+                             .room = MAX(dir->fs->config.cache_bytes / 2, MIB / 2)};
+    int result = move_listed(&tree);
+
+    if (result < 0)
+        move_back(&tree);
+    return result;
+}
+
+static void prune(struct node *dir, const char *prefix)
+{
+    GList *children = g_hash_table_get_values(dir->dir->children);
+
+    if (dir->object && !g_str_equal(dir->object->name, prefix))
+        node_update(dir, NULL);
+    for (GList *link = children; link; link = link->next)
+        node_ref(link->data);
+    for (GList *link = children; link; link = link->next) {
+        struct node *child = link->data;
+
+        if (child->kind == NODE_DIR) {
+            g_autofree char *below = g_strconcat(prefix, child->name, "/", NULL);
+
+            prune(child, below);
+        } else if (child->object && !g_str_has_prefix(child->object->name, prefix)) {
+            node_detach(child);
+        }
+    }
+    g_list_free_full(children, (GDestroyNotify)node_unref);
+}
+
+void prune_tree(struct node *dir)
+{
+    g_autofree char *prefix = node_path(dir, "");
+
+    prune(dir, prefix);
+}

@@ -1,0 +1,92 @@
+#include "fs/remove.h"
+
+#include <errno.h>
+
+#include "fs/claim.h"
+#include "fs/file.h"
+
+/* The marker, and one thing more. */
+#define ENOUGH_TO_TELL 2
+
+static int examine(const struct store_page *page, const char *prefix, struct object **marker)
+{
+    for (unsigned i = 0; i < page->dirs->len; i++)
+        if (!g_str_equal(page->dirs->pdata[i], prefix))
+            return -ENOTEMPTY;
+    for (unsigned i = 0; i < page->objects->len; i++) {
+        const struct object *object = page->objects->pdata[i];
+
+        if (!g_str_equal(object->name, prefix))
+            return -ENOTEMPTY;
+        *marker = *marker ?: object_ref(object);
+    }
+    return 0;
+}
+
+int check_empty(struct store *store, const char *prefix, struct object **marker)
+{
+    g_autofree char *token = NULL;
+    int result;
+
+    do {
+        struct store_query query = {.prefix = prefix, .limit = ENOUGH_TO_TELL, .token = token};
+        struct store_page page;
+
+        result = store_list(store, &query, &page);
+        if (result < 0)
+            return result;
+        result = examine(&page, prefix, marker);
+        g_free(token);
+        token = g_steal_pointer(&page.token);
+        store_page_clear(&page);
+    } while (result == 0 && token);
+    return result;
+}
+
+static TASK_FN int delete_file(struct node *node)
+{
+    if (!node->object)
+        return 0;
+    if (node->file)
+        return draft_keep_aside(node->file->draft, node->object, true);
+    return store_delete(node->fs->store, node->object);
+}
+
+static TASK_FN int delete_dir(struct node *dir)
+{
+    g_autofree char *prefix = node_path(dir, "");
+    AUTO(object) marker = NULL;
+    int result = dir->dir->locals ? -ENOTEMPTY : check_empty(dir->fs->store, prefix, &marker);
+
+    return result == 0 && marker ? store_delete(dir->fs->store, marker) : result;
+}
+
+static TASK_FN int remove_name(struct node *dir, const char *name, enum node_kind kind)
+{
+    AUTO(node) node = node_child(dir, name);
+    CLAIM(claim);
+
+    if (!node || node->kind != kind)
+        return -ESTALE;
+    claim_node(&claim, node);
+    if (!node_is_at(node, dir, name))
+        return -ESTALE;
+
+    int result = kind == NODE_DIR ? delete_dir(node) : delete_file(node);
+
+    if (result == -ESTALE)
+        node_expire(node);
+    if (result == 0)
+        node_remove(node);
+    return result;
+}
+
+int fs_unlink(struct node *dir, const char *name)
+{
+    return remove_name(dir, name, NODE_FILE);
+}
+
+int fs_rmdir(struct node *dir, const char *name)
+{
+    return remove_name(dir, name, NODE_DIR);
+}

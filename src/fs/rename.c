@@ -1,0 +1,134 @@
+#include <errno.h>
+
+#include "fs/claim.h"
+#include "fs/commit.h"
+#include "fs/create.h"
+#include "fs/file.h"
+#include "fs/move_tree.h"
+#include "fs/remove.h"
+
+struct renaming {
+    struct node *node;
+    struct node *victim; /* what has the new name; NULL for nothing */
+    struct node *new_dir;
+    const char *new_name;
+    const char *new_path;
+};
+
+static void record(const struct renaming *renaming)
+{
+    if (renaming->victim)
+        node_remove(renaming->victim);
+    node_move(renaming->node, renaming->new_dir, renaming->new_name);
+}
+
+static TASK_FN int move_file(const struct renaming *renaming, const struct object *replaced)
+{
+    struct node *node = renaming->node;
+    AUTO(object) moved = NULL;
+    int result = 0;
+
+    if (replaced && renaming->victim->file)
+        result = draft_keep_aside(renaming->victim->file->draft, replaced, false);
+    if (result == 0)
+        result = store_move(node->fs->store, node->object, renaming->new_path, replaced, &moved);
+    if (result == 0)
+        file_repin(node, moved);
+    return result;
+}
+
+static TASK_FN int rename_file(const struct renaming *renaming)
+{
+    struct node *node = renaming->node;
+    const struct object *replaced = renaming->victim ? renaming->victim->object : NULL;
+    /* An open draft just takes its new name along. But what it replaces must go now, and only a
+     * whole new object may take that one's place. */
+    int result = replaced ? commit_for_caller(node) : 0;
+
+    if (result == 0 && node->object)
+        result = move_file(renaming, replaced);
+    if (result == 0)
+        record(renaming);
+    return result;
+}
+
+static TASK_FN int move_dir(const struct renaming *renaming)
+{
+    struct node *dir = renaming->node;
+    AUTO(object) marker = NULL;
+
+    if (renaming->victim && renaming->victim->dir->locals)
+        return -ENOTEMPTY;
+
+    int result = check_empty(dir->fs->store, renaming->new_path, &marker);
+
+    return result < 0 ? result : move_tree(dir, renaming->new_path, marker);
+}
+
+static TASK_FN int rename_dir(const struct renaming *renaming)
+{
+    struct node *dir = renaming->node;
+
+    dir->dir->moving = true;
+    claims_wait(dir, FOREVER);
+
+    int result = move_dir(renaming);
+
+    dir->dir->moving = false;
+    if (result == 0)
+        record(renaming);
+    if (node_is_linked(dir))
+        prune_tree(dir);
+    return result;
+}
+
+static int check_victim(const struct node *node, const struct node *victim, bool may_replace)
+{
+    if (!may_replace)
+        return -EEXIST;
+    if (victim->kind != node->kind)
+        return victim->kind == NODE_DIR ? -EISDIR : -ENOTDIR;
+    return 0;
+}
+
+static struct node *existing_child(struct node *dir, const char *name)
+{
+    AUTO(node) child = node_child(dir, name);
+
+    return child && child->kind != NODE_MISSING ? node_ref(child) : NULL;
+}
+
+int fs_rename(struct node *dir, const char *name, struct node *new_dir, const char *new_name,
+              bool may_replace)
+{
+    AUTO(node) node = existing_child(dir, name);
+    AUTO(node) victim = existing_child(new_dir, new_name);
+    g_autofree char *new_path = NULL;
+    CLAIM(claim);
+
+    if (!node)
+        return -ESTALE;
+
+    int result = victim ? check_victim(node, victim, may_replace) : 0;
+
+    if (result < 0 || victim == node)
+        return result;
+    claim_paths(&claim, node, victim ?: new_dir);
+    /* A directory is not locked, as those who want its lock are among those it waits for. */
+    if (node->kind == NODE_FILE)
+        claim_locks(&claim, node, victim);
+    if (!node_is_at(node, dir, name) || (victim && !node_is_at(victim, new_dir, new_name)))
+        return -ESTALE;
+    result = name_new_object(new_dir, new_name, node->kind, &new_path);
+    if (result < 0)
+        return result;
+
+    struct renaming renaming = {node, victim, new_dir, new_name, new_path};
+
+    result = node->kind == NODE_DIR ? rename_dir(&renaming) : rename_file(&renaming);
+    if (result < 0) {
+        node_expire(node);
+        node_expire_child(new_dir, new_name);
+    }
+    return result;
+}

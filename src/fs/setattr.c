@@ -1,0 +1,103 @@
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/timestamp.h"
+#include "fs/attributes.h"
+#include "fs/claim.h"
+#include "fs/commit.h"
+#include "fs/file.h"
+#include "fs/metadata.h"
+
+static struct timespec resolve(const struct timespec *time)
+{
+    return time->tv_nsec == UTIME_NOW ? timestamp_now() : *time;
+}
+
+/* An atime is stored only when it has to differ from the mtime by someone's wish. */
+static void put_times(GHashTable *changes, const struct fs_attributes *wanted)
+{
+    if (wanted->mtime)
+        put_mtime(changes, resolve(wanted->mtime));
+    if (!wanted->atime)
+        return;
+
+    struct timespec atime = resolve(wanted->atime);
+    bool same = wanted->mtime && memcmp(wanted->atime, wanted->mtime, sizeof atime) == 0;
+
+    put_atime(changes, same ? NULL : &atime);
+}
+
+static TASK_FN int save_attributes(struct node *node, const struct fs_attributes *wanted)
+{
+    g_autoptr(GHashTable) changes = changes_new();
+    mode_t type = node_entry(node).attributes.st_mode & S_IFMT;
+
+    if (wanted->mode)
+        put_mode(changes, node->fs, type | (*wanted->mode & ALLPERMS));
+    if (wanted->uid)
+        put_uid(changes, node->fs, *wanted->uid);
+    if (wanted->gid)
+        put_gid(changes, node->fs, *wanted->gid);
+    put_times(changes, wanted);
+
+    int result = metadata_save(node, changes);
+
+    if (result < 0)
+        return result;
+    if (wanted->mtime)
+        node->modified = (struct timespec){0};
+    node->changed = timestamp_now();
+    return 0;
+}
+
+static int resize(struct handle *handle, pid_t thread, uint64_t size)
+{
+    int result = draft_truncate(handle->node->file->draft, size);
+
+    if (result == 0)
+        handle_note_change(handle, thread);
+    return result;
+}
+
+/* By name there is no close to come, so it commits at once unless the file has a writer. */
+static TASK_FN int truncate_by_name(struct node *node, pid_t thread,
+                                    const struct fs_attributes *wanted)
+{
+    if (!node_is_linked(node))
+        return -ESTALE;
+
+    struct handle *handle = handle_open(node, O_WRONLY, thread);
+    int result = resize(handle, thread, *wanted->size);
+
+    if (result == 0)
+        result = save_attributes(node, wanted);
+    if (result == 0 && node->file->writers == 1)
+        result = commit_for_caller(node);
+    handle_close(handle);
+    return result;
+}
+
+static TASK_FN int change(struct node *node, struct handle *handle, pid_t thread,
+                          const struct fs_attributes *wanted)
+{
+    AUTO(handle) in_use = handle && wanted->size ? handle_use(handle) : NULL;
+    CLAIM(claim);
+
+    claim_node(&claim, node);
+    if (wanted->size && !in_use)
+        return truncate_by_name(node, thread, wanted);
+
+    int result = in_use ? resize(in_use, thread, *wanted->size) : 0;
+
+    return result < 0 ? result : save_attributes(node, wanted);
+}
+
+int fs_setattr(struct node *node, struct handle *handle, pid_t thread,
+               const struct fs_attributes *wanted, struct fs_entry *entry)
+{
+    int result = change(node, handle, thread, wanted);
+
+    if (result == 0)
+        *entry = node_entry(node);
+    return result;
+}

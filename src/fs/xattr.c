@@ -1,0 +1,132 @@
+/* The attribute user.NAME is the metadata key NAME, where other tools can use it. One that would
+ * not survive as an HTTP header, or whose key is reserved, is stored encoded under a key of ours.
+ */
+#include <errno.h>
+#include <linux/xattr.h>
+
+#include "base/timestamp.h"
+#include "fs/attributes.h"
+#include "fs/claim.h"
+#include "fs/metadata.h"
+
+#define ENCODED_PREFIX "gcsfuse-c-xattr-"
+#define PLAIN_KEY_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_."
+/* Kept free for the keys that hold times, mode and owner. */
+#define ATTRIBUTE_ROOM 512
+
+static int key_of(const char *name, const char **key)
+{
+    if (!g_str_has_prefix(name, XATTR_USER_PREFIX))
+        return -EOPNOTSUPP;
+    *key = name + XATTR_USER_PREFIX_LEN;
+    return **key && g_utf8_validate(*key, -1, NULL) ? 0 : -EINVAL;
+}
+
+static GBytes *value_of(const struct node *node, const char *key)
+{
+    g_autofree char *encoded_key = g_strconcat(ENCODED_PREFIX, key, NULL);
+    const char *encoded = node_metadata(node, encoded_key);
+    const char *plain = key_is_reserved(key) ? NULL : node_metadata(node, key);
+    size_t length;
+
+    if (!encoded)
+        return plain ? g_bytes_new(plain, strlen(plain)) : NULL;
+
+    void *decoded = g_base64_decode(encoded, &length);
+
+    return g_bytes_new_take(decoded, length);
+}
+
+int fs_getxattr(const struct node *node, const char *name, GBytes **value)
+{
+    const char *key;
+    int result = key_of(name, &key);
+
+    if (result < 0)
+        return result;
+    *value = value_of(node, key);
+    return *value ? 0 : -ENODATA;
+}
+
+GBytes *fs_listxattr(const struct node *node)
+{
+    g_autoptr(GPtrArray) metadata = metadata_merge(node->object, node->unsaved);
+    GString *names = g_string_new(NULL);
+
+    for (pairs pair = (pairs)metadata->pdata; *pair; pair += 2) {
+        bool encoded = g_str_has_prefix(*pair, ENCODED_PREFIX);
+        const char *key = *pair + (encoded ? strlen(ENCODED_PREFIX) : 0);
+
+        if (*key && XATTR_USER_PREFIX_LEN + strlen(key) <= XATTR_NAME_MAX &&
+            (encoded || !key_is_reserved(key)))
+            g_string_append_printf(names, XATTR_USER_PREFIX "%s%c", key, '\0');
+    }
+    return g_string_free_to_bytes(names);
+}
+
+static bool is_plain(const char *key, const char *value, size_t length)
+{
+    if (length == 0 || key_is_reserved(key) || key[strspn(key, PLAIN_KEY_CHARACTERS)])
+        return false;
+    for (size_t i = 0; i < length; i++)
+        if (g_ascii_iscntrl(value[i]))
+            return false;
+    return g_utf8_validate_len(value, length, NULL);
+}
+
+/* Returns by how many bytes, at most, the metadata grows. */
+static size_t put_value(GHashTable *changes, const char *key, GBytes *value)
+{
+    g_autofree char *encoded_key = g_strconcat(ENCODED_PREFIX, key, NULL);
+    size_t length = 0;
+    const char *data = value ? g_bytes_get_data(value, &length) : NULL;
+
+    changes_put(changes, encoded_key, NULL);
+    if (!key_is_reserved(key))
+        changes_put(changes, key, NULL);
+    if (!value)
+        return 0;
+
+    bool plain = is_plain(key, data, length);
+    char *text = plain ? g_strndup(data, length) : g_base64_encode((const guchar *)data, length);
+
+    changes_put(changes, plain ? key : encoded_key, text);
+    return strlen(plain ? key : encoded_key) + strlen(text);
+}
+
+static size_t size_apart_from(const struct node *node, GHashTable *changes)
+{
+    g_autoptr(GPtrArray) metadata = metadata_merge(node->object, node->unsaved);
+    size_t size = 0;
+
+    for (pairs pair = (pairs)metadata->pdata; *pair; pair += 2)
+        if (!g_hash_table_contains(changes, pair[0]))
+            size += strlen(pair[0]) + strlen(pair[1]);
+    return size;
+}
+
+int fs_setxattr(struct node *node, const char *name, GBytes *value, int flags)
+{
+    const char *key;
+    int result = key_of(name, &key);
+    CLAIM(claim);
+
+    if (result < 0)
+        return result;
+    claim_node(&claim, node);
+
+    g_autoptr(GBytes) old = value_of(node, key);
+    g_autoptr(GHashTable) changes = changes_new();
+    size_t added = put_value(changes, key, value);
+
+    if (old && (flags & XATTR_CREATE))
+        return -EEXIST;
+    if (!old && (!value || (flags & XATTR_REPLACE)))
+        return -ENODATA;
+    if (value && added + size_apart_from(node, changes) > STORE_METADATA_MAX - ATTRIBUTE_ROOM)
+        return -ENOSPC;
+    result = metadata_save(node, changes);
+    if (result == 0)
+        node->changed = timestamp_now();
+    return result;
+}

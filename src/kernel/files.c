@@ -1,0 +1,132 @@
+/* Requests on open files. */
+#include <fcntl.h>
+
+#include "kernel/channel.h"
+#include "kernel/request.h"
+
+static void describe_handle(struct fuse_file_info *info, struct handle *handle)
+{
+    info->fh = (uint64_t)handle;
+    /* A node's content changes only through this kernel, so its cached pages stay right. */
+    info->keep_cache = true;
+    info->noflush = (info->flags & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDONLY;
+}
+
+static TASK_FN void on_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    AUTO(node) node = hold(req, ino);
+    struct handle *handle;
+    int result = fs_open(node, info->flags, caller_of(req).thread, &handle);
+
+    if (result < 0) {
+        reply_status(req, result);
+        return;
+    }
+    describe_handle(info, handle);
+    if (fuse_reply_open(req, info) != 0)
+        fs_release(handle);
+}
+
+static TASK_FN void on_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
+                              struct fuse_file_info *info)
+{
+    AUTO(node) dir = hold(req, parent);
+    struct fs_template template = {.mode = mode, .caller = caller_of(req)};
+    struct fs_entry entry;
+    struct handle *handle;
+    int result = fs_create(dir, name, info->flags, &template, &entry, &handle);
+
+    if (result < 0) {
+        reply_status(req, result);
+        return;
+    }
+
+    struct fuse_entry_param encoded = encode_entry(&entry);
+
+    describe_handle(info, handle);
+    if (fuse_reply_create(req, &encoded, info) != 0) {
+        fs_release(handle);
+        node_unref(entry.node);
+    }
+}
+
+static void reply_data(void *req, const struct iovec *iov, size_t count)
+{
+    fuse_reply_iov(req, iov, (int)count);
+}
+
+static TASK_FN void on_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
+                            struct fuse_file_info *info)
+{
+    int result = fs_read(file_of(info), offset, size, reply_data, req);
+
+    if (result < 0)
+        reply_status(req, result);
+}
+
+static void reply_count(fuse_req_t req, int64_t result)
+{
+    if (result < 0)
+        reply_status(req, result);
+    else
+        fuse_reply_write(req, result);
+}
+
+static TASK_FN void on_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t size,
+                             off_t offset, struct fuse_file_info *info)
+{
+    int result = fs_write(file_of(info), caller_of(req).thread, offset, data, size);
+
+    channel_release_write(context_of(req)->channel);
+    if (result == 0)
+        fs_throttle(file_of(info));
+    reply_count(req, result < 0 ? result : (int64_t)size);
+}
+
+static void on_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset, off_t length,
+                         struct fuse_file_info *info)
+{
+    reply_status(req, fs_allocate(file_of(info), caller_of(req).thread, mode, offset, length));
+}
+
+static TASK_FN void on_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_offset,
+                                       struct fuse_file_info *from, fuse_ino_t to_ino,
+                                       off_t to_offset, struct fuse_file_info *to, size_t length,
+                                       int flags)
+{
+    /* The reply counts in 32 bits. */
+    size_t step = MIN(length, 4 * GIB - MIB);
+
+    reply_count(req, fs_copy(file_of(from), from_offset, file_of(to), to_offset, step,
+                             caller_of(req).thread));
+}
+
+static TASK_FN void on_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    reply_status(req, fs_flush(file_of(info), caller_of(req).thread));
+}
+
+static TASK_FN void on_fsync(fuse_req_t req, fuse_ino_t ino, int data_only,
+                             struct fuse_file_info *info)
+{
+    reply_status(req, fs_sync(file_of(info)));
+}
+
+static TASK_FN void on_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    reply_status(req, 0);
+    fs_release(file_of(info));
+}
+
+void add_file_operations(struct fuse_lowlevel_ops *operations)
+{
+    operations->open = on_open;
+    operations->create = on_create;
+    operations->read = on_read;
+    operations->write = on_write;
+    operations->fallocate = on_fallocate;
+    operations->copy_file_range = on_copy_file_range;
+    operations->flush = on_flush;
+    operations->fsync = on_fsync;
+    operations->release = on_release;
+}

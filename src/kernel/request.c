@@ -1,0 +1,74 @@
+#include "kernel/request.h"
+
+#define LONGEST_TIMEOUT_SECONDS 1e9
+
+struct kernel_context *context_of(fuse_req_t req)
+{
+    return fuse_req_userdata(req);
+}
+
+struct caller caller_of(fuse_req_t req)
+{
+    const struct fuse_ctx *context = fuse_req_ctx(req);
+
+    return (struct caller){.uid = context->uid, .gid = context->gid, .thread = context->pid};
+}
+
+struct node *node_of(fuse_req_t req, fuse_ino_t ino)
+{
+    return ino == FUSE_ROOT_ID ? fs_root(context_of(req)->fs) : (struct node *)ino;
+}
+
+struct node *hold(fuse_req_t req, fuse_ino_t ino)
+{
+    return node_ref(node_of(req, ino));
+}
+
+struct handle *file_of(const struct fuse_file_info *info)
+{
+    return (struct handle *)info->fh;
+}
+
+struct dir_handle *dir_of(const struct fuse_file_info *info)
+{
+    return (struct dir_handle *)info->fh;
+}
+
+static double timeout_of(const struct fs_entry *entry)
+{
+    return MIN((double)entry->ttl / SECOND, LONGEST_TIMEOUT_SECONDS);
+}
+
+struct fuse_entry_param encode_entry(const struct fs_entry *entry)
+{
+    return (struct fuse_entry_param){.ino = (fuse_ino_t)entry->node,
+                                     .attr = entry->attributes,
+                                     .attr_timeout = timeout_of(entry),
+                                     .entry_timeout = timeout_of(entry)};
+}
+
+void reply_status(fuse_req_t req, int result)
+{
+    fuse_reply_err(req, -result);
+}
+
+void reply_entry(fuse_req_t req, int result, const struct fs_entry *entry)
+{
+    if (result < 0) {
+        reply_status(req, result);
+        return;
+    }
+
+    struct fuse_entry_param encoded = encode_entry(entry);
+
+    if (fuse_reply_entry(req, &encoded) != 0 && entry->node)
+        node_unref(entry->node);
+}
+
+void reply_attributes(fuse_req_t req, int result, const struct fs_entry *entry)
+{
+    if (result < 0)
+        reply_status(req, result);
+    else
+        fuse_reply_attr(req, &entry->attributes, timeout_of(entry));
+}
