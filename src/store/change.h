@@ -75,7 +75,8 @@ TASK_FN int store_move(struct store *store, const struct object *source, const c
 TASK_FN int store_patch(struct store *store, const struct object *object, GHashTable *changes,
                         struct object **patched);
 
-/* Succeeds too if nothing has the name any more. */
+/* Succeeds too if nothing has the name any more. After a lost reply, another object under the name
+ * is taken to have come after the deletion. */
 TASK_FN int store_delete(struct store *store, const struct object *object);
 
 /* Parts and objects kept aside live in this directory, which a mount does not show. */

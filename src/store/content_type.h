@@ -7,5 +7,5 @@
 TASK_FN const char *content_type_of(const char *name);
 
 /* A table from extensions in lower case to types: the commonest, overridden by `text`, which is in
- * the format of mime.types and may be NULL. Its strings last as long as the process. */
-GHashTable *content_types_parse(const char *text);
+ * the format of mime.types and may be NULL. The table's text is kept in `strings`. */
+GHashTable *content_types_parse(const char *text, GStringChunk *strings);

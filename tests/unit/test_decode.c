@@ -163,6 +163,36 @@ START_TEST(a_layout_is_flat_unless_it_says_otherwise)
 }
 END_TEST
 
+START_TEST(a_range_counts_the_bytes_kept_and_none_means_nothing)
+{
+    uint64_t kept = 1;
+
+    ck_assert(decode_kept(NULL, &kept) && kept == 0);
+    ck_assert(decode_kept("bytes=0-262143", &kept) && kept == 256 * KIB);
+    ck_assert(!decode_kept("bytes=5-9", &kept));
+    ck_assert(!decode_kept("bytes=0--1", &kept));
+}
+END_TEST
+
+START_TEST(only_a_plain_standard_bucket_suits_parts)
+{
+    static const char *const buckets[] = {
+        "{'storageClass':'STANDARD','defaultEventBasedHold':false}",
+        "{'storageClass':'NEARLINE'}",
+        "{'storageClass':'STANDARD','defaultEventBasedHold':true}",
+        "{'storageClass':'STANDARD','retentionPolicy':{'retentionPeriod':'1'}}",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(buckets); i++) {
+        g_autoptr(GString) reply = reply_of(buckets[i]);
+        bool suits;
+
+        ck_assert(decode_bucket(reply, &suits));
+        ck_assert_int_eq(suits, i == 0);
+    }
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("decode");
@@ -175,6 +205,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_page_may_be_empty, 0, G_N_ELEMENTS(empty_last_pages));
     tcase_add_loop_test(tcase, a_malformed_page_is_refused, 0, G_N_ELEMENTS(bad_pages));
     tcase_add_test(tcase, a_layout_is_flat_unless_it_says_otherwise);
+    tcase_add_test(tcase, a_range_counts_the_bytes_kept_and_none_means_nothing);
+    tcase_add_test(tcase, only_a_plain_standard_bucket_suits_parts);
     suite_add_tcase(suite, tcase);
     return suite;
 }

@@ -62,6 +62,23 @@ START_TEST(a_failure_is_flat_and_is_not_remembered)
 }
 END_TEST
 
+static TASK_FN void change_in_a_burst(void *arg)
+{
+    fetch_result = -EIO;
+    layout_prefetch(&cache);
+    task_group_join(&cache.lookups);
+    for (int i = 0; i < 10; i++)
+        ck_assert_int_eq(layout_refresh(&cache), 0);
+    layout_cache_clear(&cache);
+}
+
+START_TEST(a_burst_of_changes_asks_again_once)
+{
+    task_run_main(change_in_a_burst, NULL);
+    ck_assert_int_eq(fetches, 2);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("layout");
@@ -69,6 +86,7 @@ Suite *test_suite(void)
 
     tcase_add_test(tcase, callers_share_one_lookup_even_if_the_first_is_cancelled);
     tcase_add_test(tcase, a_failure_is_flat_and_is_not_remembered);
+    tcase_add_test(tcase, a_burst_of_changes_asks_again_once);
     suite_add_tcase(suite, tcase);
     return suite;
 }

@@ -23,6 +23,17 @@ START_TEST(pauses_double_to_thirty_seconds_and_never_end)
 }
 END_TEST
 
+START_TEST(a_name_that_changed_too_soon_is_tried_at_an_even_pace_at_first)
+{
+    struct retry retry = {0};
+
+    for (int i = 0; i < 8; i++)
+        ck_assert_int_eq(retry_pause(&retry, SETBACK_TOO_SOON, 1), 200 * MILLISECOND);
+    ck_assert_int_eq(retry_pause(&retry, SETBACK_TOO_SOON, 1), 400 * MILLISECOND);
+    ck_assert_int_eq(retry_pause(&retry, SETBACK_TOO_SOON, 1), 800 * MILLISECOND);
+}
+END_TEST
+
 START_TEST(jitter_takes_off_at_most_half)
 {
     struct retry retry = {.failures = 100};
@@ -61,6 +72,7 @@ Suite *test_suite(void)
 
     tcase_add_test(tcase, only_timeouts_throttling_and_server_errors_are_transient);
     tcase_add_test(tcase, pauses_double_to_thirty_seconds_and_never_end);
+    tcase_add_test(tcase, a_name_that_changed_too_soon_is_tried_at_an_even_pace_at_first);
     tcase_add_test(tcase, jitter_takes_off_at_most_half);
     tcase_add_test(tcase, progress_resumes_at_once_and_restarts_the_backoff);
     tcase_add_test(tcase, bad_replies_are_bounded_whatever_comes_between);
