@@ -1,0 +1,66 @@
+/* Keeps an open file readable once its object has lost its name. */
+#include <errno.h>
+
+#include "write/state.h"
+
+static bool is_gone(int result)
+{
+    return result == -ESTALE || result == -ENOENT;
+}
+
+static TASK_FN int fetch_base(struct draft *draft, struct span needed)
+{
+    AUTO(map) before = map_new(needed.extent);
+    AUTO(map) local = NULL;
+
+    map_set(before, needed);
+    int result = map_fetch(before, &local);
+
+    if (result == 0)
+        draft_settle(draft, before, local);
+    return result;
+}
+
+static TASK_FN int keep_in_bucket(struct draft *draft, const struct object *base, bool remove)
+{
+    g_autofree char *name = store_scratch_name();
+    struct store_target target = {.name = name, .like = base};
+    AUTO(object) aside = NULL;
+    int result = remove ? store_move(draft->store, base, name, NULL, &aside)
+                        : store_copy(draft->store, base, &target, &aside);
+
+    if (result == 0)
+        draft_retarget(draft, base, aside, REMOTE_ASIDE);
+    return result;
+}
+
+static TASK_FN int keep_aside(struct draft *draft, const struct object *base, bool remove)
+{
+    struct remote *remote = draft_find(draft, base);
+
+    if (remote) {
+        struct span needed = map_hull(draft->content, &remote->backing);
+        bool is_small =
+            extent_length(needed.extent) <= MIN(SMALL_OBJECT, draft->staging->single_max);
+        int result = is_small ? fetch_base(draft, needed) : -EFBIG;
+
+        if (result < 0 && !is_gone(result) && result != -ECANCELED) {
+            result = keep_in_bucket(draft, base, remove);
+            if (result == 0)
+                return 0;
+        }
+        /* If someone else has taken it away, there is nothing left to keep. */
+        if (result < 0 && !is_gone(result))
+            return result;
+    }
+    return remove ? store_delete(draft->store, base) : 0;
+}
+
+int draft_keep_aside(struct draft *draft, const struct object *base, bool remove)
+{
+    draft_begin_switch(draft);
+    int result = keep_aside(draft, base, remove);
+
+    draft_end_switch(draft);
+    return result;
+}

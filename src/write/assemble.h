@@ -1,0 +1,8 @@
+/* Copies the bytes that a map names, wherever they are, into one piece of memory. */
+#pragma once
+
+#include "write/remote.h"
+
+/* `map` is the caller's own, and no longer than PREFETCHER_MAX_READ. Fails as prefetcher_read does,
+ * or with the disk's errno. */
+TASK_FN int map_assemble(const struct map *map, char *data);

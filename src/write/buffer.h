@@ -1,0 +1,68 @@
+/* Bytes of drafts that are on this machine. A buffer is one pool block or one slot of the spill
+ * file, is only ever appended to, and can move from the pool to the disk at any yield unless it is
+ * pinned. No map notices. */
+#pragma once
+
+#include "base/chunk.h"
+#include "base/sync.h"
+#include "write/map.h"
+#include "write/spill.h"
+
+/* Keeps the buffers of a process, and decides which of them go to disk. */
+struct shelf;
+
+struct buffer {
+    struct backing backing;
+    size_t length;
+    uint32_t crc32c;  /* of all `length` bytes, taken while they were in the processor's cache */
+    char *block;      /* NULL if it is only on disk */
+    struct slot slot; /* `fd` is -1 if it is only in memory */
+
+    struct shelf *shelf;
+    unsigned pins;
+    bool moving;
+    int64_t last_used;
+    GQueue *queue;
+    GList link;
+};
+
+struct shelf *shelf_new(struct pool *pool, const char *temp_dir);
+/* Nothing may refer to a buffer any more. */
+TASK_FN void shelf_free(struct shelf *shelf);
+
+/* Starts moving up to `missing` blocks to disk. */
+void shelf_evict(struct shelf *shelf, enum pool_use use, size_t missing);
+
+/* Waits until the pool has `count` blocks for a writer, at most half of what it may hold. Fails
+ * with -ECANCELED, or with the disk's errno if only the disk could make the room. */
+TASK_FN int shelf_wait_for_room(struct shelf *shelf, size_t count);
+
+/* Whether `count` blocks will come free with no help from the disk or from an upload. */
+bool shelf_leaves_room(const struct shelf *shelf, size_t count);
+
+/* Makes all `count` empty buffers in memory, or none. */
+bool buffers_try_new(struct shelf *shelf, struct buffer **buffers, size_t count);
+/* Fails with the disk's errno. */
+TASK_FN int buffer_new_on_disk(struct shelf *shelf, struct buffer **buffer);
+
+/* How much buffer_append would take. */
+size_t buffer_room(const struct buffer *buffer);
+void buffer_append(struct buffer *buffer, const void *data, size_t length);
+/* For a buffer that has no block, and no other writer. Fails with the disk's errno. */
+TASK_FN int buffer_append_on_disk(struct buffer *buffer, const void *data, size_t length);
+/* Says that the next `length` bytes of the block have been filled. */
+void buffer_grow(struct buffer *buffer, size_t length);
+
+/* For a buffer that has a block, which then stays. */
+void buffer_pin(struct buffer *buffer);
+void buffer_unpin(struct buffer *buffer);
+
+/* NULL if `span` is a hole or is in the bucket. */
+static inline struct buffer *span_buffer(struct span span)
+{
+    return span.backing && span.backing->kind == BACKING_BUFFER ? (struct buffer *)span.backing
+                                                                : NULL;
+}
+
+/* Where a hole or a span of a buffer is now. Memory stays valid only while it is pinned. */
+struct chunk span_chunk(struct span span);

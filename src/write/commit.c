@@ -1,0 +1,160 @@
+/* Chooses how a draft becomes an object. Each way settles what it has published. */
+#include <errno.h>
+
+#include "base/log.h"
+#include "write/body.h"
+#include "write/parts.h"
+#include "write/stage.h"
+#include "write/write_behind.h"
+
+/* Each request of a stream costs a round trip, so they are long unless bytes must be fetched. */
+#define STREAM_STEP (64 * MIB)
+#define STREAM_TRIES 5
+
+struct commit {
+    struct draft *draft;
+    const struct map *content;
+    const struct store_target *target;
+    struct object **made;
+    bool edited;
+};
+
+/* Ends the switch that the caller began before the request that gave `result`. */
+static int adopt(const struct commit *commit, int result)
+{
+    if (result == 0)
+        draft_settle_into(commit->draft, commit->content, *commit->made, REMOTE_FILE);
+    draft_end_switch(commit->draft);
+    return result;
+}
+
+static TASK_FN int commit_copy(const struct commit *commit, const struct object *source)
+{
+    draft_begin_switch(commit->draft);
+    return adopt(commit, store_copy(commit->draft->store, source, commit->target, commit->made));
+}
+
+static TASK_FN int commit_single(const struct commit *commit)
+{
+    struct draft *draft = commit->draft;
+    AUTO(map) before = map_slice(commit->content, commit->content->extent);
+    AUTO(map) local = NULL;
+    int result = map_fetch(before, &local);
+
+    if (result < 0)
+        return result;
+    draft_settle(draft, before, local);
+    draft_begin_switch(draft);
+    result = body_upload(draft->store, commit->target, local, commit->made);
+    if (!commit->edited && local->extent.end >= SMALL_OBJECT)
+        return adopt(commit, result);
+    /* The next commit would only have to fetch these bytes again, so they stay. */
+    draft_end_switch(draft);
+    return result;
+}
+
+static struct map *next_step(const struct commit *commit, uint64_t start)
+{
+    const struct map *content = commit->content;
+    uint64_t fetchable = commit->draft->staging->single_max / STORE_STREAM_GRAIN;
+    struct extent step = {start, MIN(start + STREAM_STEP, content->extent.end)};
+    AUTO(map) slice = map_slice(content, step);
+    g_autoptr(GPtrArray) remotes = map_remotes(slice);
+
+    if (remotes->len > 0)
+        map_resize(slice, MIN(step.end, start + fetchable * STORE_STREAM_GRAIN));
+    return g_steal_pointer(&slice);
+}
+
+static TASK_FN int send_step(const struct commit *commit, struct store_stream *stream,
+                             const struct map *step)
+{
+    AUTO(map) local = NULL;
+    AUTO(body) body = NULL;
+    int result = map_fetch(step, &local);
+
+    if (result == 0)
+        result = body_new(local, &body);
+    if (result < 0)
+        return result;
+    if (step->extent.end < commit->content->extent.end)
+        return store_stream_send(stream, &body->bytes);
+    draft_begin_switch(commit->draft);
+    return adopt(commit, store_stream_finish(stream, &body->bytes, commit->made));
+}
+
+static TASK_FN int stream_once(const struct commit *commit)
+{
+    struct store_stream *stream;
+    int result = store_stream_open(commit->draft->store, commit->target, &stream);
+
+    if (result < 0)
+        return result;
+    for (uint64_t position = 0; result == 0 && position < commit->content->extent.end;) {
+        AUTO(map) step = next_step(commit, position);
+
+        result = send_step(commit, stream, step);
+        position = step->extent.end;
+    }
+    store_stream_free(stream);
+    return result;
+}
+
+static TASK_FN int commit_stream(const struct commit *commit)
+{
+    for (int tries = 0; tries < STREAM_TRIES; tries++) {
+        int result = stream_once(commit);
+
+        if (result != -EPIPE)
+            return result;
+    }
+    log_error("write %s: the server lost the upload %d times", commit->target->name, STREAM_TRIES);
+    return -EIO;
+}
+
+static bool has_reusable_span(const struct map *content)
+{
+    MAP_FOREACH (span, content)
+        if (span_is_reusable(span))
+            return true;
+    return false;
+}
+
+static TASK_FN int publish(const struct commit *commit)
+{
+    const struct map *content = commit->content;
+    const struct remote *first = span_whole_remote(map_at(content, 0));
+    bool fits_one_request = content->extent.end <= commit->draft->staging->single_max;
+
+    if (first && first->role != REMOTE_PART && first->object->size == content->extent.end)
+        return commit_copy(commit, first->object);
+    if ((!fits_one_request || has_reusable_span(content)) && parts_are_allowed(commit->draft)) {
+        int result = parts_commit(commit->draft, commit->target, commit->made);
+
+        if (result == 0 || result == -ECANCELED || parts_are_allowed(commit->draft))
+            return result;
+    }
+    return fits_one_request ? commit_single(commit) : commit_stream(commit);
+}
+
+int draft_commit(struct draft *draft, const struct store_target *target, struct object **made)
+{
+    AUTO(map) content = map_slice(draft->content, draft->content->extent);
+    struct commit commit = {draft, content, target, made, draft->edited};
+
+    g_assert(!draft->committing);
+    draft->committing = content;
+    draft->edited = false;
+
+    int result = write_behind_finish(draft);
+
+    if (result == 0)
+        result = publish(&commit);
+    if (result < 0)
+        draft->edited |= commit.edited;
+    else if (span_remote(map_at(draft->content, 0)))
+        stage_drop_tail(&draft->tail);
+    draft->committing = NULL;
+    waitq_wake_all(&draft->staging->sent);
+    return result;
+}

@@ -1,0 +1,52 @@
+#include "write/disk.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+struct batch {
+    const struct disk_io *ios;
+    size_t count;
+    bool writing;
+};
+
+static int move_bytes(struct disk_io io, bool writing)
+{
+    for (size_t done = 0; done < io.length;) {
+        char *data = (char *)io.data + done;
+        ssize_t moved = writing ? pwrite(io.fd, data, io.length - done, io.offset + done)
+                                : pread(io.fd, data, io.length - done, io.offset + done);
+
+        if (moved > 0)
+            done += moved;
+        else if (moved == 0)
+            return -EIO;
+        else if (errno != EINTR)
+            return -errno;
+    }
+    return 0;
+}
+
+static int run_batch(void *arg)
+{
+    const struct batch *batch = arg;
+    int result = 0;
+
+    for (size_t i = 0; i < batch->count && result == 0; i++)
+        result = move_bytes(batch->ios[i], batch->writing);
+    return result;
+}
+
+int disk_read(const struct disk_io *ios, size_t count)
+{
+    return count > 0 ? task_offload(run_batch, &(struct batch){ios, count, false}) : 0;
+}
+
+int disk_write(const struct disk_io *ios, size_t count)
+{
+    return count > 0 ? task_offload(run_batch, &(struct batch){ios, count, true}) : 0;
+}
+
+int disk_read_blocking(struct disk_io io)
+{
+    return move_bytes(io, false);
+}

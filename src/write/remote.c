@@ -1,0 +1,116 @@
+#include "write/remote.h"
+
+static void destroy(struct backing *backing)
+{
+    struct remote *remote = (struct remote *)backing;
+
+    g_clear_pointer(&remote->prefetcher, prefetcher_free);
+    if (remote->owned)
+        staging_discard(remote->staging, remote->store, remote->object);
+    object_unref(remote->object);
+    g_free(remote);
+}
+
+struct map *remote_map(struct staging *staging, struct store *store, const struct object *object,
+                       enum remote_role role, uint64_t start)
+{
+    struct remote *remote = g_new(struct remote, 1);
+
+    *remote = (struct remote){
+        .backing = {BACKING_REMOTE, 1, destroy},
+        .staging = staging,
+        .store = store,
+        .object = object_ref(object),
+        .role = role,
+        .owned = role != REMOTE_FILE,
+    };
+
+    struct map *map = map_of((struct extent){start, start + object->size}, &remote->backing);
+
+    backing_unref(&remote->backing);
+    return map;
+}
+
+int remote_read(struct span span, deliver_fn *deliver, void *arg)
+{
+    struct remote *remote = (struct remote *)span.backing;
+
+    if (!remote->prefetcher)
+        remote->prefetcher =
+            prefetcher_new(remote->staging->read_ahead, remote->store, remote->object);
+    backing_ref(span.backing);
+    int result =
+        prefetcher_read(remote->prefetcher, span.offset, extent_length(span.extent), deliver, arg);
+
+    backing_unref(span.backing);
+    return result;
+}
+
+struct remote *span_whole_remote(struct span span)
+{
+    struct remote *remote = span_remote(span);
+
+    return remote && extent_length(span.extent) == remote->object->size ? remote : NULL;
+}
+
+GPtrArray *map_remotes(const struct map *map)
+{
+    GPtrArray *remotes = g_ptr_array_new();
+
+    MAP_FOREACH (span, map)
+        if (span_remote(span) && !g_ptr_array_find(remotes, span.backing, NULL))
+            g_ptr_array_add(remotes, span.backing);
+    return remotes;
+}
+
+/* Fills `copy`, a map of the same extent as `span`, with one request. */
+static TASK_FN int download(const struct remote *remote, struct span span, struct map *copy)
+{
+    size_t length = extent_length(span.extent);
+    size_t count = pool_blocks_for(length);
+    g_autofree struct buffer **buffers = g_new(struct buffer *, count);
+    g_autofree struct iovec *iov = g_new(struct iovec, count);
+    struct store_range range = {
+        .object = remote->object, .offset = span.offset, .iov = iov, .count = count};
+    int result;
+
+    while (!buffers_try_new(remote->staging->shelf, buffers, count))
+        if ((result = shelf_wait_for_room(remote->staging->shelf, count)) < 0)
+            return result;
+    for (size_t i = 0; i < count; i++) {
+        buffer_pin(buffers[i]);
+        iov[i] = (struct iovec){buffers[i]->block, MIN(POOL_BLOCK, length - i * POOL_BLOCK)};
+    }
+    result = store_read(remote->store, &range);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t start = span.extent.start + i * POOL_BLOCK;
+
+        if (result == 0) {
+            buffer_grow(buffers[i], iov[i].iov_len);
+            map_set(copy, (struct span){{start, start + iov[i].iov_len}, &buffers[i]->backing});
+        }
+        buffer_unpin(buffers[i]);
+        backing_unref(&buffers[i]->backing);
+    }
+    return result;
+}
+
+int map_fetch(const struct map *map, struct map **local)
+{
+    AUTO(map) fetched = map_slice(map, map->extent);
+    g_autoptr(GPtrArray) remotes = map_remotes(map);
+
+    for (unsigned i = 0; i < remotes->len; i++) {
+        struct span hull = map_hull(map, remotes->pdata[i]);
+        AUTO(map) original = map_new(hull.extent);
+        AUTO(map) copy = map_new(hull.extent);
+        int result = download(remotes->pdata[i], hull, copy);
+
+        if (result < 0)
+            return result;
+        map_set(original, hull);
+        map_settle(fetched, original, copy);
+    }
+    *local = g_steal_pointer(&fetched);
+    return 0;
+}

@@ -1,0 +1,44 @@
+/* Bytes of a draft that are in an object. A map uses each remote at one place in the file only. */
+#pragma once
+
+#include "write/staging.h"
+
+enum remote_role {
+    REMOTE_FILE,  /* a file in its own right: a base, or the source of a copy */
+    REMOTE_PART,  /* ours, and made to be composed */
+    REMOTE_ASIDE, /* ours: a base that has lost its name */
+};
+
+struct remote {
+    struct backing backing;
+    struct staging *staging;
+    struct store *store;
+    struct object *object;
+    enum remote_role role;
+    bool owned;                    /* to be deleted with the last reference */
+    struct prefetcher *prefetcher; /* NULL until the first read */
+};
+
+/* A map that holds all of `object`, from `start` on. */
+struct map *remote_map(struct staging *staging, struct store *store, const struct object *object,
+                       enum remote_role role, uint64_t start);
+
+/* As prefetcher_read, for a span of a remote, which it keeps alive meanwhile. */
+TASK_FN int remote_read(struct span span, deliver_fn *deliver, void *arg);
+
+/* NULL if `span` is a hole or is on this machine. */
+static inline struct remote *span_remote(struct span span)
+{
+    return span.backing && span.backing->kind == BACKING_REMOTE ? (struct remote *)span.backing
+                                                                : NULL;
+}
+
+/* NULL unless `span` is the whole of an object. */
+struct remote *span_whole_remote(struct span span);
+
+/* Each remote that `map` names, once. Takes no references. */
+GPtrArray *map_remotes(const struct map *map);
+
+/* Downloads what `map`, which is no longer than `single_max`, has in objects. `local` is the same
+ * bytes in buffers and holes. Fails as store_read or shelf_wait_for_room does. */
+TASK_FN int map_fetch(const struct map *map, struct map **local);

@@ -1,0 +1,20 @@
+/* One unnamed file in the temp directory, divided into slots the size of a pool block. It exists
+ * only while a slot is taken. */
+#pragma once
+
+#include "base/pool.h"
+
+struct spill;
+
+struct slot {
+    int fd;
+    uint64_t offset;
+};
+
+struct spill *spill_new(const char *dir);
+/* Every slot must have been given back. */
+TASK_FN void spill_free(struct spill *spill);
+
+/* Yields only to make the file, and fails with the errno of that. Not cancellable. */
+TASK_FN int spill_take(struct spill *spill, struct slot *slot);
+void spill_give(struct spill *spill, struct slot slot);

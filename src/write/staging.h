@@ -1,0 +1,35 @@
+/* Private to write/: what the drafts of a process share. */
+#pragma once
+
+#include "write/buffer.h"
+#include "write/draft.h"
+
+/* A smaller object is cheaper to fetch or to send again than to build on in the bucket. */
+#define SMALL_OBJECT (2 * MIB)
+
+struct staging {
+    char *temp_dir;
+    bool parallel_uploads;
+    struct shelf *shelf;
+    struct read_ahead *read_ahead;
+
+    /* In bytes, and each a multiple of a block. */
+    size_t single_max; /* the largest file that goes in one request */
+    size_t part_size;
+    size_t headroom; /* kept free for writes that are on their way */
+    size_t window;   /* writers wait while more than this is being sent */
+
+    size_t sending;    /* bytes of the parts that writers have started */
+    struct waitq sent; /* woken when one of those ends, or a commit does */
+    struct task_semaphore part_requests;
+    struct task_semaphore assemblies; /* reads that need memory of their own */
+
+    GQueue discarded;
+    struct task_group deletions;
+};
+
+/* Deletes `object` in the background. */
+void staging_discard(struct staging *staging, struct store *store, const struct object *object);
+
+/* As task_group_join, but cancels the rest once no child has ended for `patience`. */
+TASK_FN void join_within(struct task_group *group, int64_t patience);

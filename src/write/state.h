@@ -1,0 +1,48 @@
+/* Private to write/: what a draft is made of.
+ *
+ * Bytes are never changed where they lie; a write goes to a buffer and the map is pointed at it.
+ * So whatever has to wait works on a slice of the map, which nothing can disturb. Once it has put
+ * those bytes somewhere better, it settles them: what the draft still keeps in the old place is
+ * pointed at the new one, and what was written meanwhile is left alone. */
+#pragma once
+
+#include "write/remote.h"
+#include "write/runs.h"
+
+struct draft {
+    struct staging *staging;
+    struct store *store;
+    struct map *content;
+    struct map *committing; /* the content as it was when the running commit began, or NULL */
+    struct buffer *tail;
+    bool edited; /* written other than at its end since the last commit began */
+
+    /* Parts that are sent while the program writes. */
+    struct runs runs;
+    struct task_group background;
+    unsigned unmerged_parts;
+    bool merging;
+    bool keeps_local; /* no more of them are started before the next commit */
+
+    /* Requests of ours that take away an object which a read may be using. */
+    unsigned switching;
+    uint64_t switches;
+    struct waitq switched;
+};
+
+void draft_settle(struct draft *draft, const struct map *before, const struct map *after);
+
+/* Settles `before` into `object`, which holds just those bytes. */
+void draft_settle_into(struct draft *draft, const struct map *before, const struct object *object,
+                       enum remote_role role);
+
+/* Points what is in `from` at `to`, a copy of it. */
+void draft_retarget(struct draft *draft, const struct object *from, const struct object *to,
+                    enum remote_role role);
+
+/* A remote of the content that is `object`, or NULL. */
+struct remote *draft_find(const struct draft *draft, const struct object *object);
+
+/* Go around such a request and the settling that follows it. */
+void draft_begin_switch(struct draft *draft);
+void draft_end_switch(struct draft *draft);
