@@ -130,8 +130,10 @@ static void prepare_process(void)
 {
     struct rlimit files;
 
-    /* gcsfuse's users send the last two to get profiles. */
     signal(SIGPIPE, SIG_IGN);
+    /* Dying of these would leave a dead mount. gcsfuse's users send the last two to get profiles.
+     */
+    signal(SIGHUP, SIG_IGN);
     signal(SIGUSR1, SIG_IGN);
     signal(SIGUSR2, SIG_IGN);
 

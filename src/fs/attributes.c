@@ -181,10 +181,6 @@ static uint64_t size_of(const struct node *node)
 struct fs_entry node_entry(struct node *node)
 {
     const struct fs *fs = node->fs;
-
-    if (node->kind == NODE_MISSING)
-        return (struct fs_entry){.ttl = node_ttl(node)};
-
     struct timespec updated = updated_at(node);
     struct timespec mtime = mtime_of(node, updated);
     uint64_t size = size_of(node);

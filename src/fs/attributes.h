@@ -13,7 +13,7 @@ bool key_is_reserved(const char *key);
 /* Whether it is a symlink whose target is the object's body. */
 bool node_links_by_body(const struct node *node);
 
-/* Gives no reference. */
+/* For a file or a directory. Gives no reference. */
 struct fs_entry node_entry(struct node *node);
 
 /* These add to a table of changes. A mode or owner that the mount would show anyway is not

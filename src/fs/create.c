@@ -30,7 +30,7 @@ static bool is_taken(struct node *dir, const char *name)
 {
     AUTO(node) known = node_child(dir, name);
 
-    return known && known->kind != NODE_MISSING;
+    return known && node_exists(known);
 }
 
 static GHashTable *first_metadata(struct node *dir, const struct fs_template *template)

@@ -125,9 +125,8 @@ int fs_lookup(struct node *dir, const char *name, struct fs_entry *entry)
 
     if (result < 0)
         return result;
-    *entry = node_entry(node);
-    if (entry->node)
-        node_ref(node);
+    *entry =
+        node_exists(node) ? node_entry(node_ref(node)) : (struct fs_entry){.ttl = node_ttl(node)};
     return 0;
 }
 

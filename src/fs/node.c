@@ -175,10 +175,18 @@ void node_detach(struct node *node)
     leave_parent(node);
 }
 
+static bool has_same_content(const struct object *a, const struct object *b)
+{
+    return a->size == b->size && a->crc32c == b->crc32c;
+}
+
 static void set_object(struct node *node, const struct object *object)
 {
     AUTO(object) previous = node->object;
 
+    if (previous && object && has_same_content(previous, object) && *object_read_notes(previous) &&
+        !*object_read_notes(object))
+        *object_read_notes(object) = g_bytes_ref(*object_read_notes(previous));
     node->object = object ? object_ref(object) : NULL;
 }
 
@@ -204,17 +212,37 @@ static bool is_changing(const struct node *node)
     return node->locked || (node->kind == NODE_DIR ? node->dir->moving : node->local);
 }
 
+static bool is_same_version(const struct object *a, const struct object *b)
+{
+    return a->generation == b->generation && a->metageneration == b->metageneration &&
+           a->size == b->size;
+}
+
 static void renew(struct node *node, const struct object *object, int64_t began)
 {
     /* Another client has set its times. */
     if (object && node->object && object->metageneration != node->object->metageneration)
         node->modified = node->changed = (struct timespec){0};
-    set_object(node, object);
+    if (!object || !node->object || !is_same_version(object, node->object))
+        set_object(node, object);
     node->known_at = began;
     if (node->kind == NODE_DIR) {
+        node->dir->vanished = false;
         node->dir->emptied = false;
         refresh_locality(node);
     }
+}
+
+static void vanish(struct node *dir, int64_t began)
+{
+    set_object(dir, NULL);
+    dir->dir->vanished = true;
+    dir->dir->listed_at = MAX(dir->dir->listed_at, began);
+}
+
+bool node_exists(const struct node *node)
+{
+    return node->kind == NODE_DIR ? !node->dir->vanished : node->kind == NODE_FILE;
 }
 
 struct node *node_learn(struct node *dir, const char *name, enum node_kind kind,
@@ -232,8 +260,10 @@ struct node *node_learn(struct node *dir, const char *name, enum node_kind kind,
         renew(known, object, began);
         return known;
     }
-    if (known->local) {
+    if (known->local || (known->kind == NODE_DIR && kind == NODE_MISSING)) {
         known->known_at = began;
+        if (!known->local)
+            vanish(known, began);
         return known;
     }
 
@@ -245,6 +275,8 @@ struct node *node_learn(struct node *dir, const char *name, enum node_kind kind,
 static void note_entry_change(struct node *dir)
 {
     dir->modified = dir->changed = timestamp_now();
+    for (; dir; dir = dir->parent)
+        dir->dir->vanished = false;
 }
 
 struct node *node_make(struct node *dir, const char *name, enum node_kind kind,
@@ -334,8 +366,7 @@ int64_t node_ttl(const struct node *node)
     /* A later listing that showed it would have renewed it. */
     if (!node->local && node->known_at < node->parent->dir->listed_at)
         return 0;
-    return ttl_left(node->known_at,
-                    node->kind == NODE_MISSING ? config->negative_ttl : config->ttl);
+    return ttl_left(node->known_at, node_exists(node) ? config->ttl : config->negative_ttl);
 }
 
 char *node_path(const struct node *dir, const char *name)

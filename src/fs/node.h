@@ -24,8 +24,9 @@ struct directory {
     int64_t forgot_up_to; /* the latest `known_at` of any child that has left the cache */
     GHashTable *locals;   /* the set of children that are `local`; NULL if there are none */
     struct first_page *first_page;
-    bool emptied; /* it has no marker, and we may have removed the last object that implied it */
-    bool moving;  /* it is being renamed */
+    bool emptied;  /* it has no marker, and we may have removed the last object that implied it */
+    bool vanished; /* for now, it seems: jobs remove a directory and make it again */
+    bool moving;   /* it is being renamed */
 };
 
 struct node {
@@ -74,6 +75,7 @@ struct fs {
 
     GQueue file_handles;
     GQueue dir_handles;
+    size_t paged_entries; /* that listings in progress may be holding */
 };
 
 /* A mount that has shown it may write starts collecting what crashed ones left. Does not yield. */
@@ -110,6 +112,9 @@ void node_set_local(struct node *node, bool local);
 
 /* Takes the node out of the tree, leaving its name unknown. The caller holds a reference. */
 void node_detach(struct node *node);
+
+/* False for a missing name, and for a directory that has vanished. */
+bool node_exists(const struct node *node);
 
 /* Whether it can still be reached from the root. */
 bool node_is_linked(const struct node *node);

@@ -2,12 +2,18 @@
 
 #include <errno.h>
 
+#define FULL_PAGE 1000
+#define SMALLEST_PAGE 32
+/* An entry in the page being read, and another in the page ahead. */
+#define BYTES_PER_ENTRY 1024
+
 struct pager {
     struct node *dir;
     char *prefix;
     int64_t opened_at;
     int64_t began;
-    char *token; /* of the last page given; NULL before the first */
+    unsigned page_size; /* counted in the `paged_entries` of the fs */
+    char *token;        /* of the last page given; NULL before the first */
 
     struct task_group ahead;
     bool fetching;
@@ -27,6 +33,24 @@ static void first_page_clear(void *first)
     store_page_clear(&((struct first_page *)first)->page);
 }
 
+static void set_page_size(struct pager *pager, unsigned size)
+{
+    pager->dir->fs->paged_entries -= pager->page_size;
+    pager->dir->fs->paged_entries += size;
+    pager->page_size = size;
+}
+
+/* Pages shrink as directories are opened, so that any number of them stays within the limit. */
+static unsigned choose_page_size(struct pager *pager)
+{
+    const struct fs *fs = pager->dir->fs;
+    size_t allowed = fs->config.cache_bytes / BYTES_PER_ENTRY;
+    size_t left = allowed - MIN(fs->paged_entries - pager->page_size, allowed);
+
+    set_page_size(pager, CLAMP(left / 2, SMALLEST_PAGE, FULL_PAGE));
+    return pager->page_size;
+}
+
 struct pager *pager_new(struct node *dir)
 {
     struct pager *pager = g_new(struct pager, 1);
@@ -39,6 +63,7 @@ void pager_free(struct pager *pager)
 {
     task_group_cancel(&pager->ahead);
     task_group_join(&pager->ahead);
+    set_page_size(pager, 0);
     store_page_clear(&pager->next);
     g_free(pager->token);
     g_free(pager->prefix);
@@ -47,7 +72,8 @@ void pager_free(struct pager *pager)
 
 static TASK_FN int list_page(struct pager *pager, struct store_page *page)
 {
-    struct store_query query = {.prefix = pager->prefix, .token = pager->token};
+    struct store_query query = {
+        .prefix = pager->prefix, .limit = choose_page_size(pager), .token = pager->token};
 
     return store_list(pager->dir->fs->store, &query, page);
 }
@@ -122,6 +148,8 @@ int pager_next(struct pager *pager, struct store_page *page)
 {
     int result = take_page(pager, page);
 
+    if (result == 0 && !page->token)
+        set_page_size(pager, MIN(page->objects->len + page->dirs->len, pager->page_size));
     if (result < 0 || !page->token)
         return result;
     g_free(pager->token);

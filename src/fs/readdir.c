@@ -89,6 +89,12 @@ static uint64_t window_end(const struct dir_handle *handle)
     return handle->window_offset + handle->window->len;
 }
 
+static void drop_window(struct dir_handle *handle)
+{
+    handle->window_offset = window_end(handle);
+    g_ptr_array_set_size(handle->window, 0);
+}
+
 /* Moves the window on until it holds `offset`, or the listing ends. */
 static TASK_FN int reach(struct dir_handle *handle, uint64_t offset)
 {
@@ -99,8 +105,7 @@ static TASK_FN int reach(struct dir_handle *handle, uint64_t offset)
         if (result < 0)
             return result;
         handle->skipped |= offset > window_end(handle);
-        handle->window_offset = window_end(handle);
-        g_ptr_array_set_size(handle->window, 0);
+        drop_window(handle);
         listing_add_page(&handle->listing, &page, handle->window);
         handle->all_fetched = !page.token;
         store_page_clear(&page);
@@ -157,13 +162,15 @@ static bool emit_window(struct dir_handle *handle, uint64_t offset, emit_fn *emi
     for (; offset < window_end(handle); offset++) {
         const struct listed *listed = handle->window->pdata[offset - handle->window_offset];
         AUTO(node) node = node_for(handle, listed);
-        struct fs_entry entry = node ? node_entry(node) : (struct fs_entry){0};
+        struct fs_entry entry = node && node_exists(node) ? node_entry(node) : (struct fs_entry){0};
 
         if (entry.node && !emit(arg, listed->name, &entry, offset + 1))
             return false;
         nothing_emitted &= !entry.node;
     }
     note_complete(handle);
+    if (handle->all_fetched && nothing_emitted)
+        drop_window(handle);
     return nothing_emitted;
 }
 

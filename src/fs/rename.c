@@ -95,7 +95,7 @@ static struct node *existing_child(struct node *dir, const char *name)
 {
     AUTO(node) child = node_child(dir, name);
 
-    return child && child->kind != NODE_MISSING ? node_ref(child) : NULL;
+    return child && node_exists(child) ? node_ref(child) : NULL;
 }
 
 int fs_rename(struct node *dir, const char *name, struct node *new_dir, const char *new_name,

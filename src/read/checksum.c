@@ -25,6 +25,19 @@ void checksum_free(struct checksum *checksum)
     g_free(checksum);
 }
 
+GBytes *checksum_save(const struct checksum *checksum)
+{
+    return g_bytes_new(checksum->runs->data, checksum->runs->len * sizeof(struct run));
+}
+
+void checksum_restore(struct checksum *checksum, GBytes *saved)
+{
+    size_t size;
+    const void *runs = g_bytes_get_data(saved, &size);
+
+    g_array_append_vals(checksum->runs, runs, size / sizeof(struct run));
+}
+
 static struct run *run_at(const GArray *runs, unsigned index)
 {
     return &g_array_index(runs, struct run, index);

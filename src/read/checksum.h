@@ -1,6 +1,7 @@
 /* Works out a file's CRC32C from reads that come in any order, and may overlap. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <sys/uio.h>
 
@@ -13,6 +14,10 @@ struct checksum;
 
 struct checksum *checksum_new(void);
 void checksum_free(struct checksum *checksum);
+
+/* Carry the work over from one checksum to a new one. */
+GBytes *checksum_save(const struct checksum *checksum);
+void checksum_restore(struct checksum *checksum, GBytes *saved);
 
 /* `iov` holds the bytes at `offset`. Those that were added before are passed over. */
 void checksum_add(struct checksum *checksum, uint64_t offset, const struct iovec *iov,

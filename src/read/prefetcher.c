@@ -35,12 +35,26 @@ struct prefetcher *prefetcher_new(struct read_ahead *shared, struct store *store
         .mode = object->size <= BUFFERS_MAX_DEMAND ? SMALL_UNREAD : STREAMING,
         .checksum = checksum_new(),
     };
+    if (*object_read_notes(object))
+        checksum_restore(prefetcher->checksum, *object_read_notes(object));
     read_ahead_open(shared, &prefetcher->account, store, object);
     return prefetcher;
 }
 
+/* The next reader gets some bytes from the page cache, so it must finish the sum that we began. */
+static void leave_notes(const struct prefetcher *prefetcher)
+{
+    const struct object *object = prefetcher->object;
+    uint32_t crc;
+
+    g_clear_pointer(object_read_notes(object), g_bytes_unref);
+    if (prefetcher->mode == STREAMING && !checksum_result(prefetcher->checksum, object->size, &crc))
+        *object_read_notes(object) = checksum_save(prefetcher->checksum);
+}
+
 void prefetcher_free(struct prefetcher *prefetcher)
 {
+    leave_notes(prefetcher);
     read_ahead_close(prefetcher->shared, &prefetcher->account);
     g_clear_pointer(&prefetcher->policy, policy_free);
     checksum_free(prefetcher->checksum);

@@ -2,10 +2,11 @@
 
 #include <stddef.h>
 
-/* A million may be cached, so the header is a quarter the size of GLib's counted box. */
+/* A million may be cached, so the header is half the size of GLib's counted box. */
 struct counted {
     uint32_t references;
     uint32_t footprint;
+    GBytes *read_notes;
     struct object object;
     const char *slots[]; /* both lists, followed by every string */
 };
@@ -66,6 +67,7 @@ struct object *object_new(const struct object *model)
     struct packer packer = {counted->slots, (char *)(counted->slots + slots)};
 
     counted->references = 1;
+    counted->read_notes = NULL;
     counted->footprint = size + ALLOCATOR_OVERHEAD;
     counted->object = *model;
     counted->object.name = pack_string(&packer, model->name);
@@ -84,8 +86,15 @@ struct object *object_ref(const struct object *object)
 
 void object_unref(struct object *object)
 {
-    if (object && --counted_of(object)->references == 0)
-        g_free(counted_of(object));
+    if (!object || --counted_of(object)->references > 0)
+        return;
+    g_bytes_unref(counted_of(object)->read_notes);
+    g_free(counted_of(object));
+}
+
+GBytes **object_read_notes(const struct object *object)
+{
+    return &counted_of(object)->read_notes;
 }
 
 size_t object_footprint(const struct object *object)

@@ -33,5 +33,9 @@ DEFINE_AUTO(object, object_unref)
 /* The bytes of memory that it takes. */
 size_t object_footprint(const struct object *object);
 
+/* The one mutable part: a place where readers keep how much of the content they have checked, for
+ * as long as anyone, the kernel included, may have cached some of it. */
+GBytes **object_read_notes(const struct object *object);
+
 /* The value of `key`, or NULL. */
 const char *pairs_get(pairs list, const char *key);

@@ -2,9 +2,11 @@
 
 import os
 import subprocess
+from contextlib import ExitStack
 
 import pytest
-from support import listing
+from harness.mount import release_binary
+from support import MIB, listing, opened
 
 
 def test_an_empty_bucket_lists_nothing(mount):
@@ -61,3 +63,24 @@ def test_entries_agree_with_stat(bucket, mount):
     assert [entry.is_symlink() for entry in entries] == [False, False, True]
     assert [entry.inode() for entry in entries] == [os.lstat(entry).st_ino for entry in entries]
     assert len({entry.inode() for entry in entries}) == 3
+
+
+def test_a_held_directory_that_vanishes_and_returns_still_works(bucket, mount):
+    bucket.put("d/old", b"")
+    root = mount("--metadata-cache-ttl-secs=0").path
+    with opened(root / "d") as held:
+        bucket.delete("d/old")
+        assert not (root / "d").exists()
+        bucket.put("d/new", b"data")
+        assert os.listdir(held) == ["new"]
+        assert os.stat("new", dir_fd=held).st_size == 4
+        assert (root / "d").stat().st_ino == os.fstat(held).st_ino
+
+
+def test_open_directories_stay_within_the_memory_limit(bucket, mount):
+    bucket.put_many({f"d/{index:06}-an-ordinary-name.parquet": b"" for index in range(2500)})
+    mounted = mount("--memory-limit=44", binary=release_binary())
+    with ExitStack() as handles:
+        for _ in range(150):
+            next(handles.enter_context(os.scandir(mounted.path / "d")))
+        assert mounted.peak_rss() <= 44 * MIB

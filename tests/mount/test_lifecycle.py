@@ -50,8 +50,9 @@ def test_a_busy_mount_keeps_serving_after_a_signal(bucket, mount):
     assert mounted.wait() == 0
 
 
-def test_the_signals_that_make_gcsfuse_profile_do_no_harm(mount):
+def test_a_hang_up_and_the_signals_that_make_gcsfuse_profile_do_no_harm(mount):
     mounted = mount()
+    os.kill(mounted.pid, signal.SIGHUP)
     os.kill(mounted.pid, signal.SIGUSR1)
     os.kill(mounted.pid, signal.SIGUSR2)
     assert listing(mounted.path) == []

@@ -150,3 +150,12 @@ def test_a_handled_signal_does_not_abandon_an_operation(emulator, bucket, mount)
         "print(os.stat(sys.argv[1]).st_size)"
     )
     assert subprocess.check_output([sys.executable, "-c", program, file]) == b"4\n"
+
+
+def test_a_flipped_bit_is_caught_though_an_earlier_open_read_the_start(emulator, bucket, mount):
+    bucket.put("f", noise(20 * MIB))
+    file = mount().path / "f"
+    subprocess.run(["head", "-c1", file], stdout=subprocess.DEVNULL, check=True)
+    emulator.add_fault("flip", op="read", after=5000, skip=3)
+    with fails_with(errno.EIO):
+        file.read_bytes()
