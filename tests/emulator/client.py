@@ -119,6 +119,10 @@ class Emulator:
         """The server makes the data: the chunks of `emulator.content.generate(size, seed)`."""
         return dict(self._call("put_generated", bucket=bucket, name=name, size=size, seed=seed))
 
+    def reserve(self, size: int) -> None:
+        """Sets memory aside until `reset`, so that the next `size` bytes of uploads are cheap."""
+        self._call("reserve", size=size)
+
     def load(self, bucket: str, folder: str | Path, prefix: str = "") -> None:
         """Copies a tree's contents, or one file under its own name, into the directory `prefix`.
 

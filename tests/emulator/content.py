@@ -6,7 +6,7 @@ import random
 import tempfile
 from bisect import bisect_right
 from itertools import accumulate
-from typing import Iterable, Iterator, NamedTuple
+from typing import IO, Iterable, Iterator, NamedTuple
 
 from emulator import crc
 
@@ -17,11 +17,16 @@ MEMORY_LIMIT = MIB
 class DataFile:
     """A file with no name. It goes with its last reference or with the process, however killed."""
 
-    def __init__(self) -> None:
-        self.file = tempfile.TemporaryFile()
+    def __init__(self, file: IO[bytes] | None = None) -> None:
+        self.file = file or tempfile.TemporaryFile()
 
     def __del__(self) -> None:
         self.file.close()
+
+    def write(self, data: bytes, offset: int) -> None:
+        while data:
+            written = os.pwrite(self.file.fileno(), data, offset)
+            data, offset = data[written:], offset + written
 
 
 class Extent(NamedTuple):
@@ -98,29 +103,55 @@ class Content:
         return self._md5 is not None or self.size <= MEMORY_LIMIT
 
 
-class Spool:
-    """Collects arriving bytes: in memory while they are few, then in a file."""
+class Reserve:
+    """Memory that is already the process's, for uploads to come. No part is used twice.
 
-    def __init__(self) -> None:
+    In a virtual machine, the first touch of a page can cost ten times as much as copying into it.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._data = DataFile(open(os.memfd_create("reserve"), "wb"))
+        self._size = size
+        self._taken = 0
+        zeros = bytes(MIB)
+        for start in range(0, size, MIB):
+            self._data.write(zeros, start)
+
+    def take(self, size: int) -> Extent | None:
+        if not MEMORY_LIMIT < size <= self._size - self._taken:
+            return None
+        self._taken += size
+        return Extent(self._data, self._taken - size, size)
+
+
+class Spool:
+    """Collects arriving bytes: in memory while they are few, then in a file.
+
+    `room` is a part of a file that is known to be big enough for them all.
+    """
+
+    def __init__(self, room: Extent | None = None) -> None:
         self._size = 0
         self._crc32c = 0
         self._chunks: list[bytes] = []
-        self._data: DataFile | None = None
+        self._data = room.source if room and isinstance(room.source, DataFile) else None
+        self._offset = room.offset if room else 0
 
     def write(self, chunk: bytes) -> None:
-        self._size += len(chunk)
         self._crc32c = crc.extend(self._crc32c, chunk)
-        self._chunks.append(chunk)
-        if self._size > MEMORY_LIMIT:
-            self._data = self._data or DataFile()
-            self._data.file.writelines(self._chunks)
+        if self._data is None and self._size + len(chunk) > MEMORY_LIMIT:
+            self._data = DataFile()
+            self._data.write(b"".join(self._chunks), 0)
             self._chunks.clear()
+        if self._data:
+            self._data.write(chunk, self._offset + self._size)
+        else:
+            self._chunks.append(chunk)
+        self._size += len(chunk)
 
     def finish(self) -> Content:
-        if self._data:
-            self._data.file.flush()
         source = self._data or b"".join(self._chunks)
-        return Content([Extent(source, 0, self._size)], self._crc32c)
+        return Content([Extent(source, self._offset, self._size)], self._crc32c)
 
 
 def generate(size: int, seed: int = 0) -> Iterator[bytes]:

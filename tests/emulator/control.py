@@ -12,7 +12,7 @@ from typing import Any, Iterator
 from aiohttp import web
 
 from emulator.bucket import Source
-from emulator.content import MIB, Content, generate
+from emulator.content import MIB, Content, Reserve, generate
 from emulator.errors import Refusal
 from emulator.faults import Fault
 from emulator.objects import Object, check_name, merge_attributes
@@ -78,6 +78,9 @@ class Verbs:
     async def do_put_generated(self, bucket: str, name: str, size: int, seed: int) -> Resource:
         content = await asyncio.to_thread(Content.of, generate(size, seed))
         return self._render(self._insert(bucket, name, content, {}))
+
+    async def do_reserve(self, size: int) -> None:
+        self._service.reserve = await asyncio.to_thread(Reserve, size)
 
     def do_load(self, bucket: str, folder: str, prefix: str = "") -> None:
         root = Path(folder)

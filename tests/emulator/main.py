@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import ctypes
 import gc
 import os
 import resource
@@ -21,6 +22,8 @@ from emulator.service import Service
 BACKLOG = 4096
 MAX_LINE_BYTES = 32 * 1024
 READ_BUFFER_BYTES = 512 * 1024
+M_TOP_PAD = -2  # from <malloc.h>
+SPARE_HEAP_BYTES = 64 << 20
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -82,6 +85,8 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     # A full collection walks every object in every bucket, and would show as latency.
     gc.set_threshold(10_000, 10, 1000)
+    # Otherwise the buffers of an upload go back to the kernel, only to be faulted in again.
+    ctypes.CDLL(None).mallopt(M_TOP_PAD, SPARE_HEAP_BYTES)
     try:
         uvloop.new_event_loop().run_until_complete(_serve(arguments))
     except (OSError, OverflowError, Refusal, ValueError) as error:

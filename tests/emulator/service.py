@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from emulator.bucket import KINDS, Bucket, WriteRate
+from emulator.content import Reserve
 from emulator.errors import Refusal, not_found
 from emulator.faults import OPS, Fault
 from emulator.network import MODELS, Model
@@ -52,6 +53,7 @@ class Service:
         self.first_results: OrderedDict[tuple[str, ...], tuple[float, Object | None]]
         self.first_results = OrderedDict()
         self.faults: list[Fault] = []
+        self.reserve: Reserve | None = None
         self.traffic = Traffic()
         self.settings = Settings()
         self.model = Model()

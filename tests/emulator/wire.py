@@ -30,6 +30,7 @@ class Wire:
         self._request = request
         self._model = service.model
         self._traffic = service.traffic
+        self._reserve = service.reserve
         self._socket: int | None = None
         self._parts: PartReader | None = None
         self._fault: Fault | None = None
@@ -122,7 +123,8 @@ class Wire:
 
     async def _spool(self, chunks: AsyncIterator[bytes], call: Call) -> None:
         """Leaves in `call.data` whatever arrived, even if the connection breaks."""
-        spool = Spool()
+        length = self._request.content_length or 0
+        spool = Spool(self._reserve.take(length) if self._reserve else None)
         try:
             async for chunk in chunks:
                 place = self._pass(len(chunk))

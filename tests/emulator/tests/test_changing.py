@@ -1,10 +1,12 @@
 """Uploads, and the calls that change objects."""
 
+import asyncio
 import random
 import re
 
 import pytest
 
+from emulator.multipart import PartReader
 from emulator.tests.api import KIB, MIB, UPLOAD, multipart_body, path_of
 
 GRID = 256 * KIB
@@ -192,3 +194,31 @@ def test_batch_answers_each_call_and_is_limited(emu, api):
     answers = re.findall(r"<response-(.)>\s+HTTP/1.1 (\d+)", batch("abc").data.decode())
     assert answers == [("a", "204"), ("b", "404"), ("c", "503")]
     assert emu.names("b") == ["c"]
+
+
+def test_uploads_fill_the_reserve_and_then_go_to_files(emu, api):
+    emu.reserve(5 * MIB)
+    for shift in range(3):
+        assert api.multipart(multipart_body({"name": f"f{shift}"}, DATA[shift:])).status == 200
+    for shift in range(3):
+        assert api.read(f"f{shift}").data == DATA[shift:]
+
+
+@pytest.mark.parametrize("step", range(1, 12))
+def test_a_boundary_is_found_wherever_the_stream_is_split(step):
+    data = b"\r\r\n\r\n--edg\r\r\n-\r"
+    body = multipart_body({}, data)
+
+    async def pieces():
+        for start in range(0, len(body), step):
+            yield body[start:start + step]
+
+    async def read_parts():
+        reader = PartReader(pieces(), b"edge")
+        await reader.start()
+        parts = []
+        while await reader.next_part() is not None:
+            parts.append(await reader.read())
+        return parts
+
+    assert asyncio.run(read_parts()) == [b"{}", data]
