@@ -185,3 +185,31 @@ int fs_syncdir(struct node *dir)
     claims_wait(dir, node_clock());
     return dir->fs->losses == losses ? 0 : -EIO;
 }
+
+/* A failure is left for the file's next commit to meet and report. */
+static TASK_FN int commit_as_precaution(void *arg)
+{
+    struct node *node = arg;
+    CLAIM(claim);
+
+    claim_node(&claim, node);
+    if (file_is_dirty(node) && node->file->only_emptied != node->file->version)
+        commit(node);
+    return 0;
+}
+
+void fs_commit_open_files(struct fs *fs)
+{
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new_with_free_func((GDestroyNotify)node_unref);
+    struct task_group commits = {.limit = FINAL_COMMITS_AT_ONCE};
+
+    for (GList *link = fs->file_handles.head; link; link = link->next) {
+        const struct handle *handle = link->data;
+
+        if (handle->writable)
+            g_ptr_array_add(nodes, node_ref(handle->node));
+    }
+    for (unsigned i = 0; i < nodes->len; i++)
+        task_group_spawn(&commits, commit_as_precaution, nodes->pdata[i]);
+    task_group_join(&commits);
+}

@@ -6,6 +6,9 @@
 /* The caller passes any failure on to a program. */
 TASK_FN int commit_for_caller(struct node *node);
 
+/* Files that are committed side by side when a mount ends. */
+#define FINAL_COMMITS_AT_ONCE 32
+
 /* For when no writer is left. Afterwards the file is clean: committed; or dropped, if a program
  * has been told that it failed; or else saved in the temp directory. */
 TASK_FN void commit_unattended(struct node *node);

@@ -1,10 +1,9 @@
 #include <unistd.h>
 
 #include "base/timestamp.h"
-#include "fs/node.h"
+#include "fs/commit.h"
 
 #define COLLECTION_INTERVAL (MINUTE * 60 * 24)
-#define FINAL_COMMITS_AT_ONCE 32
 
 static TASK_FN int collect_scratch(void *arg)
 {

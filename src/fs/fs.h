@@ -28,6 +28,9 @@ struct dir_handle;
 
 struct fs *fs_new(const struct fs_config *config, struct store *store, struct staging *staging);
 
+/* Tries to commit the files that are open, as a precaution when the daemon may soon be killed. */
+TASK_FN void fs_commit_open_files(struct fs *fs);
+
 /* Closes whatever the kernel left open, committing every draft; once cancelled, saves them in the
  * temp directory instead. No operation may be in progress. Returns false if any change since the
  * mount began has failed to reach the bucket with nobody to tell. */

@@ -26,6 +26,7 @@ struct session {
     unsigned signals_seen;
     unsigned signals_obeyed;
     struct waitq news;
+    struct task_group finishing;
     bool finished;
     bool nothing_lost;
 };
@@ -198,6 +199,12 @@ static TASK_FN bool wait_undisturbed(struct session *session, int64_t patience)
     return false;
 }
 
+static TASK_FN int commit_open_files(void *fs)
+{
+    fs_commit_open_files(fs);
+    return 0;
+}
+
 static TASK_FN void serve_until_unmounted(struct session *session)
 {
     const char *mount_point = session->config->mount_point;
@@ -207,6 +214,9 @@ static TASK_FN void serve_until_unmounted(struct session *session)
         continue;
     if (channel_has_ended(channel))
         return;
+
+    /* Whoever sent the signal may not wait for a busy mount. */
+    task_group_spawn(&session->finishing, commit_open_files, session->context.fs);
 
     int result = task_offload(detach, (void *)mount_point);
 
@@ -231,16 +241,14 @@ static TASK_FN int finish(void *arg)
 
 bool session_serve(struct session *session)
 {
-    struct task_group finishing = {0};
-
     serve_until_unmounted(session);
-    task_group_spawn(&finishing, finish, session);
+    task_group_spawn(&session->finishing, finish, session);
     while (!session->finished && session->signals_obeyed == 0)
         wait_undisturbed(session, FOREVER);
     while (!session->finished && wait_undisturbed(session, COMMIT_PATIENCE))
         continue;
-    task_group_cancel(&finishing);
-    task_group_join(&finishing);
+    task_group_cancel(&session->finishing);
+    task_group_join(&session->finishing);
     return session->nothing_lost;
 }
 
