@@ -19,6 +19,7 @@ struct object {
     struct timespec updated;
     uint32_t crc32c;
     bool has_crc32c;
+    bool unfinalized; /* it may grow within this generation, and has no checksum yet */
     pairs metadata;   /* the user's keys */
     pairs properties; /* content type and the like, which a rewrite carries over; store/'s own */
 };
