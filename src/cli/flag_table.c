@@ -26,6 +26,12 @@ const struct flag flag_table[] = {
      .help = "project that pays for a requester-pays bucket"},
     {"custom-endpoint", "URL", &flag_url, FIELD(custom_endpoint),
      .help = "storage server to use instead of Google's"},
+    {"grpc-endpoint", "URL", &flag_url, FIELD(grpc_endpoint),
+     .help = "server for a Rapid bucket's gRPC calls"},
+    {"enable-hns", NULL, &flag_bool, FIELD(enable_hns), "true",
+     .help = "detect hierarchical and Rapid buckets"},
+    {"finalize-file-for-rapid", NULL, &flag_bool, FIELD(finalize_for_rapid),
+     .help = "finalize a Rapid object when it is closed"},
 
     {"uid", "UID", &flag_id, FIELD(uid), .help = "owner shown for every file"},
     {"gid", "GID", &flag_id, FIELD(gid), .help = "group shown for every file"},

@@ -15,6 +15,9 @@ struct options {
     bool foreground;
 
     char *custom_endpoint; /* an http or https URL; may end in /storage/v1/ */
+    char *grpc_endpoint;   /* an http or https URL */
+    bool enable_hns;
+    bool finalize_for_rapid;
     bool anonymous_access;
     char *key_file;
     char *billing_project;

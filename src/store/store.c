@@ -19,6 +19,7 @@ struct store *store_new(const struct store_config *config, struct http_client *h
 
     api_init(&store->api, config, http, auth);
     store->layout = (struct layout_cache){.fetch = fetch_layout, .arg = &store->api};
+    store->layout.known = config->assume_flat;
     store->composing.turn.available = 1;
     return store;
 }
