@@ -85,6 +85,12 @@ def test_a_redirection_does_not_first_empty_the_object(bucket, mount):
     assert bucket.get("f") == b"new\n"
 
 
+def test_a_redirection_to_a_new_name_first_publishes_it_empty(bucket, mount):
+    with created(mount().path / "f") as fd:
+        os.close(os.dup(fd))
+        assert contents(bucket) == {"f": b""}
+
+
 def test_a_child_that_writes_publishes_at_its_exit(bucket, mount):
     with created(mount().path / "f") as fd:
         subprocess.run(["echo", "child"], stdout=fd, check=True)
@@ -105,9 +111,12 @@ def test_a_signal_commits_open_files(bucket, mount):
     fd = os.open(mounted.path / "f", os.O_WRONLY | os.O_CREAT)
     os.write(fd, b"unsent")
     os.kill(mounted.pid, signal.SIGTERM)
-    assert mounted.wait() == 0
-    abandon(fd)
+    wait_until(lambda: bucket.stat("f"), "the commit")
     assert bucket.get("f") == b"unsent"
+    os.write(fd, b" and later")
+    os.close(fd)
+    assert mounted.wait() == 0
+    assert bucket.get("f") == b"unsent and later"
 
 
 def test_what_cannot_be_sent_is_saved_and_the_status_says_so(emulator, bucket, mount, tmp_path):
@@ -116,6 +125,8 @@ def test_what_cannot_be_sent_is_saved_and_the_status_says_so(emulator, bucket, m
     os.write(fd, b"unsent")
     deny_everything(emulator)
     os.kill(mounted.pid, signal.SIGTERM)
+    wait_until(lambda: not mounted.is_mounted(), "the unmount")
+    os.kill(mounted.pid, signal.SIGTERM)  # The second does not wait for open files.
     assert mounted.wait() > 0
     abandon(fd)
     [saved] = [path for path in tmp_path.rglob("*") if path.is_file()]
@@ -164,6 +175,7 @@ def test_a_full_temp_dir_gives_enospc_and_leaves_the_old_object(bucket, small_di
 
 
 def test_a_writer_waiting_on_a_dead_server_can_be_killed(emulator, bucket, mount):
+    bucket.put("f", b"old")
     root = mount(timeout=30).path
     emulator.add_fault("status", op="upload", status=503, times=None)
     writer = subprocess.Popen(["dd", "if=/dev/zero", "of=f", "bs=4", "count=1"], cwd=root)
@@ -175,5 +187,4 @@ def test_a_writer_waiting_on_a_dead_server_can_be_killed(emulator, bucket, mount
         assert writer.wait(timeout=5) == -signal.SIGKILL
     finally:
         emulator.clear_faults()
-    wait_until(lambda: bucket.stat("f"), "the commit to carry on")
-    assert bucket.get("f") == bytes(4)
+    wait_until(lambda: bucket.get("f") == bytes(4), "the commit to carry on")

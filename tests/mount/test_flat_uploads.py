@@ -2,7 +2,6 @@
 
 import errno
 import os
-from pathlib import Path
 
 import pytest
 from harness.mount import release_binary
@@ -41,12 +40,12 @@ def test_a_file_in_parts_needs_no_disk(emulator, bucket, mount):
     # Any write to a file would kill this daemon.
     no_disk = ["prlimit", "--fsize=0"]
     mounted = mount(TIGHT, "--log-severity=off", binary=release_binary(), wrapper=no_disk)
-    shell(mounted.path, "seq 25000000 > f")
+    data = noise(LARGE) * 12
+    (mounted.path / "f").write_bytes(data)
     assert mounted.unmount() == 0
     assert bucket.names() == ["f"]
     assert bucket.stat("f")["componentCount"] > 32
-    expected = shell(Path("/"), "seq 25000000 | sha1sum").split()[0]
-    assert digest(bucket.get("f"))[1] == expected
+    assert digest(bucket.get("f")) == digest(data)
 
 
 @pytest.mark.parametrize("settings, flags", [
@@ -77,6 +76,14 @@ def test_an_append_sends_only_the_tail(emulator, bucket, mount):
     assert (counters.bytes_up, counters.bytes_down) == (4, 0)
     assert digest(bucket.get("f")) == digest(data + b"tail")
     assert bucket.stat("f")["cacheControl"] == "no-store"
+
+
+def test_without_parallel_uploads_an_append_makes_no_composite(bucket, mount):
+    data = noise(2 * MIB)
+    bucket.put("f", data)
+    append(mount("--parallel-uploads=false").path / "f", b"tail")
+    assert digest(bucket.get("f")) == digest(data + b"tail")
+    assert "componentCount" not in bucket.stat("f")
 
 
 def test_growth_after_an_fsync_sends_only_the_tail(emulator, bucket, mount):
