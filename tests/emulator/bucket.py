@@ -70,6 +70,13 @@ class Bucket:
         source.conditions.check(live)
         return live
 
+    def changeable(self, source: Source) -> Object:
+        """The object that a patch, delete or move is about to change."""
+        return self.get(source)
+
+    def catch_up(self) -> None:
+        """Completes whatever the bucket does by itself as time passes."""
+
     def page(self, selection: Selection, resume_at: str, limit: int) -> Page:
         return list_page(self.names, selection, resume_at, limit)
 
@@ -89,13 +96,13 @@ class Bucket:
         return self.insert(name, content, attributes, component_count)
 
     def patch(self, source: Source, changes: dict[str, Any]) -> Object:
-        live = self.get(source)
+        live = self.changeable(source)
         merge_attributes(live.attributes, changes)  # A refused patch must not count as a write.
         self.write_rate.spend(self.name, live.name, "metadata")
         return self.amend(live, changes)
 
     def delete(self, source: Source) -> None:
-        live = self.get(source)
+        live = self.changeable(source)
         self._check_removable(live)
         self.write_rate.spend(self.name, live.name, "data")
         self.remove(live.name)
@@ -103,7 +110,7 @@ class Bucket:
     def move(self, source: Source, name: str, conditions: Conditions) -> Object:
         if source.name == name:
             raise invalid("The source and destination object names must differ.")
-        live = self.get(source)
+        live = self.changeable(source)
         self._check_removable(live)
         moved = self.write(name, live.content, live.attributes, conditions, live.component_count)
         self.remove(live.name)
@@ -143,10 +150,12 @@ class Bucket:
         defaults: Attributes = {"storageClass": self.storage_class}
         if self.default_event_based_hold:
             defaults["eventBasedHold"] = True
-        if name not in self.objects:
-            insort(self.names, name)
-        made = Object(self.name, name, content, defaults | attributes, component_count)
-        self.objects[name] = made
+        return self.store(Object(self.name, name, content, defaults | attributes, component_count))
+
+    def store(self, made: Object) -> Object:
+        if made.name not in self.objects:
+            insort(self.names, made.name)
+        self.objects[made.name] = made
         return made
 
     def amend(self, live: Object, changes: dict[str, Any]) -> Object:
@@ -160,6 +169,3 @@ class Bucket:
     def remove(self, name: str) -> None:
         del self.objects[name]
         del self.names[bisect_left(self.names, name)]
-
-
-KINDS = {"flat": Bucket}

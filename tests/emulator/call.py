@@ -13,6 +13,7 @@ from emulator.objects import Conditions
 
 _BUCKET = r"/storage/v1/b/(?P<bucket>[^/]+)"
 _OBJECT = _BUCKET + r"/o/(?P<name>[^/]+)"
+_FOLDER = _BUCKET + r"/folders/(?P<name>[^/]+)"
 _TARGET = r"/o/(?P<target>[^/]+)"
 _XML_OBJECT = r"/(?!(?:download/|upload/|batch/)?storage/v1\b)(?P<bucket>[^/]+)/(?P<name>.+)"
 _ROUTES = [(methods.split(), re.compile(pattern), op) for methods, pattern, op in (
@@ -28,7 +29,12 @@ _ROUTES = [(methods.split(), re.compile(pattern), op) for methods, pattern, op i
     ("POST", _OBJECT + "/copyTo/b/(?P<target_bucket>[^/]+)" + _TARGET, "rewrite"),
     ("GET", _BUCKET + "/storageLayout", "layout"),
     ("GET", _BUCKET, "bucket"),
-    ("GET POST DELETE", _BUCKET + "/folders(?:/.*)?", "folder"),
+    ("GET", _BUCKET + "/folders", "folder_list"),
+    ("POST", _BUCKET + "/folders", "folder_create"),
+    ("GET", _FOLDER, "folder_get"),
+    ("DELETE", _FOLDER, "folder_delete"),
+    ("POST", _FOLDER + "/renameTo/folders/(?P<target>[^/]+)", "folder_rename"),
+    ("GET", _BUCKET + "/operations/(?P<name>[^/]+)", "operation"),
     ("POST", "/batch/storage/v1", "batch"),
     ("GET HEAD", _XML_OBJECT, "xml_read"),
 )]
@@ -78,7 +84,7 @@ class Call:
             op, self.is_xml = "read", True
         elif op in ("stat", "read"):
             op = "read" if self.query.get("alt") == "media" else "stat"
-        elif op == "list":
+        elif op in ("list", "folder_list"):
             self.name = self.query.get("prefix", "")
         elif op == "upload":
             self.name = self.query.get("name", "")

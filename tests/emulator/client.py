@@ -146,6 +146,17 @@ class Emulator:
     def delete(self, bucket: str, name: str) -> None:
         self._call("delete", bucket=bucket, name=name)
 
+    def folders(self, bucket: str) -> list[str]:
+        """Their sorted names, each ending in a slash. A flat bucket has none."""
+        return list(self._call("folders", bucket=bucket))
+
+    def create_folder(self, bucket: str, name: str) -> None:
+        """Also creates any missing parents."""
+        self._call("create_folder", bucket=bucket, name=name)
+
+    def delete_folder(self, bucket: str, name: str) -> None:
+        self._call("delete_folder", bucket=bucket, name=name)
+
     def counters(self) -> Counters:
         return Counters(**{key: Counter(value) if isinstance(value, dict) else value
                            for key, value in self._call("counters").items()})

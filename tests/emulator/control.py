@@ -15,6 +15,7 @@ from emulator.bucket import Source
 from emulator.content import MIB, Content, Reserve, generate
 from emulator.errors import Refusal
 from emulator.faults import Fault
+from emulator.folders import HierarchicalBucket, folder_name, hierarchical
 from emulator.objects import Object, check_name, merge_attributes
 from emulator.resources import Resource, object_renderer
 from emulator.service import Service, Traffic
@@ -112,6 +113,17 @@ class Verbs:
 
     def do_delete(self, bucket: str, name: str) -> None:
         self._service.bucket(bucket).remove(self._live(bucket, name).name)
+
+    def do_folders(self, bucket: str) -> list[str]:
+        found = self._service.bucket(bucket)
+        return found.folder_names if isinstance(found, HierarchicalBucket) else []
+
+    def do_create_folder(self, bucket: str, name: str) -> None:
+        hierarchical(self._service.bucket(bucket)).insert_folders(folder_name(name))
+
+    def do_delete_folder(self, bucket: str, name: str) -> None:
+        tree = hierarchical(self._service.bucket(bucket))
+        tree.remove_folder(tree.folder(folder_name(name)).name)
 
     def do_counters(self) -> dict[str, Any]:
         traffic = self._service.traffic

@@ -2,7 +2,7 @@
 
 from typing import Callable
 
-from emulator import metadata_api, read_api, upload_api
+from emulator import folder_api, metadata_api, read_api, upload_api
 from emulator.bucket import Bucket
 from emulator.call import Call, Reply
 from emulator.errors import Refusal
@@ -14,7 +14,12 @@ _HANDLERS: dict[str, Callable[[Service, Bucket, Call], Reply]] = {
     "list": metadata_api.list_objects,
     "layout": metadata_api.get_layout,
     "bucket": metadata_api.get_bucket,
-    "folder": metadata_api.folder,
+    "folder_get": folder_api.get,
+    "folder_list": folder_api.list_folders,
+    "folder_create": folder_api.create,
+    "folder_delete": folder_api.delete,
+    "folder_rename": folder_api.rename,
+    "operation": folder_api.get_operation,
     "patch": metadata_api.patch,
     "delete": metadata_api.delete,
     "move": metadata_api.move,

@@ -43,7 +43,7 @@ async def _receive_head(wire: Wire, call: Call) -> None:
                 and "Transfer-Encoding" not in call.headers):
             raise Refusal(411, "lengthRequired", "POST and PUT need a Content-Length header.")
         await wire.receive_head(call)
-        if call.op in ("upload", "resumable_start") and not call.name:
+        if call.op in ("upload", "resumable_start", "folder_create") and not call.name:
             call.name = str(call.json().get("name") or "")
     except Refusal as refusal:
         call.refusal = call.refusal or refusal

@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass, field
 
 OPS = ("stat", "list", "read", "layout", "bucket", "upload", "resumable_start", "resumable_chunk",
-       "compose", "rewrite", "move", "patch", "delete", "batch")
+       "compose", "rewrite", "move", "patch", "delete", "batch", "folder_get", "folder_list",
+       "folder_create", "folder_delete", "folder_rename", "operation")
 KINDS = ("status", "reset", "lose_reply", "cut", "stall", "delay", "flip", "keep")
 
 

@@ -11,6 +11,8 @@ class Selection:
     start_offset: str = ""
     end_offset: str = ""
     include_trailing_delimiter: bool = False
+    include_folders: bool = False
+    folder_lists_itself: bool = False
 
 
 @dataclass
@@ -50,6 +52,11 @@ def list_page(names: list[str], selection: Selection, resume_at: str, limit: int
             page.prefixes.append(folded)
             index = _skip_prefix(names, folded, index)
     return page
+
+
+def names_under(names: list[str], prefix: str) -> list[str]:
+    index = bisect_left(names, prefix)
+    return names[index:_skip_prefix(names, prefix, index)]
 
 
 def _skip_prefix(names: list[str], prefix: str, index: int) -> int:

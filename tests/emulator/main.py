@@ -31,7 +31,7 @@ def _parse_arguments() -> argparse.Namespace:
         description="Serve emulated Cloud Storage buckets on 127.0.0.1, and print the URL.")
     parser.add_argument("--port", type=int, default=0, help="default: any free port")
     parser.add_argument("--bucket", action="append", default=[], metavar="NAME[:KIND]",
-                        help="create a bucket (repeatable); the kind is flat")
+                        help="create a bucket (repeatable); the kind is flat (default) or hns")
     parser.add_argument("--load", action="append", default=[], nargs=2, metavar=("BUCKET", "PATH"),
                         help="fill a bucket from a local folder or file (repeatable)")
     parser.add_argument("--model", choices=MODELS, default="none", help="the network model")

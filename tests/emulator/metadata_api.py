@@ -141,17 +141,17 @@ def list_objects(service: Service, bucket: Bucket, call: Call) -> Reply:
     wanted = wanted_fields(call)
     fields.check(wanted, _LIST_FIELDS)
     render = resources.object_renderer(call.origin, wanted.get("items", {}))
-    selection = _selection(call)
+    selection = _selection(service, call)
     limit = min(call.integer("maxResults") or MAX_PAGE, service.settings.page_size or MAX_PAGE,
                 MAX_PAGE)
-    resume_at, empty_pages = _decode_page_token(call.query.get("pageToken"))
+    resume_at, empty_pages = decode_page_token(call.query.get("pageToken"))
     if empty_pages < service.settings.empty_pages:
         page, empty_pages = Page(resume_at=resume_at), empty_pages + 1
     else:
         page, empty_pages = bucket.page(selection, resume_at, limit), 0
     document = {
         "kind": "storage#objects",
-        "nextPageToken": _encode_page_token(page.resume_at, empty_pages),
+        "nextPageToken": encode_page_token(page.resume_at, empty_pages),
         "prefixes": page.prefixes,
         "items": [render(bucket.objects[name]) for name in page.names],
     }
@@ -161,23 +161,24 @@ def list_objects(service: Service, bucket: Bucket, call: Call) -> Reply:
     return reply
 
 
-def _selection(call: Call) -> Selection:
+def _selection(service: Service, call: Call) -> Selection:
     prefix, delimiter, start, end = (
         call.query.get(key, "") for key in ("prefix", "delimiter", "startOffset", "endOffset"))
     if call.boolean("includeFoldersAsPrefixes") and delimiter != "/":
         raise invalid("includeFoldersAsPrefixes needs the delimiter '/'.")
     if call.query.get("matchGlob") or call.boolean("softDeleted"):
         raise invalid("The emulator has neither matchGlob nor soft delete.")
-    return Selection(prefix, delimiter, start, end, call.boolean("includeTrailingDelimiter"))
+    return Selection(prefix, delimiter, start, end, call.boolean("includeTrailingDelimiter"),
+                     call.boolean("includeFoldersAsPrefixes"), service.settings.folder_lists_itself)
 
 
-def _encode_page_token(resume_at: str | None, empty_pages: int) -> str | None:
+def encode_page_token(resume_at: str | None, empty_pages: int) -> str | None:
     if resume_at is None:
         return None
     return urlsafe_b64encode(json.dumps([resume_at, empty_pages]).encode()).decode()
 
 
-def _decode_page_token(token: str | None) -> tuple[str, int]:
+def decode_page_token(token: str | None) -> tuple[str, int]:
     if not token:
         return "", 0
     try:
@@ -194,7 +195,3 @@ def get_bucket(service: Service, bucket: Bucket, call: Call) -> Reply:
 
 def get_layout(service: Service, bucket: Bucket, call: Call) -> Reply:
     return Reply.of_json(fields.select(resources.layout_resource(bucket), wanted_fields(call)))
-
-
-def folder(service: Service, bucket: Bucket, call: Call) -> Reply:
-    raise Refusal(409, "conflict", "The bucket does not support hierarchical namespace.")

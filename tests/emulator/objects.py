@@ -32,7 +32,7 @@ STORAGE_CLASSES = ("STANDARD", "NEARLINE", "COLDLINE", "ARCHIVE", "MULTI_REGIONA
 _serial = itertools.count(1)
 
 
-def _new_generation() -> int:
+def new_generation() -> int:
     """Never repeats, and goes down about as often as up: an odd factor permutes the serials."""
     return 10**15 + next(_serial) * 0x2_78DD_E6E5_FD2B % 2**50
 
@@ -46,7 +46,7 @@ class Object:
     content: Content
     attributes: Attributes
     component_count: int | None = None
-    generation: int = field(default_factory=_new_generation)
+    generation: int = field(default_factory=new_generation)
     metageneration: int = 1
     created: float = field(default_factory=time.time)
     patched: float | None = None
@@ -66,11 +66,15 @@ class Conditions:
     metageneration_not_match: int | None = None
 
     def check(self, live: Object | None) -> None:
-        generation = live.generation if live else 0
-        metageneration = live.metageneration if live else -1
+        if live:
+            self.check_numbers(live.generation, live.metageneration)
+        else:
+            self.check_numbers(0, -1)
+
+    def check_numbers(self, generation: int, metageneration: int) -> None:
         if (self.generation_match not in (None, generation)
                 or self.metageneration_match not in (None, metageneration)
-                or (live is None and self.generation_not_match not in (None, 0))):
+                or (not generation and self.generation_not_match not in (None, 0))):
             raise Refusal(412, "conditionNotMet",
                           "At least one of the pre-conditions you specified did not hold.")
         if (self.generation_not_match == generation

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from emulator import fields
 from emulator.bucket import Bucket
 from emulator.fields import Fields
+from emulator.folders import Folder, HierarchicalBucket, Rename
 from emulator.objects import ATTRIBUTE_TYPES, Object
 
 Resource = dict[str, Any]
@@ -96,7 +97,7 @@ def bucket_resource(bucket: Bucket, origin: str) -> Resource:
         "etag": "CAE=",
         "timeCreated": _timestamp(bucket.created),
         "updated": _timestamp(bucket.created),
-        **LOCATION,
+        **_placement(bucket),
     }
     if bucket.requester_pays:
         resource["billing"] = {"requesterPays": True}
@@ -109,4 +110,42 @@ def bucket_resource(bucket: Bucket, origin: str) -> Resource:
 
 
 def layout_resource(bucket: Bucket) -> Resource:
-    return {"kind": "storage#storageLayout", "bucket": bucket.name, **LOCATION}
+    return {"kind": "storage#storageLayout", "bucket": bucket.name, **_placement(bucket)}
+
+
+def _placement(bucket: Bucket) -> Resource:
+    if isinstance(bucket, HierarchicalBucket):
+        return {**LOCATION, "hierarchicalNamespace": {"enabled": True}}
+    return LOCATION
+
+
+def folder_resource(bucket: HierarchicalBucket, folder: Folder) -> Resource:
+    resource: Resource = {
+        "kind": "storage#folder",
+        "id": f"{bucket.name}/{folder.name}",
+        "bucket": bucket.name,
+        "name": folder.name,
+        "metageneration": str(folder.metageneration),
+        "createTime": _timestamp(folder.created),
+        "updateTime": _timestamp(folder.updated),
+    }
+    if rename := bucket.pending_rename(folder.name):
+        resource["pendingRenameInfo"] = {"operationId": rename.id}
+    return resource
+
+
+def operation_resource(bucket: HierarchicalBucket, rename: Rename) -> Resource:
+    path = f"projects/_/buckets/{bucket.name}"
+    resource: Resource = {"kind": "storage#operation", "name": f"{path}/operations/{rename.id}",
+                          "done": rename.done}
+    if rename.result:
+        resource["response"] = {
+            "@type": "type.googleapis.com/google.storage.control.v2.Folder",
+            "name": f"{path}/folders/{rename.target}",
+            "metageneration": str(rename.result.metageneration),
+            "createTime": _timestamp(rename.result.created),
+            "updateTime": _timestamp(rename.result.updated),
+        }
+    elif rename.done:
+        resource["error"] = {"code": rename.error, "message": "The rename failed."}
+    return resource

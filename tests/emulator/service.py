@@ -6,15 +6,17 @@ from collections import Counter, OrderedDict, deque
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from emulator.bucket import KINDS, Bucket, WriteRate
+from emulator.bucket import Bucket, WriteRate
 from emulator.content import Reserve
 from emulator.errors import Refusal, not_found
 from emulator.faults import OPS, Fault
+from emulator.folders import HierarchicalBucket
 from emulator.network import MODELS, Model
 from emulator.objects import Object
 from emulator.resumable import Upload
 
 LOG_LENGTH = 20_000
+KINDS = {"flat": Bucket, "hns": HierarchicalBucket}
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Settings:
     idempotency: bool = True
     rewrite_bytes: int | None = None
     seed: int = 0
+    rename_polls: int = 0
+    rename_error: int | None = None
+    rename_keeps_generations: bool = False
+    folder_lists_itself: bool = False
 
 
 @dataclass
@@ -88,6 +94,7 @@ class Service:
     def bucket(self, name: str) -> Bucket:
         if name not in self.buckets:
             raise not_found("The specified bucket does not exist.")
+        self.buckets[name].catch_up()
         return self.buckets[name]
 
     def authenticate(self, authorization: str | None) -> None:

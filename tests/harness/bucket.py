@@ -21,3 +21,6 @@ class Bucket:
         self.names = partial(emulator.names, name)
         self.patch = partial(emulator.patch, name)
         self.delete = partial(emulator.delete, name)
+        self.folders = partial(emulator.folders, name)
+        self.create_folder = partial(emulator.create_folder, name)
+        self.delete_folder = partial(emulator.delete_folder, name)

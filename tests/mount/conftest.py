@@ -7,6 +7,19 @@ from emulator.client import Emulator
 from harness.bucket import Bucket
 from harness.mount import Mount, MountError
 
+# The kinds of bucket for a test that has no @pytest.mark.kinds(...) of its own.
+DEFAULT_KINDS = ("flat",)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "kinds(*kinds): run only on these kinds of bucket")
+
+
+def pytest_generate_tests(metafunc):
+    if "bucket_kind" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("kinds")
+        metafunc.parametrize("bucket_kind", marker.args if marker else DEFAULT_KINDS)
+
 
 @pytest.fixture(scope="session")
 def emulator_process():
@@ -19,12 +32,6 @@ def emulator(emulator_process):
     """This worker's emulator, with no buckets, faults, counts or settings."""
     emulator_process.reset()
     return emulator_process
-
-
-@pytest.fixture
-def bucket_kind():
-    """Parametrise this to run a test on other kinds of bucket."""
-    return "flat"
 
 
 @pytest.fixture
