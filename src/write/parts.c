@@ -26,7 +26,7 @@ bool span_is_reusable(struct span span)
            store_is_composable(remote->store, remote->object);
 }
 
-int part_upload(struct draft *draft, const struct map *slice)
+static TASK_FN int upload(struct draft *draft, const struct map *slice)
 {
     g_autofree char *name = store_scratch_name();
     AUTO(map) local = NULL;
@@ -39,6 +39,18 @@ int part_upload(struct draft *draft, const struct map *slice)
         return result;
     draft_settle_into(draft, slice, part, REMOTE_PART);
     return part->size == extent_length(slice->extent) ? 0 : -EIO;
+}
+
+int part_upload(struct draft *draft, const struct map *slice)
+{
+    struct task_semaphore *requests = &draft->staging->part_requests;
+    int result = task_semaphore_acquire(requests);
+
+    if (result < 0)
+        return result;
+    result = draft->keeps_local ? -ECANCELED : upload(draft, slice);
+    task_semaphore_release(requests);
+    return result;
 }
 
 /* Every span of `slice` is reusable. A part that is whole here is used nowhere else in the file,
@@ -125,14 +137,8 @@ static TASK_FN int run_upload(void *arg)
 {
     g_autofree struct job *job = arg;
     AUTO(map) slice = job->slice;
-    struct task_semaphore *requests = &job->draft->staging->part_requests;
-    int result = task_semaphore_acquire(requests);
 
-    if (result < 0)
-        return result;
-    result = part_upload(job->draft, slice);
-    task_semaphore_release(requests);
-    return result;
+    return part_upload(job->draft, slice);
 }
 
 /* What the part that begins at `start` should hold. */
@@ -155,7 +161,7 @@ static TASK_FN int upload_round(struct draft *draft, uint64_t *position)
     struct task_group uploads = {.limit = MAX(staging->window / staging->part_size, 1)};
     unsigned count = 0;
 
-    while (*position < content->extent.end && count++ < PARTS_UNMERGED_MAX &&
+    while (*position < content->extent.end && count++ < staging->unmerged_max &&
            should_go_on(&uploads)) {
         struct extent part = next_part(content, *position, staging->part_size);
 

@@ -3,15 +3,13 @@
 
 #include "write/state.h"
 
-/* So many parts are merged before more are made, which bounds the memory that tracks them. */
-#define PARTS_UNMERGED_MAX 1024
-
 TASK_FN bool parts_are_allowed(const struct draft *draft);
 
 /* Whether `span` could be a source of a compose as it is, and is worth it. */
 bool span_is_reusable(struct span span);
 
-/* Uploads `slice`, fetching what it needs, and settles it into the part. */
+/* Uploads `slice` when its turn comes, fetching what it needs, and settles it into the part. Fails
+ * with -ECANCELED if the draft `keeps_local` by then. */
 TASK_FN int part_upload(struct draft *draft, const struct map *slice);
 
 /* Composes neighbours among the reusable spans of `slice`, up to STORE_COMPOSE_MAX into one part,

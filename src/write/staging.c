@@ -8,6 +8,7 @@
 #define SINGLE_MAX (16 * MIB)
 #define PART_MIN MIB
 #define PART_MAX (16 * MIB)
+#define UNMERGED_MAX 1024
 #define DELETIONS_AT_ONCE 8
 #define DELETION_PATIENCE (3 * SECOND)
 
@@ -45,6 +46,7 @@ struct staging *staging_new(const struct staging_config *config, struct pool *po
         .parallel_uploads = config->parallel_uploads,
         .shelf = shelf_new(pool, config->temp_dir),
         .read_ahead = read_ahead,
+        .unmerged_max = UNMERGED_MAX,
         /* The rest are kept for readers, metadata and small files. */
         .part_requests.available = MAX(config->connections * 2 / 3, 1),
     };

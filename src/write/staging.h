@@ -19,6 +19,9 @@ struct staging {
     size_t headroom; /* kept free for writes that are on their way */
     size_t window;   /* writers wait while more than this is being sent */
 
+    /* Parts are merged whenever there are so many, which bounds the memory that tracks them. */
+    unsigned unmerged_max;
+
     size_t sending;    /* bytes of the parts that writers have started */
     struct waitq sent; /* woken when one of those ends, or a commit does */
     struct task_semaphore part_requests;

@@ -24,32 +24,19 @@ static TASK_FN int merge_parts(struct draft *draft)
     return result;
 }
 
-static TASK_FN int send_unless_stopped(struct draft *draft, const struct map *slice)
-{
-    struct task_semaphore *requests = &draft->staging->part_requests;
-    int result = task_semaphore_acquire(requests);
-
-    if (result < 0)
-        return result;
-    if (!draft->keeps_local)
-        result = part_upload(draft, slice);
-    task_semaphore_release(requests);
-    return result;
-}
-
 static TASK_FN int run_part(void *arg)
 {
     g_autofree struct sending *sending = arg;
     struct draft *draft = sending->draft;
     struct staging *staging = draft->staging;
 
-    if (send_unless_stopped(draft, sending->slice) < 0)
+    if (part_upload(draft, sending->slice) < 0)
         draft->keeps_local = true;
     staging->sending -= extent_length(sending->slice->extent);
     map_free(sending->slice);
     waitq_wake_all(&staging->sent);
 
-    if (++draft->unmerged_parts >= PARTS_UNMERGED_MAX && !draft->merging && !draft->committing &&
+    if (++draft->unmerged_parts >= staging->unmerged_max && !draft->merging && !draft->committing &&
         !draft->keeps_local && merge_parts(draft) < 0)
         draft->keeps_local = true;
     waitq_wake_all(&staging->sent);
@@ -77,8 +64,8 @@ static TASK_FN void start_parts(struct draft *draft)
 {
     struct extent part;
 
-    if (has_a_part_to_send(draft) && !parts_are_allowed(draft))
-        draft->keeps_local = !task_cancelled();
+    if (!has_a_part_to_send(draft) || !parts_are_allowed(draft))
+        return;
     while (has_a_part_to_send(draft) && !task_cancelled()) {
         /* A commit has the objects of the draft to itself. */
         if (draft->committing)

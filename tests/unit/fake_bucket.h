@@ -1,0 +1,254 @@
+/* A bucket in memory, linked in place of the store by the one test program that includes this.
+ * Every call yields before and after it acts, and checks what the real server would. */
+#pragma once
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/crc32c.h"
+#include "store/change.h"
+#include "suite.h"
+
+struct stored {
+    struct object *object;
+    GByteArray *bytes;
+};
+
+struct store_stream {
+    const struct store_target *target;
+    GByteArray *bytes;
+};
+
+static struct {
+    GHashTable *objects; /* from name to struct stored */
+    GRand *random;
+    int64_t generation;
+    uint64_t uploaded;
+    uint64_t downloaded;
+    unsigned composes;
+    unsigned streams;
+    unsigned failure_percent; /* of changes, other than deletions */
+    unsigned streams_to_lose;
+    bool denies_compose;
+    bool declined; /* set by the first denial */
+    bool dead;
+} bucket;
+
+static void stored_free(void *arg)
+{
+    struct stored *stored = arg;
+
+    object_unref(stored->object);
+    g_byte_array_unref(stored->bytes);
+    g_free(stored);
+}
+
+static void bucket_open(uint32_t seed)
+{
+    memset(&bucket, 0, sizeof bucket);
+    bucket.objects = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, stored_free);
+    bucket.random = g_rand_new_with_seed(seed);
+}
+
+static void bucket_close(void)
+{
+    g_hash_table_unref(bucket.objects);
+    g_rand_free(bucket.random);
+}
+
+static struct stored *bucket_find(const struct object *object)
+{
+    struct stored *stored = g_hash_table_lookup(bucket.objects, object->name);
+
+    return stored && stored->object->generation == object->generation ? stored : NULL;
+}
+
+static struct object *bucket_put(const char *name, GByteArray *bytes)
+{
+    struct stored *stored = g_new(struct stored, 1);
+    struct object model = {.name = name, .size = bytes->len, .generation = ++bucket.generation};
+
+    *stored = (struct stored){object_new(&model), g_byte_array_ref(bytes)};
+    g_hash_table_replace(bucket.objects, (char *)stored->object->name, stored);
+    return object_ref(stored->object);
+}
+
+static TASK_FN int travel(void)
+{
+    for (int turns = g_rand_int_range(bucket.random, 1, 8); turns > 0; turns--)
+        if (task_sleep(bucket.dead ? FOREVER : 0) < 0)
+            return -ECANCELED;
+    return 0;
+}
+
+static TASK_FN int begin_change(void)
+{
+    int result = travel();
+
+    return (unsigned)g_rand_int_range(bucket.random, 0, 100) < bucket.failure_percent ? -EIO
+                                                                                      : result;
+}
+
+static int publish(const struct store_target *target, GByteArray *bytes, struct object **made)
+{
+    if (target->replaces ? !bucket_find(target->replaces)
+                         : g_hash_table_contains(bucket.objects, target->name))
+        return -ESTALE;
+    *made = bucket_put(target->name, bytes);
+    return 0;
+}
+
+static TASK_FN int reply(int result)
+{
+    travel();
+    return result;
+}
+
+static TASK_FN int receive(GByteArray *bytes, const struct store_body *body)
+{
+    size_t start = bytes->len;
+    int result = begin_change();
+
+    for (const struct chunk *chunk = body->chunks; chunk < body->chunks + body->count; chunk++) {
+        uint8_t *to = g_byte_array_set_size(bytes, bytes->len + chunk->length)->data;
+
+        to += bytes->len - chunk->length;
+        if (chunk->data)
+            memcpy(to, chunk->data, chunk->length);
+        else if (chunk->fd >= 0)
+            ck_assert_int_eq(pread(chunk->fd, to, chunk->length, chunk->offset), chunk->length);
+        else
+            memset(to, 0, chunk->length);
+        bucket.uploaded += chunk->length;
+    }
+    if (bytes->len > start)
+        ck_assert_uint_eq(crc32c_extend(0, bytes->data + start, bytes->len - start), body->crc32c);
+    return result;
+}
+
+int store_upload(struct store *store, const struct store_target *target,
+                 const struct store_body *body, struct object **made)
+{
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    int result = receive(bytes, body);
+
+    return result < 0 ? result : reply(publish(target, bytes, made));
+}
+
+int store_stream_open(struct store *store, const struct store_target *target,
+                      struct store_stream **stream)
+{
+    bucket.streams++;
+    *stream = g_memdup2(&(struct store_stream){target, g_byte_array_new()}, sizeof **stream);
+    return 0;
+}
+
+int store_stream_send(struct store_stream *stream, const struct store_body *body)
+{
+    int result = receive(stream->bytes, body);
+
+    ck_assert_uint_eq(stream->bytes->len % STORE_STREAM_GRAIN, 0);
+    return result;
+}
+
+int store_stream_finish(struct store_stream *stream, const struct store_body *last,
+                        struct object **made)
+{
+    int result = receive(stream->bytes, last);
+
+    if (bucket.streams <= bucket.streams_to_lose)
+        return -EPIPE;
+    return result < 0 ? result : reply(publish(stream->target, stream->bytes, made));
+}
+
+void store_stream_free(struct store_stream *stream)
+{
+    g_byte_array_unref(stream->bytes);
+    g_free(stream);
+}
+
+bool store_can_compose(struct store *store)
+{
+    return !bucket.declined;
+}
+
+bool store_is_composable(const struct store *store, const struct object *object)
+{
+    return true;
+}
+
+static TASK_FN int join_objects(const struct store_target *target,
+                                const struct object *const *sources, size_t count, bool remove,
+                                struct object **made)
+{
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    int result = begin_change();
+
+    for (size_t i = 0; i < count && result == 0; i++) {
+        const struct stored *source = bucket_find(sources[i]);
+
+        if (!source)
+            return -ESTALE;
+        g_byte_array_append(bytes, source->bytes->data, source->bytes->len);
+    }
+    if (result == 0)
+        result = publish(target, bytes, made);
+    for (size_t i = 0; i < count && result == 0 && remove; i++)
+        g_hash_table_remove(bucket.objects, sources[i]->name);
+    return reply(result);
+}
+
+int store_compose(struct store *store, const struct store_target *target,
+                  const struct object *const *sources, size_t count, bool consume,
+                  struct object **made)
+{
+    ck_assert(count > 0 && count <= STORE_COMPOSE_MAX);
+    for (size_t i = 0; consume && i < count; i++)
+        ck_assert(g_str_has_prefix(sources[i]->name, STORE_SCRATCH_DIR));
+    bucket.composes++;
+    bucket.declined |= bucket.denies_compose;
+    return bucket.declined ? -EACCES : join_objects(target, sources, count, consume, made);
+}
+
+int store_copy(struct store *store, const struct object *source, const struct store_target *target,
+               struct object **made)
+{
+    return join_objects(target, &source, 1, false, made);
+}
+
+int store_move(struct store *store, const struct object *source, const char *name,
+               const struct object *replaces, struct object **moved)
+{
+    return join_objects(&(struct store_target){name, replaces}, &source, 1, true, moved);
+}
+
+int store_delete(struct store *store, const struct object *object)
+{
+    int result = travel();
+
+    if (result == 0 && bucket_find(object))
+        g_hash_table_remove(bucket.objects, object->name);
+    return result;
+}
+
+char *store_scratch_name(void)
+{
+    return g_strdup_printf(STORE_SCRATCH_DIR "/%" G_GINT64_FORMAT, ++bucket.generation);
+}
+
+int store_read(struct store *store, const struct store_range *range)
+{
+    int result = travel();
+    const struct stored *stored = bucket_find(range->object);
+    size_t filled = 0;
+
+    if (result < 0 || !stored)
+        return result < 0 ? result : -ESTALE;
+    for (size_t i = 0; i < range->count; filled += range->iov[i++].iov_len)
+        memcpy(range->iov[i].iov_base, stored->bytes->data + range->offset + filled,
+               range->iov[i].iov_len);
+    bucket.downloaded += filled;
+    if (range->progress)
+        range->progress(range->arg, filled);
+    return 0;
+}
