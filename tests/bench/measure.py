@@ -44,7 +44,12 @@ def fill_bucket(emulator: Emulator, workload: Workload) -> None:
 def measure(
     emulator: Emulator, workload: Workload, client: str, binary: Path, time_limit: float, warm: bool
 ) -> Result:
+    if workload.leaves is not None:
+        fill_bucket(emulator, workload)
     with tempfile.TemporaryDirectory(prefix="gcsfuse-bench-") as scratch:
+        local = Path(scratch, "local")
+        local.mkdir()
+        _run_script(workload.prepare, local, local, time_limit)
         setting = Setting(
             url=emulator.url,
             bucket=BUCKET,
@@ -57,10 +62,15 @@ def measure(
         try:
             with CLIENTS[client](setting) as mount:
                 if warm:
-                    _warm_memory(sum(workload.objects.values()) + DAEMON_ALLOWANCE)
-                return _measure_on(mount, emulator, workload, time_limit)
+                    _warm_memory(_bytes_cached(workload) + DAEMON_ALLOWANCE)
+                return _measure_on(mount, emulator, workload, local, time_limit)
         finally:
             setting.path.rmdir()
+
+
+def _bytes_cached(workload: Workload) -> int:
+    """What is written may be cached for the mount, for a temporary file and for the emulator."""
+    return sum(workload.objects.values()) + 3 * sum((workload.leaves or {}).values())
 
 
 def _warm_memory(size: int) -> None:
@@ -73,11 +83,13 @@ def _warm_memory(size: int) -> None:
     mmap.mmap(-1, min(size, free // 2), flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
 
 
-def _measure_on(mount: Mount, emulator: Emulator, workload: Workload, time_limit: float) -> Result:
+def _measure_on(
+    mount: Mount, emulator: Emulator, workload: Workload, local: Path, time_limit: float
+) -> Result:
     emulator.reset_counters()
     cpu_before = mount.cpu_seconds()
     start = time.perf_counter()
-    work = _run_script(workload.script, mount.path, time_limit)
+    work = _run_script(workload.script, mount.path, local, time_limit)
     seconds = time.perf_counter() - start
     counters = emulator.counters()
     result = Result(
@@ -92,15 +104,24 @@ def _measure_on(mount: Mount, emulator: Emulator, workload: Workload, time_limit
         mount.kill()
     elif work != workload.work:
         raise WorkloadError(f"it counted {work} where {workload.work} was due")
+    elif workload.leaves is not None:
+        _check_bucket(emulator, workload.leaves)
     return result
 
 
-def _run_script(script: str, directory: Path, time_limit: float) -> int | None:
+def _check_bucket(emulator: Emulator, expected: dict[str, int]) -> None:
+    files = (emulator.stat(BUCKET, name) for name in emulator.names(BUCKET) if name[-1] != "/")
+    found = {file["name"]: int(file["size"]) for file in files if file}
+    if wrong := sorted(found.items() ^ expected.items()):
+        raise WorkloadError(f"it left the bucket wrong in {len(wrong)} places, such as {wrong[0]}")
+
+
+def _run_script(script: str, directory: Path, local: Path, time_limit: float) -> int | None:
     """The sum of the numbers that the script prints, or None if it ran out of time."""
     shell = subprocess.Popen(
         ["bash", "-e", "-o", "pipefail", "-c", script],
         cwd=directory,
-        env={**os.environ, "LC_ALL": "C"},
+        env={**os.environ, "LC_ALL": "C", "LOCAL": str(local)},
         stdout=subprocess.PIPE,
         start_new_session=True,
     )

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 
 from bench import patterns
-from bench.patterns import MIB
+from bench.patterns import KIB, MIB
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,20 @@ class Workload:
     max_memory: int | None = None
     flags: tuple[str, ...] = ()  # for our daemon
     model: str = "regional"
+    prepare: str = ""  # bash, run beforehand in a local folder that `script` knows as $LOCAL
+    leaves: dict[str, int] | None = None  # every file in the bucket once `script` has ended
+
+
+def counted_dd(operands: str) -> str:
+    return f"dd {operands} 2>&1 | awk '/bytes/ {{print $1}}'"
 
 
 def dd(name: str) -> str:
-    return f"dd if={name} of=/dev/null bs=1M 2>&1 | awk '/bytes/ {{print $1}}'"
+    return counted_dd(f"if={name} of=/dev/null bs=1M")
+
+
+def fill(name: str, size: int, block: int) -> str:
+    return counted_dd(f"if=/dev/zero of={name} bs={block} count={size // block}")
 
 
 def cat(name: str) -> str:
@@ -36,6 +46,10 @@ def pattern(kind: str, name: str) -> str:
 
 def all_workloads(shrink: int = 1) -> list[Workload]:
     """The workloads, with every object `shrink` times smaller."""
+    return read_workloads(shrink) + write_workloads(shrink) + name_workloads()
+
+
+def read_workloads(shrink: int) -> list[Workload]:
     gib = 1024 * MIB // shrink
     shards = {f"shard-{index}": gib // 4 for index in range(8)}
     columns = gib // patterns.GROUP_SIZE * len(patterns.COLUMN_OFFSETS)
@@ -84,4 +98,48 @@ def all_workloads(shrink: int = 1) -> list[Workload]:
             max_memory=44 * MIB,
             flags=("--memory-limit=44",),
         ),
+    ]
+
+
+def write_workloads(shrink: int) -> list[Workload]:
+    gib = 1024 * MIB // shrink
+    shards = {f"shard-{index}": gib // 32 for index in range(32)}
+    each = fill("$shard", gib // 32, 64 * KIB)
+    side_by_side = f"for shard in {' '.join(shards)}; do {each} & done; wait"
+    return [
+        Workload("write", {}, fill("big", gib, MIB), work=gib, speedup=3, leaves={"big": gib}),
+        Workload("write-32", {}, side_by_side, work=gib, speedup=1.5, leaves=shards),
+        Workload(
+            "write-32-128",
+            {},
+            side_by_side,
+            work=gib,
+            speedup=1,
+            max_memory=128 * MIB,
+            flags=("--memory-limit=128",),
+            leaves=shards,
+        ),
+    ]
+
+
+def small_files(directory: str, count: int) -> dict[str, int]:
+    return {f"{directory}/{index}": 8 * KIB for index in range(count)}
+
+
+def name_workloads() -> list[Workload]:
+    # rclone cannot rename or remove a directory that has no marker.
+    tree = {"d/": 0, **small_files("d", 200)}
+    return [
+        Workload(
+            "untar",
+            {},
+            'tar xf "$LOCAL/d.tar"; sync .',
+            work=0,
+            speedup=1.5,
+            prepare="mkdir d; for i in {0..99}; do head -c 8K /dev/urandom >d/$i; done;"
+            " tar cf d.tar d",
+            leaves=small_files("d", 100),
+        ),
+        Workload("rename-dir", tree, "mv d e", work=0, speedup=8, leaves=small_files("e", 200)),
+        Workload("remove", tree, "rm -r d; sync .", work=0, speedup=1, leaves={}),
     ]
