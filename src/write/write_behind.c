@@ -64,8 +64,11 @@ static TASK_FN void start_parts(struct draft *draft)
 {
     struct extent part;
 
-    if (!has_a_part_to_send(draft) || !parts_are_allowed(draft))
+    if (has_a_part_to_send(draft) && !parts_are_allowed(draft)) {
+        /* Asking may cost a request, so it is not done at every write. A commit asks for itself. */
+        draft->keeps_local |= !draft->committing && !task_cancelled();
         return;
+    }
     while (has_a_part_to_send(draft) && !task_cancelled()) {
         /* A commit has the objects of the draft to itself. */
         if (draft->committing)
