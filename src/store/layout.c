@@ -34,6 +34,24 @@ int layout_get(struct layout_cache *cache, struct layout *layout)
     return result;
 }
 
+struct layout layout_peek(struct layout_cache *cache)
+{
+    int64_t now = cache->known ? 0 : g_get_monotonic_time();
+
+    if (!cache->known && now >= cache->next_peek) {
+        cache->peek_interval = CLAMP(2 * cache->peek_interval, SECOND, 10 * MINUTE);
+        cache->next_peek = now + cache->peek_interval;
+        layout_prefetch(cache);
+    }
+    return cache->layout;
+}
+
+void layout_await(struct layout_cache *cache, int64_t patience)
+{
+    if (cache->fetching)
+        waitq_wait(&cache->fetched, patience);
+}
+
 int layout_refresh(struct layout_cache *cache)
 {
     if (cache->known || g_get_monotonic_time() < cache->next_refresh)

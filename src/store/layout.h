@@ -20,6 +20,8 @@ struct layout_cache {
     bool known;
     bool fetching;
     int64_t next_refresh;
+    int64_t next_peek;
+    int64_t peek_interval;
     struct waitq fetched;
     struct task_group lookups;
 };
@@ -29,6 +31,12 @@ TASK_FN void layout_prefetch(struct layout_cache *cache);
 
 /* Gives the layout, or a flat one if the lookup fails. Returns 0 or -ECANCELED. */
 TASK_FN int layout_get(struct layout_cache *cache, struct layout *layout);
+
+/* For a read: what is known, without waiting. Now and then it starts a lookup if one is needed. */
+struct layout layout_peek(struct layout_cache *cache);
+
+/* Waits for a lookup in progress, but no longer than `patience`. */
+TASK_FN void layout_await(struct layout_cache *cache, int64_t patience);
 
 /* For a change: as layout_get, but after a lookup that failed, a burst of changes makes no more. */
 TASK_FN int layout_refresh(struct layout_cache *cache);

@@ -76,6 +76,14 @@ struct object *object_new(const struct object *model)
     return &counted->object;
 }
 
+struct object *object_renamed(const struct object *object, const char *name)
+{
+    struct object model = *object;
+
+    model.name = name;
+    return object_new(&model);
+}
+
 struct object *object_ref(const struct object *object)
 {
     struct counted *counted = counted_of(object);

@@ -31,6 +31,9 @@ struct object *object_ref(const struct object *object);
 void object_unref(struct object *object);
 DEFINE_AUTO(object, object_unref)
 
+/* A copy under another name. */
+struct object *object_renamed(const struct object *object, const char *name);
+
 /* The bytes of memory that it takes. */
 size_t object_footprint(const struct object *object);
 

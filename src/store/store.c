@@ -2,10 +2,15 @@
 
 #include "base/error.h"
 #include "store/change.h"
+#include "store/dirs.h"
 #include "store/json/explain.h"
+#include "store/json/folders.h"
 #include "store/json/objects.h"
 #include "store/json/read.h"
 #include "store/state.h"
+
+/* A mount starts without the layout rather than wait longer for it. */
+#define LAYOUT_PATIENCE (2 * SECOND)
 
 static TASK_FN int fetch_layout(void *api, struct layout *layout)
 {
@@ -60,8 +65,10 @@ bool store_verify(struct store *store, int64_t patience, GError **error)
 
     int result = task_group_join(&group);
 
-    if (result == 0)
+    if (result == 0) {
+        layout_await(&store->layout, LAYOUT_PATIENCE);
         return true;
+    }
     if (waited == -ECANCELED)
         return fail_with(error, ECANCELED, "interrupted while waiting for the bucket");
     if (result == -ECANCELED)
@@ -106,7 +113,7 @@ int store_stat(struct store *store, const char *name, struct object **object)
 int store_list(struct store *store, const struct store_query *query, struct store_page *page)
 {
     if (can_begin_a_name(store, query->prefix))
-        return api_list(&store->api, query, page);
+        return api_list(&store->api, query, store_has_folders(store), page);
     *page = (struct store_page){.objects = g_ptr_array_new(), .dirs = g_ptr_array_new()};
     return 0;
 }
@@ -139,8 +146,38 @@ static TASK_FN int find_first(struct store *store, const char *prefix, struct ob
     return *first ? 0 : -ENOENT;
 }
 
+struct folder_probe {
+    struct api *api;
+    const char *name;
+};
+
+static TASK_FN int probe_folder(void *arg)
+{
+    struct folder_probe *probe = arg;
+
+    return api_get_folder(probe->api, probe->name);
+}
+
+/* The marker, if there is one, holds the folder's mode and owner. */
+static TASK_FN int find_folder(struct store *store, const char *dir, struct object **marker)
+{
+    struct folder_probe probe = {&store->api, dir};
+    struct task_group side = {0};
+
+    *marker = NULL;
+    task_group_spawn(&side, probe_folder, &probe);
+
+    int has_marker = api_stat(&store->api, dir, marker);
+    int has_folder = task_group_join(&side);
+
+    return has_marker == -ENOENT ? has_folder : has_marker;
+}
+
 int store_find_dir(struct store *store, const char *dir, struct object **marker)
 {
+    if (store_has_folders(store))
+        return can_be_a_name(store, dir) ? find_folder(store, dir, marker) : -ENOENT;
+
     AUTO(object) first = NULL;
     int result = find_first(store, dir, &first);
 

@@ -39,8 +39,8 @@ size_t store_name_max(const struct store *store);
 /* A name that the bucket cannot hold gives -ENOENT, with no request. */
 TASK_FN int store_stat(struct store *store, const char *name, struct object **object);
 
-/* Whether `dir` is a directory: -ENOENT if it has no marker and nothing is under it. `marker` is
- * the object named `dir`, or NULL for a directory that other names only imply. */
+/* Whether `dir` is a directory: -ENOENT if it has no folder, no marker and nothing under it.
+ * `marker` is the object named `dir`, or NULL if there is none. */
 TASK_FN int store_find_dir(struct store *store, const char *dir, struct object **marker);
 
 struct store_query {

@@ -65,6 +65,16 @@ static int result_of_status(const struct call *call, int status, bool anonymous)
     }
 }
 
+/* Only the message tells the conflicts of folders from two changes of one object at once. */
+static int result_of_conflict(const char *message)
+{
+    if (strstr(message, "already exists"))
+        return -EEXIST;
+    if (strstr(message, "is not empty"))
+        return -ENOTEMPTY;
+    return strstr(message, "parent folder does not exist") ? -ESTALE : -EBADMSG;
+}
+
 /* What a refusal means when only a change can meet it, or 0. */
 static int result_of_change(const struct call *call, int status, const json_t *error)
 {
@@ -79,8 +89,7 @@ static int result_of_change(const struct call *call, int status, const json_t *e
     if (status == 403 && (g_str_equal(reason, "retentionPolicyNotMet") ||
                           g_str_equal(reason, "objectUnderActiveHold")))
         return -EPERM;
-    /* Two changes of one object at the same moment. */
-    return status == 409 ? -EBADMSG : 0;
+    return status == 409 ? result_of_conflict(json_string_at(error, "message") ?: "") : 0;
 }
 
 static int judge_refusal(struct call *call, const struct http_request *request, bool anonymous)
@@ -255,8 +264,9 @@ int call_run(struct call *call)
         call->idempotency = random_id_new();
 
     int result = keep_trying(call);
+    bool lost_race = result == -ESTALE || result == -EEXIST || result == -ENOTEMPTY;
     bool ordinary =
-        result == -ECANCELED || result == call->if_missing || (call->changes && result == -ESTALE);
+        result == -ECANCELED || result == call->if_missing || (call->changes && lost_race);
 
     if (result < 0 && !ordinary && !call->quiet)
         log_call(SEVERITY_ERROR, call, "%s", call->failure.cause);

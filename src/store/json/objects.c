@@ -33,6 +33,7 @@ int api_stat(struct api *api, const char *name, struct object **object)
 struct listing {
     const struct store_query *query;
     struct store_page *page;
+    bool with_folders;
 };
 
 static int accept_page(struct call *call, const struct http_request *request)
@@ -43,8 +44,9 @@ static int accept_page(struct call *call, const struct http_request *request)
         call, decode_page(request->reply, call->api->prefix, listing->query, listing->page));
 }
 
-static GString *listing_url(const struct api *api, const struct store_query *query)
+static GString *listing_url(const struct api *api, const struct listing *listing)
 {
+    const struct store_query *query = listing->query;
     GString *url = g_string_append(url_new(api, ""), "/o");
 
     url_param_name(url, api, "prefix", query->prefix);
@@ -53,6 +55,7 @@ static GString *listing_url(const struct api *api, const struct store_query *que
     if (!query->recursive) {
         url_param(url, "delimiter", "/");
         url_param(url, "includeTrailingDelimiter", "true");
+        url_param(url, "includeFoldersAsPrefixes", listing->with_folders ? "true" : NULL);
     }
     if (query->limit > 0)
         url_param_number(url, "maxResults", query->limit);
@@ -68,7 +71,7 @@ static struct call listing_call(struct api *api, struct listing *listing)
         .action = "list",
         .name = listing->query->prefix,
         .method = "GET",
-        .url = listing_url(api, listing->query),
+        .url = listing_url(api, listing),
         .accept = accept_page,
         .arg = listing,
         .latency = listing->query->limit == 1 ? &api->lookups : &api->listings,
@@ -76,9 +79,10 @@ static struct call listing_call(struct api *api, struct listing *listing)
     };
 }
 
-int api_list(struct api *api, const struct store_query *query, struct store_page *page)
+int api_list(struct api *api, const struct store_query *query, bool with_folders,
+             struct store_page *page)
 {
-    struct listing listing = {query, page};
+    struct listing listing = {query, page, with_folders};
     struct call call = listing_call(api, &listing);
 
     return call_run(&call);

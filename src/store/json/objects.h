@@ -5,7 +5,8 @@
 #include "store/layout.h"
 
 TASK_FN int api_stat(struct api *api, const char *name, struct object **object);
-TASK_FN int api_list(struct api *api, const struct store_query *query, struct store_page *page);
+TASK_FN int api_list(struct api *api, const struct store_query *query, bool with_folders,
+                     struct store_page *page);
 
 /* Lists one entry. Logs no failure, but leaves the latest in `failure`, also when cancelled. */
 TASK_FN int api_probe(struct api *api, struct call_failure *failure);

@@ -1,0 +1,166 @@
+#include "store/json/folders.h"
+
+#include <errno.h>
+
+#include "base/json.h"
+#include "base/log.h"
+#include "store/json/call.h"
+#include "store/json/url.h"
+#include "store/retry.h"
+
+#define FIRST_POLL (20 * MILLISECOND)
+#define SLOWEST_POLL SECOND
+
+static struct call folder_call(struct api *api, const char *action, const char *method,
+                               const char *name)
+{
+    struct call call = {.api = api,
+                        .action = action,
+                        .name = name,
+                        .method = method,
+                        .url = url_new(api, ""),
+                        .changes = !g_str_equal(method, "GET")};
+
+    url_add_name(call.url, api, "folders", name);
+    return call;
+}
+
+int api_get_folder(struct api *api, const char *name)
+{
+    struct call call = folder_call(api, "look up folder", "GET", name);
+
+    call.latency = &api->lookups;
+    call.if_missing = -ENOENT;
+    return call_run(&call);
+}
+
+int api_create_folder(struct api *api, const char *name)
+{
+    g_autofree char *full_name = g_strconcat(api->prefix, name, NULL);
+    g_autoptr(json_t) body = json_pack("{ss}", "name", full_name);
+    g_autofree char *json = json_dumps(body, JSON_COMPACT);
+    struct call call = {.api = api,
+                        .action = "create folder",
+                        .name = name,
+                        .method = "POST",
+                        .url = g_string_append(url_new(api, ""), "/folders?recursive=true"),
+                        .json = json,
+                        .changes = true};
+    int result = call_run(&call);
+
+    /* A folder bears no mark of its maker, so after a lost reply it counts as ours. */
+    if (result == -EEXIST)
+        return call.in_doubt ? 0 : -ESTALE;
+    return result;
+}
+
+int api_delete_folder(struct api *api, const char *name)
+{
+    struct call call = folder_call(api, "delete folder", "DELETE", name);
+
+    call.if_missing = -ENOENT;
+
+    int result = call_run(&call);
+
+    return result == -ENOENT && call.in_doubt ? 0 : result;
+}
+
+struct operation {
+    char *id;
+    bool done;
+    int result;
+};
+
+/* Failures of an operation are gRPC codes. */
+static int result_of_code(json_int_t code)
+{
+    switch (code) {
+    case 5:
+    case 9:
+        return -ESTALE;
+    case 6:
+        return -EEXIST;
+    case 7:
+    case 16:
+        return -EACCES;
+    case 4:
+    case 8:
+    case 10:
+    case 13:
+    case 14:
+        return -EAGAIN;
+    default:
+        return -EIO;
+    }
+}
+
+static int accept_operation(struct call *call, const struct http_request *request)
+{
+    struct operation *operation = call->arg;
+    g_autoptr(json_t) reply = json_loadb(request->reply->str, request->reply->len, 0, NULL);
+    const json_t *error = json_object_get(reply, "error");
+    const char *id = strrchr(json_string_at(reply, "name") ?: "", '/');
+
+    operation->done = json_is_true(json_object_get(reply, "done"));
+    if (!operation->done && !id)
+        return call_require_decoded(call, false);
+    if (!operation->done && !operation->id)
+        operation->id = g_uri_escape_string(id + 1, NULL, FALSE);
+    if (operation->done && error) {
+        operation->result = result_of_code(json_integer_value(json_object_get(error, "code")));
+        log_warning("Renaming the folder %s failed: %s", call->name,
+                    json_string_at(error, "message") ?: "the server gave no reason");
+    }
+    return 0;
+}
+
+static TASK_FN int poll_operation(struct api *api, const char *name, struct operation *operation)
+{
+    struct call call = {.api = api,
+                        .action = "follow the renaming of",
+                        .name = name,
+                        .method = "GET",
+                        .url = url_new(api, ""),
+                        .accept = accept_operation,
+                        .arg = operation,
+                        .latency = &api->lookups};
+
+    g_string_append_printf(call.url, "/operations/%s", operation->id);
+    return call_run(&call);
+}
+
+/* Sets `in_doubt` if the rename may have been made, or be under way, whatever the result. */
+static TASK_FN int rename_once(struct api *api, const char *from, const char *to, bool *in_doubt)
+{
+    struct operation operation = {0};
+    struct call call = folder_call(api, "rename folder", "POST", from);
+
+    call.accept = accept_operation;
+    call.arg = &operation;
+    call.if_missing = -ESTALE;
+    url_add_name(call.url, api, "renameTo/folders", to);
+
+    int result = call_run(&call);
+
+    for (int64_t pause = FIRST_POLL; result == 0 && !operation.done;
+         pause = MIN(2 * pause, SLOWEST_POLL))
+        result = task_sleep(pause) ?: poll_operation(api, from, &operation);
+    *in_doubt |= call.in_doubt || (operation.id && !operation.done);
+    g_free(operation.id);
+    return result ?: operation.result;
+}
+
+int api_rename_folder(struct api *api, const char *from, const char *to)
+{
+    struct retry retry = {0};
+    bool in_doubt = false;
+    int result;
+
+    while ((result = rename_once(api, from, to, &in_doubt)) == -EAGAIN)
+        if (task_sleep(retry_pause(&retry, SETBACK_TRANSIENT, g_random_double())) < 0)
+            return -ECANCELED;
+    if (result < 0 && in_doubt && api_get_folder(api, from) == -ENOENT &&
+        api_get_folder(api, to) == 0)
+        return 0;
+    return result;
+}

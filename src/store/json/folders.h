@@ -1,0 +1,16 @@
+/* The folder calls of a bucket with a hierarchical namespace. Names end in "/". */
+#pragma once
+
+#include "store/json/api.h"
+
+/* 0 or -ENOENT. */
+TASK_FN int api_get_folder(struct api *api, const char *name);
+
+/* Makes any missing parents too. -ESTALE if it exists. */
+TASK_FN int api_create_folder(struct api *api, const char *name);
+
+/* -ENOENT if it is missing, and -ENOTEMPTY. */
+TASK_FN int api_delete_folder(struct api *api, const char *name);
+
+/* Waits for the operation to end. -EEXIST if `to` exists, and -ESTALE if `from` does not. */
+TASK_FN int api_rename_folder(struct api *api, const char *from, const char *to);
