@@ -10,6 +10,7 @@
 #include "fs/file.h"
 #include "fs/lookup.h"
 #include "fs/metadata.h"
+#include "store/dirs.h"
 
 int name_new_object(const struct node *dir, const char *name, enum node_kind kind, char **path)
 {
@@ -54,6 +55,11 @@ static GHashTable *first_metadata(struct node *dir, const struct fs_template *te
     return changes;
 }
 
+static gboolean is_unset(void *key, void *value, void *unused)
+{
+    return !value;
+}
+
 static TASK_FN int upload(struct node *dir, const char *path, const struct fs_template *template,
                           struct object **made)
 {
@@ -62,11 +68,17 @@ static TASK_FN int upload(struct node *dir, const char *path, const struct fs_te
     struct store_body body = {&chunk, chunk.length > 0, crc32c_extend(0, content, chunk.length)};
     g_autoptr(GHashTable) changes = first_metadata(dir, template);
 
+    g_hash_table_foreach_remove(changes, is_unset, NULL);
+
+    bool has_attributes = g_hash_table_size(changes) > 0;
+
     put_mtime(changes, timestamp_now());
 
     g_autoptr(GPtrArray) metadata = metadata_merge(NULL, changes);
     struct store_target target = {.name = path, .metadata = (pairs)metadata->pdata};
 
+    if (S_ISDIR(template->mode))
+        return store_make_dir(dir->fs->store, path, target.metadata, has_attributes, made);
     return store_upload(dir->fs->store, &target, &body, made);
 }
 

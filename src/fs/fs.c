@@ -2,6 +2,7 @@
 
 #include "base/timestamp.h"
 #include "fs/commit.h"
+#include "store/dirs.h"
 
 #define COLLECTION_INTERVAL (MINUTE * 60 * 24)
 
@@ -27,6 +28,11 @@ struct fs *fs_new(const struct fs_config *config, struct store *store, struct st
                       .own_gid = getgid()};
     fs->root = node_new_root(fs);
     return fs;
+}
+
+bool fs_shows_unmarked_dirs(const struct fs *fs)
+{
+    return store_has_folders(fs->store) || fs->config.implicit_dirs;
 }
 
 void fs_note_upload(struct fs *fs)

@@ -24,7 +24,7 @@ static TASK_FN int probe_dir(const struct fs *fs, const char *path, struct objec
 {
     g_autofree char *prefix = g_strconcat(path, "/", NULL);
 
-    if (fs->config.implicit_dirs)
+    if (fs_shows_unmarked_dirs(fs))
         return store_find_dir(fs->store, prefix, marker);
     return store_stat(fs->store, prefix, marker);
 }

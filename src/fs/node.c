@@ -1,6 +1,7 @@
 #include "fs/node.h"
 
 #include "base/timestamp.h"
+#include "store/dirs.h"
 
 /* A node's slot in its parent's table, and malloc's headers. */
 #define NODE_OVERHEAD 96
@@ -305,7 +306,7 @@ static void vacate(struct node *node)
 
     node->changed = timestamp_now();
     node_unref(node_make(dir, node->name, NODE_MISSING, NULL));
-    if (!dir->object) {
+    if (!dir->object && !store_has_folders(dir->fs->store)) {
         dir->dir->emptied = true;
         dir->known_at = node_clock();
         refresh_locality(dir);

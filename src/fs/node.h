@@ -81,6 +81,9 @@ struct fs {
 /* A mount that has shown it may write starts collecting what crashed ones left. Does not yield. */
 void fs_note_upload(struct fs *fs);
 
+/* Whether a directory shows even with no marker. */
+bool fs_shows_unmarked_dirs(const struct fs *fs);
+
 /* A clock for `known_at`, which never gives the same time twice. */
 int64_t node_clock(void);
 

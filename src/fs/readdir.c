@@ -76,7 +76,7 @@ static TASK_FN int start_listing(struct dir_handle *handle)
         return -ENOENT;
     handle->pager = pager_new(handle->dir);
     handle->listing = (struct listing){.prefix = pager_prefix(handle->pager),
-                                       .implicit_dirs = handle->dir->fs->config.implicit_dirs};
+                                       .implicit_dirs = fs_shows_unmarked_dirs(handle->dir->fs)};
     handle->all_fetched = false;
     handle->skipped = false;
     handle->window_offset = FIRST_NAME_OFFSET;

@@ -4,6 +4,7 @@
 
 #include "fs/claim.h"
 #include "fs/file.h"
+#include "store/dirs.h"
 
 /* The marker, and one thing more. */
 #define ENOUGH_TO_TELL 2
@@ -58,7 +59,7 @@ static TASK_FN int delete_dir(struct node *dir)
     AUTO(object) marker = NULL;
     int result = dir->dir->locals ? -ENOTEMPTY : check_empty(dir->fs->store, prefix, &marker);
 
-    return result == 0 && marker ? store_delete(dir->fs->store, marker) : result;
+    return result ?: store_remove_dir(dir->fs->store, prefix, marker);
 }
 
 static TASK_FN int remove_name(struct node *dir, const char *name, enum node_kind kind)

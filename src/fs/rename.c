@@ -4,6 +4,7 @@
 #include "fs/commit.h"
 #include "fs/create.h"
 #include "fs/file.h"
+#include "fs/move_folder.h"
 #include "fs/move_tree.h"
 #include "fs/remove.h"
 
@@ -62,7 +63,9 @@ static TASK_FN int move_dir(const struct renaming *renaming)
 
     int result = check_empty(dir->fs->store, renaming->new_path, &marker);
 
-    return result < 0 ? result : move_tree(dir, renaming->new_path, marker);
+    if (result == 0)
+        result = move_folder(dir, renaming->new_path, marker);
+    return result == -EOPNOTSUPP ? move_tree(dir, renaming->new_path, marker) : result;
 }
 
 static TASK_FN int rename_dir(const struct renaming *renaming)
