@@ -35,7 +35,7 @@ static TASK_FN int upload(struct draft *draft, const struct map *slice)
 
     if (result == 0)
         result = body_upload(draft->store, &(struct store_target){.name = name}, local, &part);
-    if (result < 0)
+    if (result != 0)
         return result;
     draft_settle_into(draft, slice, part, REMOTE_PART);
     return part->size == extent_length(slice->extent) ? 0 : -EIO;
