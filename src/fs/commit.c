@@ -178,6 +178,11 @@ int fs_flush(struct handle *handle, pid_t thread)
     return fs_sync(handle);
 }
 
+void fs_note_unheard(struct handle *handle)
+{
+    handle->node->file->refused = 0;
+}
+
 int fs_syncdir(struct node *dir)
 {
     unsigned losses = dir->fs->losses;

@@ -82,6 +82,17 @@ static bool is_start_of(const struct node *node, const struct object *original, 
            (length == 0 || (file->original == original && file->copied == file->version));
 }
 
+/* The original may be gone by the time that the copy is closed. But more may follow it, as in
+ * `cat a b > f`, so a commit now must not take the place of older content. */
+static TASK_FN int secure_copy(struct node *node, const struct object *original)
+{
+    bool replaces_content = node->object && node->object->size > 0;
+
+    if (replaces_content && draft_keep_aside(node->file->draft, original, false) == 0)
+        return 0;
+    return commit_for_caller(node);
+}
+
 static TASK_FN int64_t copy_on_server(struct handle *to, const struct object *original,
                                       uint64_t offset, uint64_t length, pid_t thread)
 {
@@ -96,10 +107,21 @@ static TASK_FN int64_t copy_on_server(struct handle *to, const struct object *or
     file->original = object_ref(original);
     file->copied = file->version;
 
-    /* At once, since the original may be gone by the time that the copy is closed. */
-    int result = end == original->size ? commit_for_caller(to->node) : 0;
+    int result = end == original->size ? secure_copy(to->node, original) : 0;
 
     return result < 0 ? result : (int64_t)(end - offset);
+}
+
+/* A copy that failed on its source would look like a conflict over its destination. */
+static TASK_FN bool detach_if_replaced(struct node *node)
+{
+    AUTO(object) now = NULL;
+    int result = store_stat(node->fs->store, node->object->name, &now);
+    bool replaced = result == 0 ? now->generation != node->object->generation : result == -ENOENT;
+
+    if (replaced && !file_is_dirty(node))
+        node_detach(node);
+    return replaced;
 }
 
 int64_t fs_copy(struct handle *from, uint64_t from_offset, struct handle *to, uint64_t to_offset,
@@ -118,7 +140,7 @@ int64_t fs_copy(struct handle *from, uint64_t from_offset, struct handle *to, ui
     claim_locks(&claim, node, to->node);
     if (file_is_dirty(node) || !node_is_linked(node) || !node_is_linked(to->node) ||
         !is_start_of(to->node, node->object, to_offset) ||
-        length < MIN(node->object->size - from_offset, LONG_COPY_STEP))
+        length < MIN(node->object->size - from_offset, LONG_COPY_STEP) || detach_if_replaced(node))
         return -EOPNOTSUPP;
     return copy_on_server(destination, node->object, from_offset, length, thread);
 }

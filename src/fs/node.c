@@ -255,8 +255,14 @@ struct node *node_learn(struct node *dir, const char *name, enum node_kind kind,
     if (!known)
         return add_child(dir, name, kind, object,
                          began < dir->dir->forgot_up_to ? NEVER_KNOWN : began);
-    if (known->known_at > began || is_changing(known))
+    if (known->known_at > began)
         return known;
+    if (is_changing(known)) {
+        /* It may stay as it is, and would then seem to have been left out of this listing. */
+        if (!known->local)
+            dir->dir->forgot_at = node_clock();
+        return known;
+    }
     if (is_still(known, kind, object)) {
         renew(known, object, began);
         return known;

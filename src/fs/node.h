@@ -20,7 +20,7 @@ enum node_kind {
 struct directory {
     GHashTable *children; /* name to node */
     int64_t listed_at;    /* when the last listing that ran to its end began */
-    int64_t forgot_at;    /* when a child that exists last left the cache */
+    int64_t forgot_at;    /* when a child that exists was last dropped or passed over */
     int64_t forgot_up_to; /* the latest `known_at` of any child that has left the cache */
     GHashTable *locals;   /* the set of children that are `local`; NULL if there are none */
     struct first_page *first_page;

@@ -101,15 +101,22 @@ static TASK_FN void on_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_
                              caller_of(req).thread));
 }
 
+/* A reply fails if its caller has been killed. */
+static void reply_committed(fuse_req_t req, struct handle *handle, int result)
+{
+    if (fuse_reply_err(req, -result) != 0 && result < 0)
+        fs_note_unheard(handle);
+}
+
 static TASK_FN void on_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
-    reply_status(req, fs_flush(file_of(info), caller_of(req).thread));
+    reply_committed(req, file_of(info), fs_flush(file_of(info), caller_of(req).thread));
 }
 
 static TASK_FN void on_fsync(fuse_req_t req, fuse_ino_t ino, int data_only,
                              struct fuse_file_info *info)
 {
-    reply_status(req, fs_sync(file_of(info)));
+    reply_committed(req, file_of(info), fs_sync(file_of(info)));
 }
 
 static TASK_FN void on_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
