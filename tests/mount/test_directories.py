@@ -65,6 +65,7 @@ def test_entries_agree_with_stat(bucket, mount):
     assert len({entry.inode() for entry in entries}) == 3
 
 
+@pytest.mark.kinds("flat")
 def test_a_held_directory_that_vanishes_and_returns_still_works(bucket, mount):
     bucket.put("d/old", b"")
     root = mount("--metadata-cache-ttl-secs=0").path

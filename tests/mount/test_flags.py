@@ -58,6 +58,7 @@ def test_a_prefix_as_the_root(bucket, mount, source, flags):
     assert listing(root) == ["d"]
 
 
+@pytest.mark.kinds("flat")
 def test_implicit_dirs_can_be_turned_off(bucket, mount):
     bucket.put_many({"implied/f": b"", "marked/": b"", "marked/f": b""})
     root = mount("--implicit-dirs=false").path

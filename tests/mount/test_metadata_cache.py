@@ -2,6 +2,7 @@
 
 import os
 
+import pytest
 from harness.process import wait_until
 from support import listing, together
 
@@ -75,6 +76,7 @@ def test_a_replaced_object_is_a_new_inode(bucket, mount):
         assert file.stat().st_ino != old
 
 
+@pytest.mark.kinds("flat")
 def test_a_cold_lookup_asks_for_object_and_prefix_side_by_side(emulator, bucket, mount):
     bucket.put("d/f", b"")
     root = mount().path
@@ -102,6 +104,7 @@ def test_lookups_in_one_directory_overlap(emulator, bucket, mount):
     assert emulator.counters().peak_in_flight["stat"] >= 4
 
 
+@pytest.mark.kinds("flat")
 def test_concurrent_lookups_of_one_name_share_a_request(emulator, bucket, mount):
     bucket.put("f", b"")
     root = mount().path
