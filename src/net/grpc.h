@@ -72,8 +72,8 @@ void grpc_send_end(struct grpc_stream *stream);
  * After -ETIMEDOUT or -ECANCELED the call goes on, and this may be called again. */
 TASK_FN int grpc_receive_begin(struct grpc_stream *stream, size_t *length, int64_t timeout);
 
-/* Fill the memory with the next bytes of the message, which must have that many left. Bytes that
- * come during the wait land there directly, so long reads are the cheapest. */
+/* Fill the memory with the next bytes of the message, or end the call with GRPC_INTERNAL if it has
+ * too few. Bytes that come during the wait land there directly, so long reads are the cheapest. */
 TASK_FN int grpc_readv(struct grpc_stream *stream, const struct iovec *iov, size_t count,
                        int64_t timeout);
 TASK_FN int grpc_read(struct grpc_stream *stream, void *buffer, size_t length, int64_t timeout);
