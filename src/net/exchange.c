@@ -1,6 +1,8 @@
 #include "net/exchange.h"
 
 #include <errno.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 
 #define HEADER_LIMIT (128 * KIB)
 #define BULK_BUFFER (192 * KIB)
@@ -158,6 +160,22 @@ static int on_connected(void *arg, char *peer, char *local, int peer_port, int l
     return CURL_PREREQFUNC_OK;
 }
 
+/* libcurl goes by OpenSSL's oldest error. A wrong signature leaves some ahead of "verification
+ * failed", and would pass for a failure of the network. */
+static int verify_chain(X509_STORE_CTX *chain, void *unused)
+{
+    bool trusted = X509_verify_cert(chain) > 0;
+
+    ERR_clear_error();
+    return trusted;
+}
+
+static CURLcode on_tls_context(CURL *easy, void *context, void *unused)
+{
+    SSL_CTX_set_cert_verify_callback(context, verify_chain, NULL);
+    return CURLE_OK;
+}
+
 static void set_connection_options(CURL *easy, const struct http_request *request,
                                    const struct http_config *config)
 {
@@ -171,6 +189,7 @@ static void set_connection_options(CURL *easy, const struct http_request *reques
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, config->user_agent);
+    curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
     if (certificates)
         curl_easy_setopt(easy, CURLOPT_CAINFO, certificates);
     /* With no folder of certificates, libcurl parses the bundle once, not once a connection. */

@@ -50,6 +50,14 @@ def test_an_unknown_authority(https_emulator, mount_error, tmp_path):
     assert server.counters().total == 0
 
 
+def test_an_authority_with_the_right_name_and_another_key(https_emulator, mount_error, tmp_path):
+    (tmp_path / "other").mkdir()
+    server, namesake = https_emulator(), Authority(tmp_path / "other" / "authority")
+    line = mount_error(url=server.url, env={"SSL_CERT_FILE": str(namesake.certificate)})
+    assert "certificate signature failure" in line
+    assert server.counters().total == 0
+
+
 @pytest.mark.parametrize(
     "certificate, cause",
     [({"host": "elsewhere.invalid"}, "host name"), ({"days_left": -1}, "expired")],
