@@ -67,7 +67,7 @@ void grpc_stream_end(struct grpc_stream *stream, struct grpc_status status, bool
         nghttp2_submit_rst_stream(connection->session, NGHTTP2_FLAG_NONE, stream->id,
                                   NGHTTP2_CANCEL);
     /* If the whole connection was silent while this call starved, the next try needs another. */
-    connection->draining |= connection->heard_at < stream->starved_since;
+    connection->draining |= stream->starved_since && connection->heard_at <= stream->starved_since;
     connection->used_at = g_get_monotonic_time();
     g_hash_table_remove(connection->streams, GINT_TO_POINTER(stream->id));
     grpc_connection_wake(connection);

@@ -262,6 +262,25 @@ TASK_TEST(a_call_that_starved_is_not_retried_on_its_silent_connection)
     finish(stream);
 }
 
+TASK_TEST(a_connection_that_falls_silent_inside_a_message_is_left_too)
+{
+    start((struct grpc_config){0});
+    struct grpc_stream *stream = call();
+    int peer = accept_call();
+    char text[3];
+    size_t length;
+
+    put_headers(peer, 1, 0, REPLY_HEADERS);
+    put_data(peer, 1, "\0\0\0\0\3");
+    ck_assert_int_eq(grpc_receive_begin(stream, &length, PATIENCE), 0);
+    put_data(peer, 1, "o");
+    ck_assert_int_eq(grpc_read(stream, text, sizeof text, BRIEFLY), -ETIMEDOUT);
+    grpc_stream_free(stream);
+    stream = call();
+    accept_call();
+    finish(stream);
+}
+
 TASK_TEST(streams_are_spread_and_an_idle_connection_closes)
 {
     start((struct grpc_config){.connections = 2, .idle_timeout = BRIEFLY});
@@ -374,6 +393,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, goaway_spares_accepted_calls_and_new_ones_go_elsewhere);
     tcase_add_test(tcase, a_peer_is_dead_once_it_ignores_a_ping);
     tcase_add_test(tcase, a_call_that_starved_is_not_retried_on_its_silent_connection);
+    tcase_add_test(tcase, a_connection_that_falls_silent_inside_a_message_is_left_too);
     tcase_add_test(tcase, streams_are_spread_and_an_idle_connection_closes);
     tcase_add_test(tcase, the_window_covers_only_the_loan_and_the_memory_of_the_reader);
     tcase_add_test(tcase, chunks_make_one_message_and_freeing_keeps_the_half_close);
