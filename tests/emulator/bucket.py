@@ -7,9 +7,10 @@ from typing import Any, Sequence
 
 from emulator.content import Content
 from emulator.errors import Refusal, invalid, not_found
-from emulator.listing import Page, Selection, list_page
+from emulator.listing import MAX_PAGE, Page, Selection, list_page
 from emulator.objects import (MAX_OBJECT_BYTES, UNCONDITIONAL, Attributes, Conditions, Object,
                               check_name, merge_attributes)
+from emulator.settings import Settings
 
 MAX_COMPOSE_SOURCES = 32
 MAX_COMPONENT_COUNT = 2**31 - 1
@@ -46,6 +47,7 @@ class Source:
 class Bucket:
     name: str
     write_rate: WriteRate
+    settings: Settings
     requester_pays: bool = False
     storage_class: str = "STANDARD"
     retention: float | None = None
@@ -63,9 +65,14 @@ class Bucket:
             raise Refusal(403, "forbidden",
                           f"The caller does not have permission to {op} in bucket {self.name}.")
 
+    def admit_json(self, op: str, name: str) -> None:
+        """Refuses what this kind of bucket offers only over gRPC, or not at all."""
+
     def get(self, source: Source) -> Object:
         live = self.objects.get(source.name)
         if live is None or source.generation not in (None, 0, live.generation):
+            if live is None and self.settings.missing_fails_condition:
+                source.conditions.check(None)
             raise not_found(f"No such object: {self.name}/{source.name}")
         source.conditions.check(live)
         return live
@@ -76,6 +83,9 @@ class Bucket:
 
     def catch_up(self) -> None:
         """Completes whatever the bucket does by itself as time passes."""
+
+    def page_limit(self, asked: int | None) -> int:
+        return min(asked or MAX_PAGE, self.settings.page_size or MAX_PAGE, MAX_PAGE)
 
     def page(self, selection: Selection, resume_at: str, limit: int) -> Page:
         return list_page(self.names, selection, resume_at, limit)
@@ -163,8 +173,7 @@ class Bucket:
         changes = {key: value for key, value in changes.items() if key not in fixed}
         amended = replace(live, attributes=merge_attributes(live.attributes, changes),
                           metageneration=live.metageneration + 1, patched=time.time())
-        self.objects[live.name] = amended
-        return amended
+        return self.store(amended)
 
     def remove(self, name: str) -> None:
         del self.objects[name]

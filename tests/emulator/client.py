@@ -10,7 +10,7 @@ from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Iterable, Mapping
+from typing import Any, ClassVar, Iterable, Mapping, Sequence
 from urllib.parse import urlsplit
 
 from multidict import CIMultiDict
@@ -34,6 +34,9 @@ class Counters:
     in_flight: Counter[str]
     bytes_down: int
     bytes_up: int
+    ranges: int
+    flushes: int
+    redirects: int
 
     @property
     def total(self) -> int:
@@ -44,11 +47,14 @@ class Emulator:
     """A context manager. Its calls may come from any thread, and meet no faults or limits."""
 
     url: str
+    grpc_url: str
     pid: int
+    # For each that is running in this process, by its `url`.
+    grpc_urls: ClassVar[dict[str, str]] = {}
 
     def __init__(self, buckets: Iterable[str] = (), model: str = "none",
                  tls: tuple[str | Path, str | Path] | None = None) -> None:
-        self._command = [str(Path(__file__).with_name("run")), "--model", model]
+        self._command = [str(Path(__file__).with_name("run")), "--model", model, "--grpc-port=0"]
         for bucket in buckets:
             self._command += ["--bucket", bucket]
         if tls:
@@ -63,12 +69,15 @@ class Emulator:
         with self._process.stdout as output:
             ready = select.select([output], [], [], START_SECONDS)[0]
             self.url = output.readline().strip() if ready else ""
+            self.grpc_url = output.readline().strip() if ready else ""
+        self.grpc_urls[self.url] = self.grpc_url
         if not self.url:
             self.__exit__()
             raise EmulatorError("the emulator did not start; see its standard error")
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.grpc_urls.pop(self.url, None)
         self._process.kill()
         self._process.wait()
 
@@ -134,6 +143,7 @@ class Emulator:
         return self._post("get", {"bucket": bucket, "name": name})
 
     def stat(self, bucket: str, name: str) -> Resource | None:
+        """The size is the true one, even where clients are shown one that lags."""
         resource: Resource | None = self._call("stat", bucket=bucket, name=name)
         return resource
 
@@ -145,6 +155,15 @@ class Emulator:
 
     def delete(self, bucket: str, name: str) -> None:
         self._call("delete", bucket=bucket, name=name)
+
+    def append(self, bucket: str, name: str, data: bytes) -> Resource:
+        """Creates the object if need be. On a Rapid bucket this takes over from any writer, keeps
+        the generation and leaves the object unfinalized; elsewhere it makes a new generation."""
+        return dict(self._call("append", data, bucket=bucket, name=name))
+
+    def finalize(self, bucket: str, name: str) -> Resource:
+        """Leaves a finalized object as it is."""
+        return dict(self._call("finalize", bucket=bucket, name=name))
 
     def folders(self, bucket: str) -> list[str]:
         """Their sorted names, each ending in a slash. A flat bucket has none."""
@@ -171,7 +190,7 @@ class Emulator:
         """Also empties the log of requests."""
         self._call("reset_counters")
 
-    def add_fault(self, kind: str, op: str | None = None, name: str | None = None,
+    def add_fault(self, kind: str, op: str | Sequence[str] | None = None, name: str | None = None,
                   times: int | None = 1, skip: int = 0, probability: float | None = None,
                   **details: Any) -> None:
         """README.md describes the kinds and their details."""

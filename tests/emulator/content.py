@@ -118,7 +118,11 @@ class Reserve:
             self._data.write(zeros, start)
 
     def take(self, size: int) -> Extent | None:
-        if not MEMORY_LIMIT < size <= self._size - self._taken:
+        """Room for a whole upload, unless that is small enough for the heap."""
+        return self.take_any(size) if size > MEMORY_LIMIT else None
+
+    def take_any(self, size: int) -> Extent | None:
+        if size > self._size - self._taken:
             return None
         self._taken += size
         return Extent(self._data, self._taken - size, size)
@@ -152,6 +156,45 @@ class Spool:
     def finish(self) -> Content:
         source = self._data or b"".join(self._chunks)
         return Content([Extent(source, self._offset, self._size)], self._crc32c)
+
+
+class Growing:
+    """The bytes of an appendable object. A snapshot of them stays as it is, whatever follows."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.crc32c = 0
+        self._extents: list[Extent] = []
+        self._data: DataFile | None = None
+        self._data_size = 0
+
+    def restart(self, content: Content) -> None:
+        self.size, self.crc32c = content.size, content.crc32c()
+        self._extents = list(content.extents(0, content.size, content.size))
+
+    def write(self, chunk: bytes, reserve: Reserve | None = None) -> None:
+        self.crc32c = crc.extend(self.crc32c, chunk)
+        self.size += len(chunk)
+        if self.size <= MEMORY_LIMIT:
+            whole = b"".join([*(extent.read() for extent in self._extents), chunk])
+            self._extents = [Extent(whole, 0, self.size)]
+            return
+        room = (reserve and reserve.take_any(len(chunk))) or self._take(len(chunk))
+        assert isinstance(room.source, DataFile)
+        room.source.write(chunk, room.offset)
+        last = self._extents[-1] if self._extents else None
+        if last and last.source is room.source and last.offset + last.size == room.offset:
+            self._extents[-1] = last._replace(size=last.size + room.size)
+        else:
+            self._extents.append(room)
+
+    def snapshot(self) -> Content:
+        return Content(self._extents, self.crc32c)
+
+    def _take(self, size: int) -> Extent:
+        self._data = self._data or DataFile()
+        self._data_size += size
+        return Extent(self._data, self._data_size - size, size)
 
 
 def generate(size: int, seed: int = 0) -> Iterator[bytes]:

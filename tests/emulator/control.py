@@ -5,6 +5,7 @@ import inspect
 import json
 import os
 import re
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Iterator
@@ -17,6 +18,7 @@ from emulator.errors import Refusal
 from emulator.faults import Fault
 from emulator.folders import HierarchicalBucket, folder_name, hierarchical
 from emulator.objects import Object, check_name, merge_attributes
+from emulator.rapid import RapidBucket
 from emulator.resources import Resource, object_renderer
 from emulator.service import Service, Traffic
 
@@ -103,7 +105,7 @@ class Verbs:
 
     def do_stat(self, bucket: str, name: str) -> Resource | None:
         live = self._service.bucket(bucket).objects.get(name)
-        return self._render(live) if live else None
+        return self._render(replace(live, listed=None)) if live else None
 
     def do_names(self, bucket: str) -> list[str]:
         return self._service.bucket(bucket).names
@@ -113,6 +115,24 @@ class Verbs:
 
     def do_delete(self, bucket: str, name: str) -> None:
         self._service.bucket(bucket).remove(self._live(bucket, name).name)
+
+    def do_append(self, bucket: str, name: str) -> Resource | None:
+        found = self._service.bucket(bucket)
+        if not isinstance(found, RapidBucket):
+            old = found.objects.get(name)
+            content = Content.join([*([old.content] if old else []), Content.of([self._data])])
+            return self._render(self._insert(bucket, name, content, old.attributes if old else {}))
+        live = found.objects.get(name)
+        writer = found.seize(live or found.unfinalize(self._insert(bucket, name, Content([]), {})))
+        writer.state.received.write(self._data)
+        found.persist(writer, closing=True)
+        return self.do_stat(bucket, name)
+
+    def do_finalize(self, bucket: str, name: str) -> Resource:
+        found, live = self._service.bucket(bucket), self._live(bucket, name)
+        if isinstance(found, RapidBucket) and live.appendable:
+            live = found.finalize(found.seize(live))
+        return self._render(live)
 
     def do_folders(self, bucket: str) -> list[str]:
         found = self._service.bucket(bucket)
@@ -129,7 +149,9 @@ class Verbs:
         traffic = self._service.traffic
         return {"requests": traffic.requests, "peak_in_flight": traffic.peak_in_flight,
                 "in_flight": +self._service.in_flight,
-                "bytes_down": traffic.bytes_down, "bytes_up": traffic.bytes_up}
+                "bytes_down": traffic.bytes_down, "bytes_up": traffic.bytes_up,
+                "ranges": traffic.ranges, "flushes": traffic.flushes,
+                "redirects": traffic.redirects}
 
     def do_requests(self) -> list[dict[str, Any]]:
         return [record | {"headers": list(record["headers"].items())}

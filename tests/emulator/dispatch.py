@@ -45,6 +45,7 @@ def dispatch(service: Service, call: Call) -> Reply:
             service.authenticate(call.headers.get("Authorization"))
             bucket = service.bucket(call.bucket)
             bucket.admit(call.op, call.user_project)
+        bucket.admit_json(call.op, call.name)
         return _HANDLERS[call.op](service, bucket, call)
     except Refusal as refusal:
         return read_api.refuse(call, refusal)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 OPS = ("stat", "list", "read", "layout", "bucket", "upload", "resumable_start", "resumable_chunk",
        "compose", "rewrite", "move", "patch", "delete", "batch", "folder_get", "folder_list",
-       "folder_create", "folder_delete", "folder_rename", "operation")
-KINDS = ("status", "reset", "lose_reply", "cut", "stall", "delay", "flip", "keep")
+       "folder_create", "folder_delete", "folder_rename", "operation", "bidi_read", "bidi_write",
+       "range", "flush")
+KINDS = ("status", "reset", "lose_reply", "cut", "stall", "delay", "flip", "keep", "redirect")
 
 
 @dataclass
@@ -15,12 +16,13 @@ class Fault:
     """README.md describes each kind and the details it uses."""
 
     kind: str
-    op: str | None = None
+    op: str | list[str] | None = None
     name: str | None = None
     times: int | None = 1
     skip: int = 0
     probability: float | None = None
     status: int = 503
+    code: int | None = None
     body: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
     after: int | None = None
@@ -30,12 +32,15 @@ class Fault:
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
             raise ValueError(f"unknown fault {self.kind!r}; choose from {KINDS}")
-        if self.op is not None and self.op not in OPS:
+        self._ops = [self.op] if isinstance(self.op, str) else self.op or []
+        if not set(self._ops) <= set(OPS):
             raise ValueError(f"unknown op {self.op!r}; choose from {OPS}")
+        if self.code is not None and not 1 <= self.code <= 16:
+            raise ValueError("a gRPC code is from 1 to 16")
         self._pattern = re.compile(self.name or "")
 
     def strikes(self, op: str, name: str, rng: random.Random) -> bool:
-        if self.times == 0 or self.op not in (None, op) or not self._pattern.search(name):
+        if self.times == 0 or (self.op and op not in self._ops) or not self._pattern.search(name):
             return False
         if self.skip:
             self.skip -= 1

@@ -3,10 +3,8 @@
 from emulator import fields, resources
 from emulator.bucket import Bucket
 from emulator.call import Call, Reply, expect
-from emulator.errors import invalid
-from emulator.folders import Rename, folder_name, hierarchical
-from emulator.listing import names_under
-from emulator.metadata_api import MAX_PAGE, decode_page_token, encode_page_token, wanted_fields
+from emulator.folders import folder_name, hierarchical
+from emulator.metadata_api import decode_page_token, encode_page_token, wanted_fields
 from emulator.objects import Conditions
 from emulator.resources import Resource
 from emulator.service import Service
@@ -43,16 +41,10 @@ def list_folders(service: Service, bucket: Bucket, call: Call) -> Reply:
     tree = hierarchical(bucket)
     prefix, delimiter, start, end = (
         call.query.get(key, "") for key in ("prefix", "delimiter", "startOffset", "endOffset"))
-    if prefix[-1:] not in ("", "/") or delimiter not in ("", "/"):
-        raise invalid("The prefix must end in '/', which is also the only delimiter.")
     start = max(start, decode_page_token(call.query.get("pageToken"))[0])
-    names = [name for name in names_under(tree.folder_names, prefix)
-             if start <= name and (not end or name < end)
-             and (not delimiter or name.count("/", len(prefix)) <= 1)]
-    limit = min(call.integer("pageSize") or MAX_PAGE, service.settings.page_size or MAX_PAGE,
-                MAX_PAGE)
-    items = [resources.folder_resource(tree, tree.folders[name]) for name in names[:limit]]
-    token = encode_page_token(names[limit], 0) if len(names) > limit else None
+    folders, following = tree.folder_page(prefix, delimiter, start, end, call.integer("pageSize"))
+    items = [resources.folder_resource(tree, folder) for folder in folders]
+    token = encode_page_token(following, 0)
     document = {"kind": "storage#folders", "items": items, "nextPageToken": token}
     reply = _reply(call, {key: value for key, value in document.items() if value})
     reply.entries = len(items)
@@ -60,10 +52,9 @@ def list_folders(service: Service, bucket: Bucket, call: Call) -> Reply:
 
 
 def rename(service: Service, bucket: Bucket, call: Call) -> Reply:
-    tree, settings = hierarchical(bucket), service.settings
-    started = Rename(folder_name(call.name), folder_name(call.target), settings.rename_polls,
-                     settings.rename_error, settings.rename_keeps_generations)
-    tree.start_rename(started, _conditions(call, "ifSource"))
+    tree = hierarchical(bucket)
+    started = tree.start_rename(folder_name(call.name), folder_name(call.target),
+                                _conditions(call, "ifSource"))
     return _reply(call, resources.operation_resource(tree, started))
 
 

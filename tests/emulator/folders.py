@@ -8,7 +8,7 @@ from typing import Iterator
 
 from emulator.bucket import Bucket, Source
 from emulator.content import Content
-from emulator.errors import Refusal, invalid, not_found
+from emulator.errors import Code, Refusal, invalid, not_found
 from emulator.listing import Page, Selection, list_page, names_under
 from emulator.objects import Attributes, Conditions, Object, check_name, new_generation
 
@@ -34,7 +34,6 @@ class Rename:
     target: str
     polls_left: int
     error: int | None
-    keeps_generations: bool
     id: str = field(default_factory=secrets.token_urlsafe)
     polled: float = field(default_factory=time.monotonic)
     done: bool = False
@@ -77,10 +76,22 @@ class HierarchicalBucket(Bucket):
             raise ValueError("a hierarchical bucket has no holds or retention")
 
     def page(self, selection: Selection, resume_at: str, limit: int) -> Page:
+        if not self.settings.late_prefixes or not selection.delimiter:
+            return self._ordered_page(selection, resume_at, limit)
+        # Two passes over the names. The first character of `resume_at` says which this is.
+        second = resume_at.startswith("2")
+        page = self._ordered_page(selection, resume_at[1:], limit)
+        if page.resume_at is not None:
+            page.resume_at = ("2" if second else "1") + page.resume_at
+        elif not second:
+            page.resume_at = "2"
+        return replace(page, names=[]) if second else replace(page, prefixes=[])
+
+    def _ordered_page(self, selection: Selection, resume_at: str, limit: int) -> Page:
         if not selection.include_folders:
             return super().page(selection, resume_at, limit)
         page = list_page(self._all_names, selection, resume_at, limit)
-        if selection.folder_lists_itself and selection.prefix in self.folders:
+        if self.settings.folder_lists_itself and selection.prefix in self.folders:
             if selection.prefix in page.names:
                 page.prefixes.insert(0, selection.prefix)
         page.names = [name for name in page.names if name in self.objects]
@@ -101,6 +112,17 @@ class HierarchicalBucket(Bucket):
         conditions.check_numbers(0, self.folders[name].metageneration)
         return self.folders[name]
 
+    def folder_page(self, prefix: str, delimiter: str, start: str, end: str,
+                    asked: int | None) -> tuple[list[Folder], str | None]:
+        """Also returns the name at which the next page starts."""
+        if prefix[-1:] not in ("", "/") or delimiter not in ("", "/"):
+            raise invalid("The prefix must end in '/', which is also the only delimiter.")
+        names = [name for name in names_under(self.folder_names, prefix)
+                 if start <= name and (not end or name < end)
+                 and (not delimiter or name.count("/", len(prefix)) <= 1)]
+        limit = self.page_limit(asked)
+        return [self.folders[name] for name in names[:limit]], next(iter(names[limit:]), None)
+
     def create_folder(self, name: str, recursive: bool) -> Folder:
         self._check_new_folder(name, recursive)
         self.insert_folders(name)
@@ -111,7 +133,8 @@ class HierarchicalBucket(Bucket):
         self._check_not_renaming(name)
         self.remove_folder(name)
 
-    def start_rename(self, rename: Rename, conditions: Conditions) -> None:
+    def start_rename(self, source: str, target: str, conditions: Conditions) -> Rename:
+        rename = Rename(source, target, self.settings.rename_polls, self.settings.rename_error)
         self.folder(rename.source, conditions)
         self._check_not_renaming(rename.source)
         self._check_new_folder(rename.target, recursive=False)
@@ -125,6 +148,7 @@ class HierarchicalBucket(Bucket):
         self._renames[rename.id] = rename
         self._pending.append(rename)
         self.catch_up()
+        return rename
 
     def poll_rename(self, operation: str) -> Rename:
         if operation not in self._renames:
@@ -154,7 +178,8 @@ class HierarchicalBucket(Bucket):
                 self.insert_folders(new_name)
                 self.folders[new_name].created = folder.created
             if live := self.objects.get(name):
-                generation = live.generation if rename.keeps_generations else new_generation()
+                keeps = self.settings.rename_keeps_generations
+                generation = live.generation if keeps else new_generation()
                 self.store(replace(live, name=new_name, generation=generation))
                 self.remove(name)
         for name in reversed(names):
@@ -166,10 +191,10 @@ class HierarchicalBucket(Bucket):
         _check_path(name)
         self._check_not_renaming(name)
         if name in self.folders:
-            raise _conflict("The folder you tried to create already exists.", 6)
+            raise _conflict("The folder you tried to create already exists.", Code.ALREADY_EXISTS)
         parent = next(parents(name[:-1]), None)
         if parent and not recursive and parent not in self.folders:
-            raise _conflict("The parent folder does not exist.", 9)
+            raise _conflict("The parent folder does not exist.", Code.FAILED_PRECONDITION)
 
     def _check_not_renaming(self, name: str) -> None:
         if self.pending_rename(name):
@@ -204,7 +229,8 @@ class HierarchicalBucket(Bucket):
         index = bisect_left(self._all_names, name)
         following = self._all_names[index + 1:index + 2]
         if name in self.objects or (following and following[0].startswith(name)):
-            raise _conflict("The folder you tried to delete is not empty.", 9)
+            raise _conflict("The folder you tried to delete is not empty.",
+                            Code.FAILED_PRECONDITION)
         del self.folders[name]
         del self._all_names[index]
         del self.folder_names[bisect_left(self.folder_names, name)]
@@ -216,7 +242,8 @@ class HierarchicalBucket(Bucket):
 
 def hierarchical(bucket: Bucket) -> HierarchicalBucket:
     if not isinstance(bucket, HierarchicalBucket):
-        raise _conflict("The bucket does not support hierarchical namespace.", 9)
+        raise _conflict("The bucket does not support hierarchical namespace.",
+                        Code.FAILED_PRECONDITION)
     return bucket
 
 

@@ -3,6 +3,8 @@
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
+MAX_PAGE = 1000
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -12,7 +14,6 @@ class Selection:
     end_offset: str = ""
     include_trailing_delimiter: bool = False
     include_folders: bool = False
-    folder_lists_itself: bool = False
 
 
 @dataclass

@@ -30,12 +30,14 @@ def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description="Serve emulated Cloud Storage buckets on 127.0.0.1, and print the URL.")
     parser.add_argument("--port", type=int, default=0, help="default: any free port")
+    parser.add_argument("--grpc-port", type=int,
+                        help="also serve gRPC, and print its URL; 0 is any free port")
     parser.add_argument("--bucket", action="append", default=[], metavar="NAME[:KIND]",
-                        help="create a bucket (repeatable); the kind is flat (default) or hns")
+                        help="create a bucket (repeatable): flat (default), hns or rapid")
     parser.add_argument("--load", action="append", default=[], nargs=2, metavar=("BUCKET", "PATH"),
                         help="fill a bucket from a local folder or file (repeatable)")
     parser.add_argument("--model", choices=MODELS, default="none", help="the network model")
-    parser.add_argument("--tls", nargs=2, metavar=("CERT", "KEY"), help="serve HTTPS")
+    parser.add_argument("--tls", nargs=2, metavar=("CERT", "KEY"), help="serve over TLS")
     return parser.parse_args()
 
 
@@ -73,8 +75,15 @@ async def _serve(arguments: argparse.Namespace) -> None:
                         read_bufsize=READ_BUFFER_BYTES)
     listener = socket.create_server(("127.0.0.1", arguments.port))
     await loop.create_server(server, sock=listener, ssl=tls, backlog=BACKLOG)
-    print(f"{'https' if tls else 'http'}://127.0.0.1:{listener.getsockname()[1]}", flush=True)
-    await stop.wait()
+    ports, waits = [listener.getsockname()[1]], [asyncio.create_task(stop.wait())]
+    if arguments.grpc_port is not None:
+        from emulator import grpc_server  # Slow to load, so only on demand.
+        rpc_server = await grpc_server.start(service, arguments.grpc_port, arguments.tls)
+        ports.append(service.grpc_port)
+        waits.append(asyncio.create_task(rpc_server.wait_for_termination()))
+    scheme = "https" if tls else "http"
+    print("\n".join(f"{scheme}://127.0.0.1:{port}" for port in ports), flush=True)
+    await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
     os._exit(0)  # Nothing needs tidying, and freeing a million objects one by one takes seconds.
 
 

@@ -14,7 +14,6 @@ from emulator.listing import Page, Selection
 from emulator.objects import Attributes, Conditions, Object, merge_attributes
 from emulator.service import Service
 
-MAX_PAGE = 1000
 IDEMPOTENCY_SECONDS = 60
 _LIST_FIELDS = frozenset(("kind", "nextPageToken", "prefixes", "items"))
 _REWRITE_FIELDS = frozenset(
@@ -94,6 +93,7 @@ def rewrite(service: Service, bucket: Bucket, call: Call) -> Reply:
     source = bucket.get(call.source())
     target = service.bucket(call.target_bucket)
     target.admit(call.op, call.user_project)
+    target.admit_json(call.op, call.target)
     target.check_write(call.target, call.conditions())
     attributes = new_attributes(call, call.json() or source.attributes, "destinationKmsKeyName")
 
@@ -141,9 +141,8 @@ def list_objects(service: Service, bucket: Bucket, call: Call) -> Reply:
     wanted = wanted_fields(call)
     fields.check(wanted, _LIST_FIELDS)
     render = resources.object_renderer(call.origin, wanted.get("items", {}))
-    selection = _selection(service, call)
-    limit = min(call.integer("maxResults") or MAX_PAGE, service.settings.page_size or MAX_PAGE,
-                MAX_PAGE)
+    selection = _selection(call)
+    limit = bucket.page_limit(call.integer("maxResults"))
     resume_at, empty_pages = decode_page_token(call.query.get("pageToken"))
     if empty_pages < service.settings.empty_pages:
         page, empty_pages = Page(resume_at=resume_at), empty_pages + 1
@@ -161,7 +160,7 @@ def list_objects(service: Service, bucket: Bucket, call: Call) -> Reply:
     return reply
 
 
-def _selection(service: Service, call: Call) -> Selection:
+def _selection(call: Call) -> Selection:
     prefix, delimiter, start, end = (
         call.query.get(key, "") for key in ("prefix", "delimiter", "startOffset", "endOffset"))
     if call.boolean("includeFoldersAsPrefixes") and delimiter != "/":
@@ -169,7 +168,7 @@ def _selection(service: Service, call: Call) -> Selection:
     if call.query.get("matchGlob") or call.boolean("softDeleted"):
         raise invalid("The emulator has neither matchGlob nor soft delete.")
     return Selection(prefix, delimiter, start, end, call.boolean("includeTrailingDelimiter"),
-                     call.boolean("includeFoldersAsPrefixes"), service.settings.folder_lists_itself)
+                     call.boolean("includeFoldersAsPrefixes"))
 
 
 def encode_page_token(resume_at: str | None, empty_pages: int) -> str | None:

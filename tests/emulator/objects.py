@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from emulator.content import Content
+from emulator.content import Content, Growing
 from emulator.errors import Refusal, invalid
 
 MAX_NAME_BYTES = 1024
@@ -37,6 +37,17 @@ def new_generation() -> int:
     return 10**15 + next(_serial) * 0x2_78DD_E6E5_FD2B % 2**50
 
 
+@dataclass(eq=False)
+class Appendable:
+    """What the writers of an unfinalized object share. It follows the object to a new `name`."""
+
+    name: str
+    received: Growing
+    persisted: Content
+    epoch: int = 0  # rises with each takeover
+    finalized: bool = False
+
+
 @dataclass(slots=True)
 class Object:
     """One generation of a name. It is replaced, never changed, so a reply can hold on to it."""
@@ -50,12 +61,20 @@ class Object:
     metageneration: int = 1
     created: float = field(default_factory=time.time)
     patched: float | None = None
+    finalized: float | None = None  # if that was after its creation
+    appendable: Appendable | None = None
+    listed: Content | None = None
+
+    @property
+    def shown(self) -> Content:
+        """The content that stat and listings describe, which lags while the object grows."""
+        return self.listed or self.content
 
     def md5(self, insist: bool = False) -> bytes | None:
-        """Composites have none. Hashing a big object is slow, so that waits for one who insists."""
-        if self.component_count is None and (insist or self.content.md5_is_cheap()):
-            return self.content.md5()
-        return None
+        """Hashing a big object is slow, so that waits for one who insists."""
+        if self.component_count is not None or self.attributes["storageClass"] == "RAPID":
+            return None
+        return self.content.md5() if insist or self.content.md5_is_cheap() else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +128,7 @@ def merge_attributes(base: Attributes, changes: dict[str, Any]) -> Attributes:
             merged.pop(key, None)
         else:
             merged[key] = value
-    if merged.get("storageClass", "STANDARD") not in STORAGE_CLASSES:
+    if changes.get("storageClass") and merged["storageClass"] not in STORAGE_CLASSES:
         raise invalid(f"Invalid storage class: {merged['storageClass']!r}")
     return merged
 

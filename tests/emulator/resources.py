@@ -12,6 +12,7 @@ from emulator.bucket import Bucket
 from emulator.fields import Fields
 from emulator.folders import Folder, HierarchicalBucket, Rename
 from emulator.objects import ATTRIBUTE_TYPES, Object
+from emulator.rapid import RapidBucket
 
 Resource = dict[str, Any]
 
@@ -23,7 +24,7 @@ def base64(data: bytes | None) -> str | None:
 
 
 def crc32c(obj: Object) -> str | None:
-    return base64(obj.content.crc32c().to_bytes(4, "big"))
+    return base64(obj.shown.crc32c().to_bytes(4, "big"))
 
 
 def etag(obj: Object) -> str:
@@ -54,7 +55,7 @@ _COMPUTED: dict[str, Callable[[Object, str], object]] = {
     "bucket": lambda obj, _: obj.bucket,
     "generation": lambda obj, _: str(obj.generation),
     "metageneration": lambda obj, _: str(obj.metageneration),
-    "size": lambda obj, _: str(obj.content.size),
+    "size": lambda obj, _: str(obj.shown.size),
     "md5Hash": lambda obj, _: base64(obj.md5()),
     "crc32c": lambda obj, _: crc32c(obj),
     "componentCount": lambda obj, _: obj.component_count,
@@ -62,7 +63,8 @@ _COMPUTED: dict[str, Callable[[Object, str], object]] = {
     "timeCreated": lambda obj, _: _timestamp(obj.created),
     "updated": lambda obj, _: _timestamp(obj.patched or obj.created),
     "timeStorageClassUpdated": lambda obj, _: _timestamp(obj.created),
-    "timeFinalized": lambda obj, _: _timestamp(obj.created),
+    "timeFinalized": lambda obj, _:
+        None if obj.appendable else _timestamp(obj.finalized or obj.created),
 }
 _OBJECT_FIELDS = frozenset((
     *_COMPUTED, *ATTRIBUTE_TYPES, "acl", "owner", "contexts", "customerEncryption", "retention",
@@ -97,7 +99,7 @@ def bucket_resource(bucket: Bucket, origin: str) -> Resource:
         "etag": "CAE=",
         "timeCreated": _timestamp(bucket.created),
         "updated": _timestamp(bucket.created),
-        **_placement(bucket),
+        **_json_placement(bucket),
     }
     if bucket.requester_pays:
         resource["billing"] = {"requesterPays": True}
@@ -110,12 +112,18 @@ def bucket_resource(bucket: Bucket, origin: str) -> Resource:
 
 
 def layout_resource(bucket: Bucket) -> Resource:
-    return {"kind": "storage#storageLayout", "bucket": bucket.name, **_placement(bucket)}
+    return {"kind": "storage#storageLayout", "bucket": bucket.name, **_json_placement(bucket)}
 
 
-def _placement(bucket: Bucket) -> Resource:
+def _json_placement(bucket: Bucket) -> Resource:
+    return {key: value for key, value in placement(bucket).items()
+            if value != "zone" or bucket.settings.json_shows_zone}
+
+
+def placement(bucket: Bucket) -> Resource:
     if isinstance(bucket, HierarchicalBucket):
-        return {**LOCATION, "hierarchicalNamespace": {"enabled": True}}
+        zone = {"locationType": "zone"} if isinstance(bucket, RapidBucket) else {}
+        return {**LOCATION, **zone, "hierarchicalNamespace": {"enabled": True}}
     return LOCATION
 
 

@@ -13,29 +13,12 @@ from emulator.faults import OPS, Fault
 from emulator.folders import HierarchicalBucket
 from emulator.network import MODELS, Model
 from emulator.objects import Object
+from emulator.rapid import RapidBucket
 from emulator.resumable import Upload
+from emulator.settings import Settings
 
 LOG_LENGTH = 20_000
-KINDS = {"flat": Bucket, "hns": HierarchicalBucket}
-
-
-@dataclass(frozen=True)
-class Settings:
-    """README.md describes each."""
-
-    model: str = "none"
-    latency_ms: float | None = None
-    page_size: int | None = None
-    empty_pages: int = 0
-    write_rate: float | None = None
-    tokens: list[str] | None = None
-    idempotency: bool = True
-    rewrite_bytes: int | None = None
-    seed: int = 0
-    rename_polls: int = 0
-    rename_error: int | None = None
-    rename_keeps_generations: bool = False
-    folder_lists_itself: bool = False
+KINDS = {"flat": Bucket, "hns": HierarchicalBucket, "rapid": RapidBucket}
 
 
 @dataclass
@@ -44,12 +27,16 @@ class Traffic:
     peak_in_flight: Counter[str] = field(default_factory=Counter)
     bytes_down: int = 0
     bytes_up: int = 0
+    ranges: int = 0
+    flushes: int = 0
+    redirects: int = 0
     log: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=LOG_LENGTH))
 
 
 class Service:
     def __init__(self) -> None:
         self.in_flight: Counter[str] = Counter()
+        self.grpc_port = 0
         self.reset()
 
     def reset(self) -> None:
@@ -71,14 +58,15 @@ class Service:
         model = MODELS[settings.model]
         if settings.latency_ms is not None:
             latency = settings.latency_ms / 1000
-            model = replace(model, read_latency=latency, write_latency=latency)
+            model = replace(model, read_latency=latency, write_latency=latency,
+                            range_latency=latency, flush_latency=latency)
         self.settings, self.model = settings, model
         if "seed" in changes:
             self.rng.seed(settings.seed)
         if "write_rate" in changes:
             self.write_rate = WriteRate(settings.write_rate)
-            for bucket in self.buckets.values():
-                bucket.write_rate = self.write_rate
+        for bucket in self.buckets.values():
+            bucket.write_rate, bucket.settings = self.write_rate, settings
 
     def create_bucket(self, name: str, kind: str = "flat", **settings: Any) -> None:
         if not re.fullmatch(r"[a-z0-9]([a-z0-9._-]*[a-z0-9])?", name):
@@ -89,7 +77,7 @@ class Service:
             raise ValueError(f"unknown bucket kind {kind!r}; choose from {', '.join(KINDS)}")
         if not set(settings.get("deny", ())) <= set(OPS):
             raise ValueError(f"deny takes ops from {OPS}")
-        self.buckets[name] = KINDS[kind](name, self.write_rate, **settings)
+        self.buckets[name] = KINDS[kind](name, self.write_rate, self.settings, **settings)
 
     def bucket(self, name: str) -> Bucket:
         if name not in self.buckets:

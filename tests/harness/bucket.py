@@ -24,3 +24,5 @@ class Bucket:
         self.folders = partial(emulator.folders, name)
         self.create_folder = partial(emulator.create_folder, name)
         self.delete_folder = partial(emulator.delete_folder, name)
+        self.append = partial(emulator.append, name)
+        self.finalize = partial(emulator.finalize, name)

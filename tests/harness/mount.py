@@ -9,6 +9,8 @@ import tempfile
 from pathlib import Path
 from typing import Mapping, Sequence
 
+from emulator.client import Emulator
+
 from harness import process
 from harness.process import wait_until
 
@@ -85,6 +87,8 @@ class Mount:
         """`anonymous=False` has the daemon find credentials; `wrapper` must exec its operands."""
         self._prepare(path)
         argv = [*wrapper, binary or default_binary(), f"--custom-endpoint={url}"]
+        # Never left to its default, which is the real service.
+        argv += [f"--grpc-endpoint={Emulator.grpc_urls.get(url, f'http://{CLOSED_PORT}')}"]
         argv += ["--foreground"] if foreground else []
         argv += ["--anonymous-access"] if anonymous else []
         self._start([*argv, *flags, bucket, self.path], env, foreground, timeout)

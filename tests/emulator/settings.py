@@ -1,0 +1,59 @@
+"""What tests may change about the service. README.md describes each setting."""
+
+from dataclasses import dataclass
+from typing import Sequence
+
+_CHOICES = {
+    "redirects": ("first", "late", "never", "always"),
+    "listed_size": ("stuck", "closed", "exact"),
+    "writes_after_move": ("fenced", "missing", "follow"),
+    "takeover_reply": ("resource", "persisted_size"),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = "none"
+    latency_ms: float | None = None
+    page_size: int | None = None
+    empty_pages: int = 0
+    write_rate: float | None = None
+    tokens: list[str] | None = None
+    idempotency: bool = True
+    rewrite_bytes: int | None = None
+    missing_fails_condition: bool = False
+    seed: int = 0
+
+    rename_polls: int = 0
+    rename_error: int | None = None
+    rename_keeps_generations: bool = False
+    folder_lists_itself: bool = False
+    late_prefixes: bool = False
+
+    redirects: str = "first"
+    listed_size: str = "stuck"
+    stale_crc: bool = True
+    creation_metadata: bool = True
+    finalize_changes_generation: bool = False
+    finalize_checks_crc: bool = True
+    persisted_checksums: bool = True
+    persisted_trails: bool = False
+    takeover_reply: str = "resource"
+    writes_after_move: str = "fenced"
+    reads_after_move: bool = True
+    reads_see_growth: bool = False
+    read_at_end_fails: bool = False
+    piece_bytes: int | None = None
+    handle_seconds: float | None = None
+    idle_seconds: float | None = None
+    bad_crc_code: int = 3
+    gap_code: int = 11
+    json_refuses: Sequence[str] = ()
+    json_reads_unfinalized: bool = True
+    json_refusal_status: int = 400
+    json_shows_zone: bool = True
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"{name} is one of {choices}")
