@@ -45,11 +45,12 @@ build/config.mk: configure
 # Compiling
 
 SOURCES := $(sort $(shell find src -name '*.c'))
-LIBRARY_SOURCES := $(filter-out src/main.c,$(SOURCES))
+MESSAGES = build/generated/storage.pb-c
+LIBRARY_SOURCES := $(filter-out src/main.c,$(SOURCES)) $(MESSAGES).c
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 
-BASE_FLAGS = -std=gnu11 -pthread -Isrc -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
+BASE_FLAGS = -std=gnu11 -pthread -Isrc -isystem build/generated -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
     -DFUSE_USE_VERSION=314 -DGCSFUSE_VERSION='"$(VERSION)"' \
     $(patsubst -I%,-isystem %,$(LIBRARY_CFLAGS))
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes \
@@ -64,13 +65,22 @@ CHECK_LIBS = $(shell $(PKG_CONFIG) --libs check)
 .PHONY: all
 all: build/gcsfuse
 
+$(MESSAGES).c $(MESSAGES).h &: src/store/grpc/storage.proto
+	@mkdir -p $(@D)
+	$(call show,GEN,$(MESSAGES).c)$(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<
+
+# To the compiler and the linter it is a system header, which dependency files leave out.
+MESSAGE_USERS := $(filter src/store/grpc/% tests/unit/test_rapid%,$(SOURCES) $(UNIT_SOURCES))
+$(MESSAGE_USERS:%.c=build/obj/%.o) $(MESSAGE_USERS:%.c=build/asan/obj/%.o) \
+    $(MESSAGE_USERS:%=tidy-%): $(MESSAGES).h
+
 # WERROR is set by `make check` alone: a newer compiler's warning must not stop a packager.
 build/obj/%.o: %.c build/config.mk Makefile
 	@mkdir -p $(@D)
 	$(call show,CC,$<)$(CC) $(BASE_FLAGS) $(WARNINGS) $(WERROR) $(HARDENING) $(CPPFLAGS) \
 	    $(CFLAGS) -MMD -MP -c -o $@ $<
 
-build/asan/obj/src/%.o: src/%.c build/config.mk Makefile
+build/asan/obj/%.o: %.c build/config.mk Makefile
 	@mkdir -p $(@D)
 	$(call show,ASAN,$<)$(CC) $(BASE_FLAGS) $(WARNINGS) -Werror $(SANITIZERS) -MMD -MP -c -o $@ $<
 

@@ -21,11 +21,15 @@ modules= missing= packages=
 NEED_LIBRARY([fuse3], [3.14], [libfuse3-dev])
 NEED_LIBRARY([libuv], [1.44], [libuv1-dev])
 NEED_LIBRARY([libcurl], [7.88], [libcurl4-openssl-dev])
+NEED_LIBRARY([libprotobuf-c], [1.4], [libprotobuf-c-dev])
 NEED_LIBRARY([openssl], [3.0], [libssl-dev])
 NEED_LIBRARY([libnghttp2], [1.52], [libnghttp2-dev])
 NEED_LIBRARY([jansson], [2.14], [libjansson-dev])
 NEED_LIBRARY([glib-2.0], [2.74], [libglib2.0-dev])
 NEED_LIBRARY([libisal], [2.30], [libisal-dev])
+AC_CHECK_PROG([PROTOC_C], [protoc-c], [protoc-c])
+AS_IF([test -z "$PROTOC_C"],
+      [missing="$missing protoc-c"; packages="$packages protobuf-c-compiler"])
 AS_IF([test -n "$missing"],
       [AC_MSG_ERROR([missing libraries:$missing; on Debian: apt-get install$packages])])
 
@@ -39,6 +43,7 @@ VERSION = $PACKAGE_VERSION
 CC = $CC
 AR = $AR
 PKG_CONFIG = $PKG_CONFIG
+PROTOC_C = $PROTOC_C
 CPPFLAGS = $CPPFLAGS
 CFLAGS = $CFLAGS
 LDFLAGS = $LDFLAGS

@@ -75,6 +75,7 @@ static TASK_FN void open_bucket(struct program *program)
     const struct options *options = &program->options;
     struct store_config store = {.endpoint = options->custom_endpoint,
                                  .grpc_endpoint = options->grpc_endpoint,
+                                 .connections = program->budget.connections,
                                  .assume_flat = !options->enable_hns,
                                  .finalize = options->finalize_for_rapid,
                                  .bucket = options->bucket,

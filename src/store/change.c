@@ -12,6 +12,28 @@ static TASK_FN int begin(struct store *store, const char *name)
     return store_check_name(store, name) ?: layout_refresh(&store->layout);
 }
 
+static bool is_zonal(const struct store *store)
+{
+    return store->layout.layout.zonal;
+}
+
+/* For a change that a Rapid bucket does not offer. */
+static TASK_FN int begin_unless_zonal(struct store *store, const char *name)
+{
+    return begin(store, name) ?: is_zonal(store) ? -EOPNOTSUPP : 0;
+}
+
+/* Takes the result of such a change. If it was made in ignorance of the layout and refused, the
+ * layout may be the reason. */
+static TASK_FN int reconsider(struct store *store, int result)
+{
+    struct layout layout;
+
+    if (result != -EIO)
+        return result;
+    return layout_get(&store->layout, &layout) ?: layout.zonal ? -EOPNOTSUPP : result;
+}
+
 static int stop_composing_if_denied(struct store *store, int result)
 {
     if (result == -EACCES) {
@@ -24,16 +46,20 @@ static int stop_composing_if_denied(struct store *store, int result)
 int store_upload(struct store *store, const struct store_target *target,
                  const struct store_body *body, struct object **made)
 {
-    int result = begin(store, target->name) ?: api_upload(&store->api, target, body, made);
+    int result = begin_unless_zonal(store, target->name)
+                     ?: reconsider(store, api_upload(&store->api, target, body, made));
     bool is_part = g_str_has_prefix(target->name, STORE_SCRATCH_DIR "/");
 
+    if (result == -EOPNOTSUPP)
+        return rapid_upload(&store->rapid, target, body, made);
     return is_part ? stop_composing_if_denied(store, result) : result;
 }
 
 int store_stream_open(struct store *store, const struct store_target *target,
                       struct store_stream **stream)
 {
-    return begin(store, target->name) ?: api_stream_open(&store->api, target, stream);
+    return begin_unless_zonal(store, target->name)
+               ?: reconsider(store, api_stream_open(&store->api, target, stream));
 }
 
 static TASK_FN void look_up_composing(struct store *store)
@@ -42,7 +68,7 @@ static TASK_FN void look_up_composing(struct store *store)
     g_autofree char *part = store_scratch_name();
     /* A long prefix may leave no room for the name of a part. */
     int result = begin(store, part);
-    bool allowed = result == 0 && !store->layout.layout.zonal;
+    bool allowed = result == 0 && !is_zonal(store);
 
     if (allowed)
         result = api_suits_parts(&store->api, &allowed);
@@ -64,7 +90,7 @@ bool store_can_compose(struct store *store)
             look_up_composing(store);
         task_semaphore_release(&composing->turn);
     }
-    return composing->allowed;
+    return composing->allowed && !is_zonal(store);
 }
 
 static bool property_is_plain(const struct object *object, const char *key, const char *plain)
@@ -86,8 +112,9 @@ int store_compose(struct store *store, const struct store_target *target,
                   const struct object *const *sources, size_t count, bool consume,
                   struct object **made)
 {
-    int result = begin(store, target->name)
-                     ?: api_compose(&store->api, target, sources, count, consume, made);
+    int result =
+        begin_unless_zonal(store, target->name)
+            ?: reconsider(store, api_compose(&store->api, target, sources, count, consume, made));
 
     return stop_composing_if_denied(store, result);
 }
@@ -95,19 +122,28 @@ int store_compose(struct store *store, const struct store_target *target,
 int store_copy(struct store *store, const struct object *source, const struct store_target *target,
                struct object **made)
 {
-    return begin(store, target->name) ?: api_copy(&store->api, source, target, made);
+    return begin_unless_zonal(store, target->name)
+               ?: reconsider(store, api_copy(&store->api, source, target, made));
 }
 
 int store_move(struct store *store, const struct object *source, const char *name,
                const struct object *replaces, struct object **moved)
 {
-    return begin(store, name) ?: api_move(&store->api, source, name, replaces, moved);
+    int result = begin(store, name);
+
+    if (result == 0 && is_zonal(store))
+        return rapid_move(&store->rapid, source, name, replaces, false, moved);
+    return result ?: api_move(&store->api, source, name, replaces, moved);
 }
 
 int store_patch(struct store *store, const struct object *object, GHashTable *changes,
                 struct object **patched)
 {
-    return layout_refresh(&store->layout) ?: api_patch(&store->api, object, changes, patched);
+    int result = layout_refresh(&store->layout);
+
+    if (result == 0 && is_zonal(store))
+        return rapid_patch(&store->rapid, object, changes, patched);
+    return result ?: api_patch(&store->api, object, changes, patched);
 }
 
 int store_delete(struct store *store, const struct object *object)

@@ -1,7 +1,7 @@
 /* Private to store/: what a store remembers. */
 #pragma once
 
-#include "store/json/api.h"
+#include "store/grpc/rapid.h"
 #include "store/layout.h"
 
 /* Whether objects may be built from parts. */
@@ -14,6 +14,7 @@ struct composing {
 
 struct store {
     struct api api;
+    struct rapid rapid;
     struct layout_cache layout;
     struct composing composing;
 };

@@ -23,6 +23,7 @@ struct store *store_new(const struct store_config *config, struct http_client *h
     struct store *store = g_new0(struct store, 1);
 
     api_init(&store->api, config, http, auth);
+    rapid_init(&store->rapid, &store->api, config);
     store->layout = (struct layout_cache){.fetch = fetch_layout, .arg = &store->api};
     store->layout.known = config->assume_flat;
     store->composing.turn.available = 1;
@@ -32,6 +33,7 @@ struct store *store_new(const struct store_config *config, struct http_client *h
 void store_free(struct store *store)
 {
     layout_cache_clear(&store->layout);
+    rapid_clear(&store->rapid);
     api_clear(&store->api);
     g_free(store);
 }
@@ -107,7 +109,11 @@ int store_check_name(const struct store *store, const char *name)
 
 int store_stat(struct store *store, const char *name, struct object **object)
 {
-    return can_be_a_name(store, name) ? api_stat(&store->api, name, object) : -ENOENT;
+    if (!can_be_a_name(store, name))
+        return -ENOENT;
+    if (layout_peek(&store->layout).zonal)
+        return rapid_stat(&store->rapid, name, object);
+    return api_stat(&store->api, name, object);
 }
 
 int store_list(struct store *store, const struct store_query *query, struct store_page *page)
@@ -189,5 +195,7 @@ int store_find_dir(struct store *store, const char *dir, struct object **marker)
 
 int store_read(struct store *store, const struct store_range *range)
 {
+    if (layout_peek(&store->layout).zonal)
+        return rapid_read(&store->rapid, range);
     return api_read(&store->api, range);
 }

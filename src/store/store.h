@@ -17,6 +17,7 @@ struct store_config {
     const char *prefix;          /* empty or ending in "/" */
     const char *billing_project; /* may be NULL */
     const char *grpc_endpoint;   /* NULL for the origin of `endpoint` */
+    unsigned connections;        /* how many transfers there is memory for */
     bool assume_flat;            /* never ask what kind of bucket it is */
     bool finalize;               /* leave no file's object open to appends */
 };

@@ -58,7 +58,10 @@ static bool decode_scalars(const json_t *item, struct object *model)
     json_t *updated = field(item, "updated");
     json_t *crc32c = field(item, "crc32c");
 
-    model->has_crc32c = crc32c != NULL;
+    /* Other classes are always final, whether or not the server says when they became so. */
+    model->unfinalized = g_strcmp0(text_of(field(item, "storageClass")), "RAPID") == 0 &&
+                         !field(item, "timeFinalized");
+    model->has_crc32c = crc32c && !model->unfinalized;
     return decode_number(field(item, "size"), (int64_t *)&model->size) &&
            decode_number(field(item, "generation"), &model->generation) &&
            (!metageneration || decode_number(metageneration, &model->metageneration)) &&

@@ -9,7 +9,7 @@
 #define OBJECT_FIELDS                                                                              \
     "name,size,generation,metageneration,updated,crc32c,metadata,contentType,contentEncoding,"     \
     "contentDisposition,contentLanguage,cacheControl,customTime,storageClass,eventBasedHold,"      \
-    "temporaryHold"
+    "temporaryHold,timeFinalized"
 #define PAGE_FIELDS "nextPageToken,prefixes,items(" OBJECT_FIELDS ")"
 #define REWRITE_FIELDS "done,rewriteToken,resource(" OBJECT_FIELDS ")"
 #define BUCKET_FIELDS "storageClass,retentionPolicy,defaultEventBasedHold"

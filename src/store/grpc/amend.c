@@ -1,0 +1,140 @@
+/* Moving and patching an object whose size, in any reply, may lag. */
+#include <errno.h>
+
+#include "store/grpc/rpc.h"
+#include "store/json/changes.h"
+#include "store/json/decode.h"
+#include "store/json/making.h"
+#include "store/json/objects.h"
+#include "store/json/url.h"
+
+struct object *object_at_least(const struct object *object, uint64_t size)
+{
+    struct object model = *object;
+
+    model.size = size;
+    return object->unfinalized && object->size < size ? object_new(&model) : object_ref(object);
+}
+
+/* After a lost reply: succeeds if `source` has left its name and arrived at the new one. */
+static TASK_FN int find_moved(struct rapid *rapid, const struct object *source, const char *name,
+                              const struct object *replaces, struct object **moved)
+{
+    AUTO(object) left = NULL;
+    int result = api_stat(rapid->api, source->name, &left);
+
+    if (result == 0 && left->generation == source->generation)
+        return -ESTALE;
+    if (result == 0 || result == -ENOENT)
+        result = rapid_stat(rapid, name, moved);
+    if (result < 0)
+        return result;
+
+    const struct object *found = *moved;
+    bool same_content = source->unfinalized ? found->size >= source->size
+                                            : fingerprint_matches(fingerprint_of(source), found);
+    bool same_write = g_strcmp0(pairs_get(source->metadata, WRITE_ID_KEY),
+                                pairs_get(found->metadata, WRITE_ID_KEY)) == 0;
+    bool is_new = !replaces || replaces->generation != found->generation;
+
+    return is_new && same_content && same_write ? 0 : -ESTALE;
+}
+
+int rapid_move(struct rapid *rapid, const struct object *source, const char *name,
+               const struct object *replaces, bool strict, struct object **moved)
+{
+    AUTO(object) reply = NULL;
+    struct call call = {
+        .api = rapid->api,
+        .action = "move to",
+        .name = name,
+        .method = "POST",
+        .url = url_new(rapid->api, ""),
+        .accept = call_accept_object,
+        .arg = &reply,
+        .if_missing = -ESTALE,
+        .changes = true,
+    };
+
+    url_add_name(call.url, rapid->api, "o", source->name);
+    url_add_name(call.url, rapid->api, "moveTo/o", name);
+    url_param_number(call.url, "ifSourceGenerationMatch", source->generation);
+    (strict ? url_require : url_require_generation)(call.url, replaces);
+    url_param(call.url, "fields", OBJECT_FIELDS);
+
+    int result = call_run(&call);
+
+    if (result < 0 && result != -ECANCELED && call.in_doubt &&
+        find_moved(rapid, source, name, replaces, &reply) == 0)
+        result = 0;
+    if (result == 0)
+        *moved = object_at_least(reply, source->size);
+    return result;
+}
+
+struct update {
+    Pb__UpdateRequest request;
+    struct object *updated;
+};
+
+static TASK_FN int try_updating(struct rpc *rpc)
+{
+    struct update *update = rpc->arg;
+    AUTO_MESSAGE(Pb__Object) reply = NULL;
+    int result = rpc_unary(rpc, STORAGE_SERVICE "UpdateObject", &update->request.base,
+                           &pb__object__descriptor, &reply);
+
+    if (result < 0)
+        return result;
+    update->updated = message_to_object(reply, rpc->rapid->api->prefix, rpc->name);
+    return update->updated ? 0 : rpc_fail(rpc, -EBADMSG, "the reply is malformed");
+}
+
+/* A key that the mask names and the object lacks is removed. */
+static TASK_FN int patch_by_grpc(struct rapid *rapid, const struct object *object,
+                                 GHashTable *changes, struct object **patched)
+{
+    g_autofree char *name = g_strconcat(rapid->api->prefix, object->name, NULL);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    Pb__FieldMask mask = PB__FIELD_MASK__INIT;
+    struct update update = {PB__UPDATE_REQUEST__INIT};
+    struct rpc rpc = {rapid, "patch", object->name, try_updating, &update};
+    struct description description;
+    bool valid = true;
+    GHashTableIter iter;
+    void *key;
+    void *value;
+
+    description_init(&description, rapid->bucket, name);
+    for (g_hash_table_iter_init(&iter, changes); g_hash_table_iter_next(&iter, &key, &value);) {
+        g_ptr_array_add(paths, g_strconcat("metadata.", key, NULL));
+        valid &= !value || description_add_metadata(&description, key, value);
+    }
+    mask.paths = (char **)paths->pdata;
+    mask.n_paths = paths->len;
+    update.request.object = &description.object;
+    update.request.mask = &mask;
+    MESSAGE_SET(update.request, if_generation_match, object->generation);
+
+    int result = valid ? rpc_run(&rpc) : -EINVAL;
+
+    description_clear(&description);
+    *patched = update.updated;
+    return result;
+}
+
+int rapid_patch(struct rapid *rapid, const struct object *object, GHashTable *changes,
+                struct object **patched)
+{
+    AUTO(object) reply = NULL;
+    int result =
+        rapid->refuses_json_patches ? -EIO : api_patch(rapid->api, object, changes, &reply);
+
+    if (result == -EIO) {
+        result = patch_by_grpc(rapid, object, changes, &reply);
+        rapid->refuses_json_patches |= result == 0;
+    }
+    if (result == 0)
+        *patched = object_at_least(reply, object->size);
+    return result;
+}

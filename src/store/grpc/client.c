@@ -1,0 +1,53 @@
+#include "net/grpc.h"
+#include "store/grpc/rapid.h"
+#include "store/grpc/read_streams.h"
+
+#define CONNECTIONS 4
+/* Leaves most of what the connections can carry to writers. */
+#define MOST_READ_STREAMS 128
+#define FEWEST_STREAMS 12
+#define BUFFER_PER_STREAM (128 * KIB)
+#define CLEANUP_PATIENCE (5 * SECOND)
+
+char *rapid_origin_of(const char *url)
+{
+    g_autofree char *scheme = NULL;
+    g_autofree char *host = NULL;
+    int port;
+
+    if (!g_uri_split_network(url, G_URI_FLAGS_NONE, &scheme, &host, &port, NULL))
+        return g_strdup(url);
+    return g_uri_join(G_URI_FLAGS_NONE, scheme, NULL, host, port, "", NULL, NULL);
+}
+
+void rapid_init(struct rapid *rapid, struct api *api, const struct store_config *config)
+{
+    /* Streams take the memory of the HTTP connections that would otherwise carry the data. */
+    unsigned streams = CLAMP(config->connections, FEWEST_STREAMS, MOST_READ_STREAMS);
+    g_autofree char *url = rapid_origin_of(config->grpc_endpoint ?: api->origin);
+    struct grpc_config channel = {.url = url,
+                                  .user_agent = "gcsfuse-c/" GCSFUSE_VERSION,
+                                  .connections = CONNECTIONS,
+                                  .buffer_bytes = streams * BUFFER_PER_STREAM};
+
+    *rapid = (struct rapid){
+        .api = api,
+        .channel = grpc_channel_new(&channel),
+        .bucket = g_strconcat("projects/_/buckets/", api->bucket, NULL),
+        .reads = read_streams_new(streams),
+        .finalize = config->finalize,
+    };
+}
+
+void rapid_clear(struct rapid *rapid)
+{
+    struct task_group *cleanups = &rapid->cleanups;
+
+    while (cleanups->children.length > 0 && waitq_wait(&cleanups->changed, CLEANUP_PATIENCE) == 0)
+        continue;
+    task_group_cancel(cleanups);
+    task_group_join(cleanups);
+    read_streams_free(rapid->reads);
+    grpc_channel_free(rapid->channel);
+    g_free(rapid->bucket);
+}

@@ -1,0 +1,170 @@
+/* Making an appendable object, and unmaking one that failed. */
+#include <errno.h>
+
+#include "store/content_type.h"
+#include "store/grpc/appender.h"
+#include "store/json/changes.h"
+
+struct creation {
+    struct store_appender *appender;
+    struct description description;
+    bool in_doubt; /* a try may have made the object without our hearing of it */
+};
+
+static bool is_scratch(const char *name)
+{
+    return g_str_has_prefix(name, STORE_SCRATCH_DIR "/");
+}
+
+/* Whether this appender made `object`, and nobody else has added to it. */
+static bool is_ours(const struct store_appender *appender, const struct object *object)
+{
+    const struct write_stream *stream = &appender->stream;
+
+    if (is_scratch(stream->name))
+        return true;
+    if (object->size > stream->sent)
+        return false;
+    if (stream->generation)
+        return object->generation == stream->generation;
+    return g_strcmp0(pairs_get(object->metadata, WRITE_ID_KEY), appender->write_id.text) == 0;
+}
+
+/* Where an object cannot be made with its write id, an empty one with no metadata passes for ours.
+ * If it is a rival's, made in the same instant, the rival is fenced before it has a byte to lose.
+ */
+static bool is_unclaimed(const struct rapid *rapid, const struct object *object)
+{
+    return rapid->drops_first_metadata && object->unfinalized && object->size == 0 &&
+           !object->metadata;
+}
+
+static TASK_FN int find_ours(struct store_appender *appender, struct rpc *rpc)
+{
+    struct write_stream *stream = &appender->stream;
+    AUTO(object) found = NULL;
+    int result = rapid_stat(stream->rapid, stream->name, &found);
+
+    if (result < 0)
+        return rpc_fail(rpc, result == -ENOENT ? -ESTALE : result, "the new object is not found");
+    if (!is_ours(appender, found) && !is_unclaimed(stream->rapid, found))
+        return rpc_fail(rpc, -ESTALE, "someone else has made the object");
+    stream->generation = found->generation;
+    stream->object = stream->object ?: object_ref(found);
+    return 0;
+}
+
+static TASK_FN int try_creating(struct rpc *rpc)
+{
+    struct creation *creation = rpc->arg;
+    struct write_stream *stream = &creation->appender->stream;
+    int result = 0;
+
+    if (stream->generation == 0) {
+        result = write_stream_create(stream, rpc, &creation->description.object);
+        creation->in_doubt |= result != -ESTALE && (result != -EREMOTE || stream->route.handle);
+        if (result == -ESTALE && creation->in_doubt)
+            result = find_ours(creation->appender, rpc);
+    }
+    if (result == 0)
+        result = write_stream_connect(stream, rpc);
+    if (result == 0 && !stream->object)
+        result = find_ours(creation->appender, rpc);
+    return result == -EOPNOTSUPP ? -ESTALE : result;
+}
+
+static TASK_FN int describe(struct creation *creation, const struct store_target *target)
+{
+    struct description *description = &creation->description;
+    bool valid = true;
+
+    for (pairs at = target->metadata; at && *at; at += 2)
+        if (!g_str_equal(at[0], WRITE_ID_KEY))
+            valid &= description_add_metadata(description, at[0], at[1]);
+    description_add_metadata(description, WRITE_ID_KEY, creation->appender->write_id.text);
+    if (target->like)
+        description_add_properties(description, target->like->properties);
+    else
+        description->object.content_type = (char *)content_type_of(target->name);
+    return valid ? 0 : -EINVAL;
+}
+
+/* The server may not take metadata while it makes an object. */
+static TASK_FN int complete_metadata(struct write_stream *stream, const Pb__Object *wanted)
+{
+    g_autoptr(GHashTable) missing = g_hash_table_new(g_str_hash, g_str_equal);
+    AUTO(object) made = object_ref(stream->object);
+
+    for (size_t i = 0; i < wanted->n_metadata; i++) {
+        const Pb__Pair *pair = wanted->metadata[i];
+
+        if (g_strcmp0(pairs_get(made->metadata, pair->key), pair->value) != 0)
+            g_hash_table_insert(missing, pair->key, pair->value);
+    }
+    if (g_hash_table_size(missing) == 0)
+        return 0;
+    stream->rapid->drops_first_metadata |= !made->metadata;
+    g_clear_pointer(&stream->object, object_unref);
+    return rapid_patch(stream->rapid, made, missing, &stream->object);
+}
+
+int rapid_create(struct rapid *rapid, const struct store_target *target,
+                 struct store_appender **appender)
+{
+    g_autofree char *name = g_strconcat(rapid->api->prefix, target->name, NULL);
+    struct creation creation = {.appender = appender_new(rapid, target->name)};
+    struct rpc rpc = {rapid, "create", target->name, try_creating, &creation};
+
+    creation.appender->write_id = random_id_new();
+    creation.appender->content.has_crc32c = true;
+    description_init(&creation.description, rapid->bucket, name);
+
+    int result =
+        describe(&creation, target)
+            ?: rpc_run(&rpc)
+                   ?: complete_metadata(&creation.appender->stream, &creation.description.object);
+
+    description_clear(&creation.description);
+    if (result == 0)
+        *appender = creation.appender;
+    else if (creation.in_doubt && result != -ESTALE)
+        appender_discard(creation.appender);
+    else
+        store_appender_free(creation.appender);
+    return result;
+}
+
+static TASK_FN int delete_if_ours(struct store_appender *appender)
+{
+    struct write_stream *stream = &appender->stream;
+    AUTO(object) found = NULL;
+    int result = rapid_stat(stream->rapid, stream->name, &found);
+
+    if (result < 0 || !is_ours(appender, found))
+        return result;
+    return api_delete(stream->rapid->api, found);
+}
+
+static TASK_FN int discard(void *appender)
+{
+    if (delete_if_ours(appender) == -ECANCELED)
+        return -ECANCELED;
+    store_appender_free(appender);
+    return 0;
+}
+
+static TASK_FN int discard_in_background(void *appender)
+{
+    if (discard(appender) < 0)
+        store_appender_free(appender);
+    return 0;
+}
+
+void appender_discard(struct store_appender *appender)
+{
+    write_stream_close(&appender->stream);
+    if (appender->fenced)
+        store_appender_free(appender);
+    else if (task_cancelled() || discard(appender) < 0)
+        task_group_spawn(&appender->stream.rapid->cleanups, discard_in_background, appender);
+}

@@ -1,0 +1,54 @@
+/* Private to store/: the calls that differ on a Rapid bucket. They return as their namesakes in
+ * store.h, change.h and append.h do. */
+#pragma once
+
+#include "base/sync.h"
+#include "store/append.h"
+#include "store/json/api.h"
+
+struct rapid {
+    struct api *api; /* for what the JSON API does there too */
+    struct grpc_channel *channel;
+    char *bucket; /* as gRPC names it */
+    struct read_streams *reads;
+    struct latency latency; /* of the first bytes of a range */
+    bool finalize;
+
+    /* What the server has been seen to do. */
+    bool drops_first_metadata;
+    bool refuses_json_patches;
+
+    struct task_group cleanups; /* after uploads whose callers were cancelled */
+};
+
+/* client.c. Sends nothing. */
+void rapid_init(struct rapid *rapid, struct api *api, const struct store_config *config);
+TASK_FN void rapid_clear(struct rapid *rapid);
+/* The scheme, host and port of `url`. */
+char *rapid_origin_of(const char *url);
+
+/* read.c */
+TASK_FN int rapid_read(struct rapid *rapid, const struct store_range *range);
+TASK_FN int rapid_measure(struct rapid *rapid, const struct object *object,
+                          struct object **measured);
+TASK_FN int rapid_stat(struct rapid *rapid, const char *name, struct object **object);
+
+/* create.c */
+TASK_FN int rapid_create(struct rapid *rapid, const struct store_target *target,
+                         struct store_appender **appender);
+
+/* appender.c, which has the other calls on an appender too */
+TASK_FN int rapid_resume(struct rapid *rapid, const struct object *object,
+                         struct store_appender **appender);
+
+/* upload.c */
+TASK_FN int rapid_upload(struct rapid *rapid, const struct store_target *target,
+                         const struct store_body *body, struct object **made);
+
+/* amend.c. `strict` makes the metageneration of `replaces` a condition too. */
+TASK_FN int rapid_move(struct rapid *rapid, const struct object *source, const char *name,
+                       const struct object *replaces, bool strict, struct object **moved);
+TASK_FN int rapid_patch(struct rapid *rapid, const struct object *object, GHashTable *changes,
+                        struct object **patched);
+/* A reference to `object`, or to a copy if its size lags behind `size`. */
+struct object *object_at_least(const struct object *object, uint64_t size);

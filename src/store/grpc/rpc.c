@@ -1,0 +1,180 @@
+#include "store/grpc/rpc.h"
+
+#include <errno.h>
+
+#include "base/log.h"
+
+#define PROMPT_REDIRECTS 3
+#define MOST_REDIRECTS 8
+
+#define log_rpc(severity, rpc, format, ...)                                                        \
+    log_at(severity, "%s gs://%s/%s%s: " format, (rpc)->action, (rpc)->rapid->api->bucket,         \
+           (rpc)->rapid->api->prefix, (rpc)->name, __VA_ARGS__)
+
+struct grpc_stream *rpc_open(const struct rpc *rpc, const char *method, const char *params,
+                             const struct route *route)
+{
+    const char *project = rpc->rapid->api->billing_project;
+    const char *token = route ? route->token : NULL;
+    g_autofree char *routing = g_strconcat(params, "bucket=", rpc->rapid->bucket,
+                                           token ? "&routing_token=" : NULL, token, NULL);
+    g_autofree char *bearer = g_strconcat("Bearer ", rpc->token, NULL);
+    const char *headers[7] = {"x-goog-request-params", routing};
+    const char **end = headers + 2;
+
+    if (rpc->token) {
+        *end++ = "authorization";
+        *end++ = bearer;
+    }
+    if (project) {
+        *end++ = "x-goog-user-project";
+        *end = project;
+    }
+    log_rpc(SEVERITY_TRACE, rpc, "calling %s", method);
+    return grpc_stream_open(rpc->rapid->channel, method, headers);
+}
+
+int rpc_fail(struct rpc *rpc, int result, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_vsnprintf(rpc->cause, sizeof rpc->cause, format, arguments);
+    va_end(arguments);
+    return result;
+}
+
+static int result_of(const struct grpc_status *status, bool anonymous)
+{
+    if (status->permanent)
+        return -EIO;
+    switch (status->code) {
+    case GRPC_OK: /* a server may end a stream that has been idle */
+    case GRPC_CANCELLED:
+    case GRPC_DEADLINE_EXCEEDED:
+    case GRPC_RESOURCE_EXHAUSTED:
+    case GRPC_INTERNAL:
+    case GRPC_UNAVAILABLE:
+        return -EAGAIN;
+    case GRPC_NOT_FOUND:
+    case GRPC_ALREADY_EXISTS:
+    case GRPC_FAILED_PRECONDITION:
+        return -ESTALE;
+    case GRPC_PERMISSION_DENIED:
+        return -EACCES;
+    case GRPC_UNAUTHENTICATED:
+        return anonymous ? -EACCES : -EKEYREJECTED;
+    case GRPC_ABORTED:
+        return status_is_redirect(status) ? -EREMOTE : -EBADMSG;
+    case GRPC_INVALID_ARGUMENT: /* also data damaged on its way, or a handle that has expired */
+    case GRPC_OUT_OF_RANGE:
+    case GRPC_DATA_LOSS:
+        return -EBADMSG;
+    default:
+        return -EIO;
+    }
+}
+
+int rpc_judge(struct rpc *rpc, const struct grpc_status *status)
+{
+    if (task_cancelled())
+        return -ECANCELED;
+    return rpc_fail(rpc, result_of(status, !rpc->token), "gRPC status %d: %s", status->code,
+                    status->message);
+}
+
+int rpc_send(struct grpc_stream *stream, const ProtobufCMessage *message)
+{
+    g_autoptr(GByteArray) packed = message_pack(message);
+    struct chunk chunk = {.data = packed->data, .fd = -1, .length = packed->len};
+
+    return grpc_send(stream, &chunk, 1, RPC_TIMEOUT);
+}
+
+int rpc_unary(struct rpc *rpc, const char *method, const ProtobufCMessage *request,
+              const ProtobufCMessageDescriptor *type, void *reply)
+{
+    AUTO(grpc_stream) stream = rpc_open(rpc, method, "", NULL);
+    g_autoptr(GByteArray) packed = message_pack(request);
+    g_autoptr(GBytes) bytes = NULL;
+
+    if (grpc_unary(stream, packed->data, packed->len, &bytes, RPC_TIMEOUT) < 0)
+        return rpc_judge(rpc, grpc_stream_status(stream));
+    *(void **)reply = message_unpack(type, bytes);
+    return *(void **)reply ? 0 : rpc_fail(rpc, -EBADMSG, "the reply is malformed");
+}
+
+static TASK_FN int try_once(struct rpc *rpc)
+{
+    struct auth *auth = rpc->rapid->api->auth;
+    g_autoptr(GError) error = NULL;
+    int result = task_cancelled() ? -ECANCELED : auth_token(auth, &rpc->token, &error);
+
+    if (result < 0)
+        return rpc_fail(rpc, result, "%s", error ? error->message : "");
+    result = rpc->attempt(rpc);
+    if (result == -EKEYREJECTED)
+        auth_reject(auth, rpc->token);
+    g_clear_pointer(&rpc->token, g_free);
+    return result;
+}
+
+/* The setbacks that are routine unless they keep coming, counted since the last gain. */
+struct detours {
+    unsigned redirects;
+    unsigned rejections;
+};
+
+static int64_t pause_after(struct rpc *rpc, struct detours *detours, int result)
+{
+    enum setback setback = rpc->gained ? SETBACK_INTERRUPTED : SETBACK_TRANSIENT;
+
+    if (rpc->gained) {
+        *detours = (struct detours){0};
+        rpc->retry.bad_replies = 0;
+    }
+    if (result == -EKEYREJECTED)
+        return detours->rejections++ == 0 ? 0 : RETRY_GIVE_UP;
+    if (result == -EREMOTE && ++detours->redirects <= PROMPT_REDIRECTS)
+        return 0;
+    if (result == -EREMOTE && detours->redirects > MOST_REDIRECTS)
+        return rpc_fail(rpc, RETRY_GIVE_UP, "the server keeps redirecting");
+    return retry_pause(&rpc->retry, result == -EBADMSG ? SETBACK_BAD_REPLY : setback,
+                       g_random_double());
+}
+
+static TASK_FN int keep_trying(struct rpc *rpc)
+{
+    struct detours detours = {0};
+
+    for (bool warned = rpc->quiet;;) {
+        rpc->gained = false;
+
+        int result = try_once(rpc);
+        bool routine = result == -EREMOTE || result == -EKEYREJECTED;
+
+        if (!routine && result != -EAGAIN && result != -EBADMSG)
+            return result;
+
+        int64_t pause = pause_after(rpc, &detours, result);
+
+        if (pause == RETRY_GIVE_UP)
+            return result == -EKEYREJECTED ? -EACCES : -EIO;
+        if (!routine && !warned)
+            log_rpc(SEVERITY_WARNING, rpc, "%s; trying again", rpc->cause);
+        warned |= !routine;
+        if (pause > 0 && task_sleep(pause) < 0)
+            return -ECANCELED;
+    }
+}
+
+int rpc_run(struct rpc *rpc)
+{
+    int result = keep_trying(rpc);
+
+    if (result == -ESTALE || result == -EOPNOTSUPP)
+        log_rpc(SEVERITY_DEBUG, rpc, "%s", rpc->cause);
+    else if (result < 0 && result != -ECANCELED && !rpc->quiet)
+        log_rpc(SEVERITY_ERROR, rpc, "%s", rpc->cause);
+    return result;
+}

@@ -1,0 +1,70 @@
+/* A whole object, on a bucket where every object shows from the moment that it is begun. */
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "store/content_type.h"
+#include "store/grpc/appender.h"
+
+/* Directory markers, symlinks and special files never grow, and an unfinalized object costs every
+ * stat a second request. */
+static bool can_grow(const struct store_target *target)
+{
+    const char *mode = pairs_get(target->metadata, "gcsfuse-c-mode") ?: "0";
+
+    return !g_str_has_suffix(target->name, "/") &&
+           !pairs_get(target->metadata, "goog-reserved-file-is-symlink") &&
+           !pairs_get(target->metadata, "gcsfuse_symlink_target") &&
+           (g_ascii_strtoull(mode, NULL, 8) & S_IFMT) == 0;
+}
+
+/* Appends keep the generation, so no condition on the move can protect them. */
+static TASK_FN int check_not_grown(struct rapid *rapid, const struct object *object)
+{
+    AUTO(object) now = NULL;
+
+    if (!object->unfinalized)
+        return 0;
+    return rapid_measure(rapid, object, &now) ?: now->size == object->size ? 0 : -ESTALE;
+}
+
+static TASK_FN int create_aside(struct rapid *rapid, const struct store_target *target,
+                                struct store_appender **appender)
+{
+    g_autofree char *name = store_scratch_name();
+    const char *type = target->like ? NULL : content_type_of(target->name);
+    struct object typed = {.properties = (const char *[]){"contentType", type, NULL}};
+    struct store_target aside = {
+        .name = name, .like = target->like ?: &typed, .metadata = target->metadata};
+
+    return rapid_create(rapid, &aside, appender);
+}
+
+static TASK_FN int publish(struct store_appender *appender, const struct store_target *target,
+                           struct object **made)
+{
+    struct rapid *rapid = appender->stream.rapid;
+    AUTO(object) written = store_appender_object(appender);
+
+    write_stream_close(&appender->stream);
+    if (target->replaces)
+        return check_not_grown(rapid, target->replaces)
+                   ?: rapid_move(rapid, written, target->name, target->replaces, true, made);
+    *made = object_ref(written);
+    return 0;
+}
+
+int rapid_upload(struct rapid *rapid, const struct store_target *target,
+                 const struct store_body *body, struct object **made)
+{
+    struct store_appender *appender;
+    int result = (target->replaces ? create_aside : rapid_create)(rapid, target, &appender);
+
+    if (result < 0)
+        return result;
+    result = store_append(appender, body);
+    if (result == 0 && (rapid->finalize || !can_grow(target)))
+        result = store_appender_finalize(appender);
+    result = result ?: publish(appender, target, made);
+    (result == 0 ? store_appender_free : appender_discard)(appender);
+    return result;
+}
