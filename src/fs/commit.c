@@ -6,6 +6,7 @@
 #include "fs/attributes.h"
 #include "fs/claim.h"
 #include "fs/file.h"
+#include "fs/hub.h"
 #include "fs/metadata.h"
 
 /* The store has already retried whatever looked temporary. */
@@ -217,4 +218,6 @@ void fs_commit_open_files(struct fs *fs)
     for (unsigned i = 0; i < nodes->len; i++)
         task_group_spawn(&commits, commit_as_precaution, nodes->pdata[i]);
     task_group_join(&commits);
+    if (fs->hub)
+        hub_commit_open_files(fs->hub);
 }

@@ -14,6 +14,9 @@
 
 int name_new_object(const struct node *dir, const char *name, enum node_kind kind, char **path)
 {
+    /* Not ENOSYS, after which the kernel would stop sending CREATE for the whole mount. */
+    if (dir->fs->hub)
+        return -EOPNOTSUPP;
     if (!node_is_linked(dir))
         return dir->removed ? -ENOENT : -ESTALE;
     if (strlen(name) > NAME_MAX)

@@ -2,6 +2,7 @@
 
 #include "base/timestamp.h"
 #include "fs/commit.h"
+#include "fs/hub.h"
 #include "store/dirs.h"
 
 #define COLLECTION_INTERVAL (MINUTE * 60 * 24)
@@ -58,13 +59,14 @@ bool fs_finish(struct fs *fs)
     task_group_join(&releases);
     while (fs->dir_handles.head)
         fs_releasedir(fs->dir_handles.head->data);
-    return fs->losses == 0;
+    return (!fs->hub || hub_finish(fs->hub)) && fs->losses == 0;
 }
 
 void fs_free(struct fs *fs)
 {
     task_group_cancel(&fs->chores);
     task_group_join(&fs->chores);
+    g_clear_pointer(&fs->hub, hub_free);
     node_free_all(fs);
     g_free(fs);
 }

@@ -28,6 +28,12 @@ struct dir_handle;
 
 struct fs *fs_new(const struct fs_config *config, struct store *store, struct staging *staging);
 
+/* A root in which each name opens the bucket of that name, on its first lookup. `open` returns a
+ * negative errno, or gives a store that outlives the filesystem. */
+typedef TASK_FN int open_bucket_fn(void *arg, const char *bucket, struct store **store);
+struct fs *fs_new_dynamic(const struct fs_config *config, struct staging *staging,
+                          open_bucket_fn *open, void *arg);
+
 /* Tries to commit the files that are open, as a precaution when the daemon may soon be killed. */
 TASK_FN void fs_commit_open_files(struct fs *fs);
 

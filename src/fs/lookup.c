@@ -4,6 +4,7 @@
 
 #include "fs/attributes.h"
 #include "fs/claim.h"
+#include "fs/hub.h"
 
 struct probe {
     struct store *store;
@@ -120,6 +121,9 @@ int lookup_node(struct node *dir, const char *name, struct node **node)
 
 int fs_lookup(struct node *dir, const char *name, struct fs_entry *entry)
 {
+    if (dir->fs->hub)
+        return hub_lookup(dir->fs, name, entry);
+
     AUTO(node) node = NULL;
     int result = lookup_node(dir, name, &node);
 

@@ -24,11 +24,13 @@ static size_t footprint(const struct node *node)
 
 static struct node *node_new(struct fs *fs, const char *name, enum node_kind kind)
 {
+    /* One series for all the buckets of a dynamic mount. */
+    static uint64_t last_ino;
     struct node *node = g_new(struct node, 1);
 
     *node = (struct node){.fs = fs,
                           .name = g_strdup(name),
-                          .ino = ++fs->last_ino,
+                          .ino = ++last_ino,
                           .link.data = node,
                           .refs = 1,
                           .kind = kind};
@@ -78,7 +80,7 @@ struct node *node_ref(struct node *node)
     return node;
 }
 
-static void evict(struct fs *fs)
+void node_trim_cache(struct fs *fs)
 {
     if (fs->evicting)
         return;
@@ -104,7 +106,7 @@ void node_unref(struct node *node)
     }
     g_queue_push_tail_link(&fs->cached, &node->link);
     fs->cached_bytes += footprint(node);
-    evict(fs);
+    node_trim_cache(fs);
 }
 
 struct node *node_child(struct node *dir, const char *name)

@@ -55,13 +55,13 @@ struct node {
 struct fs {
     struct fs_config config;
     struct store *store;
+    struct hub *hub; /* in place of a store, at the root of a dynamic mount */
     struct staging *staging;
     struct timespec mounted_at;
     uid_t own_uid;
     gid_t own_gid;
 
     struct node *root;
-    uint64_t last_ino;
     GQueue held;
     GQueue cached; /* least recently used first */
     size_t cached_bytes;
@@ -90,6 +90,9 @@ int64_t node_clock(void);
 struct node *node_new_root(struct fs *fs);
 /* Frees every node, whoever holds it. */
 void node_free_all(struct fs *fs);
+
+/* Evicts until the cache is within its share. */
+void node_trim_cache(struct fs *fs);
 
 /* A reference to the child, or NULL. */
 struct node *node_child(struct node *dir, const char *name);

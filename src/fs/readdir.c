@@ -197,6 +197,8 @@ static TASK_FN int read_locked(struct dir_handle *handle, uint64_t offset, emit_
 
 int fs_readdir(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg)
 {
+    if (handle->dir->fs->hub)
+        return -EOPNOTSUPP;
     task_mutex_lock(&handle->reading);
     int result = read_locked(handle, offset, emit, arg);
     task_mutex_unlock(&handle->reading);

@@ -67,6 +67,8 @@ static TASK_FN int remove_name(struct node *dir, const char *name, enum node_kin
     AUTO(node) node = node_child(dir, name);
     CLAIM(claim);
 
+    if (dir->fs->hub)
+        return -EOPNOTSUPP;
     if (!node || node->kind != kind)
         return -ESTALE;
     claim_node(&claim, node);

@@ -109,6 +109,8 @@ int fs_rename(struct node *dir, const char *name, struct node *new_dir, const ch
     g_autofree char *new_path = NULL;
     CLAIM(claim);
 
+    if (dir->fs->hub || dir->fs != new_dir->fs)
+        return -EOPNOTSUPP;
     if (!node)
         return -ESTALE;
 

@@ -1,0 +1,131 @@
+#include "program/mount.h"
+
+#include "cli/daemon.h"
+#include "kernel/session.h"
+#include "program/settings.h"
+
+#define START_UP_PATIENCE (30 * SECOND)
+
+struct mount {
+    const struct options *options;
+    struct budget budget;
+    struct http_client *http;
+    struct auth *auth;
+    struct pool *pool;
+    struct read_ahead *read_ahead;
+    struct staging *staging;
+    GPtrArray *stores; /* one, unless the mount is dynamic */
+    struct fs *fs;
+};
+
+static struct store *new_store(const struct mount *mount, const char *bucket)
+{
+    struct store_config config = store_config_of(mount->options, bucket);
+
+    return store_new(&config, mount->http, mount->auth);
+}
+
+/* Programs look for all kinds of names in a directory, and most need not reach the server. */
+static bool could_be_a_bucket(const char *name)
+{
+    return g_regex_match_simple("^[a-z0-9][a-z0-9._-]{1,220}[a-z0-9]\\z", name, G_REGEX_RAW, 0);
+}
+
+static TASK_FN int open_on_demand(void *arg, const char *bucket, struct store **store)
+{
+    struct mount *mount = arg;
+    g_autoptr(GError) error = NULL;
+
+    if (!could_be_a_bucket(bucket))
+        return -ENOENT;
+    *store = new_store(mount, bucket);
+    if (store_verify(*store, START_UP_PATIENCE, &error)) {
+        g_ptr_array_add(mount->stores, *store);
+        return 0;
+    }
+    log_at(error->code == ENOENT ? SEVERITY_DEBUG : SEVERITY_WARNING, "%s", error->message);
+    store_free(*store);
+    return -error->code;
+}
+
+static struct fs *new_fs(struct mount *mount)
+{
+    struct fs_config config = fs_config_of(mount->options, &mount->budget);
+
+    if (!mount->options->bucket)
+        return fs_new_dynamic(&config, mount->staging, open_on_demand, mount);
+    g_ptr_array_add(mount->stores, new_store(mount, mount->options->bucket));
+    return fs_new(&config, mount->stores->pdata[0], mount->staging);
+}
+
+static TASK_FN bool verify_bucket(const struct mount *mount, GError **error)
+{
+    return !mount->options->bucket ||
+           store_verify(mount->stores->pdata[0], START_UP_PATIENCE, error);
+}
+
+static TASK_FN bool serve(const struct mount *mount, GError **error)
+{
+    const struct options *options = mount->options;
+    struct session_config config = {.source = options->bucket ?: "gcsfuse",
+                                    .mount_point = options->mount_point,
+                                    .options = options->mount_options};
+    struct session *session = session_new(&config, mount->fs, error);
+    bool succeeded = false;
+
+    if (!session)
+        return false;
+    if (verify_bucket(mount, error) && session_mount(session, error)) {
+        daemon_report_ready();
+        succeeded = session_serve(session);
+    }
+    session_free(session);
+    return succeeded;
+}
+
+static void make_room(void *arg, enum pool_use use, size_t missing)
+{
+    struct mount *mount = arg;
+    size_t freed = mount->read_ahead ? read_ahead_evict(mount->read_ahead, use, missing) : 0;
+
+    if (freed < missing && mount->staging)
+        staging_evict(mount->staging, use, missing - freed);
+}
+
+static TASK_FN bool run_filesystem(struct mount *mount, GError **error)
+{
+    struct staging_config staging = staging_config_of(mount->options, &mount->budget);
+
+    mount->pool = pool_new(mount->budget.pool_bytes);
+    pool_set_evictor(mount->pool, make_room, mount);
+    mount->read_ahead = read_ahead_new(mount->pool, mount->budget.connections);
+    mount->staging = staging_new(&staging, mount->pool, mount->read_ahead);
+    mount->stores = g_ptr_array_new_with_free_func((GDestroyNotify)store_free);
+    mount->fs = new_fs(mount);
+
+    bool succeeded = serve(mount, error);
+
+    fs_free(mount->fs);
+    staging_free(g_steal_pointer(&mount->staging));
+    read_ahead_free(g_steal_pointer(&mount->read_ahead));
+    g_ptr_array_unref(mount->stores);
+    pool_free(mount->pool);
+    return succeeded;
+}
+
+bool run_mount(const struct options *options, GError **error)
+{
+    struct mount mount = {.options = options, .budget = budget_of(options)};
+    struct http_config http = http_config_of(options, &mount.budget);
+    struct auth_config auth = auth_config_of(options);
+    bool succeeded = false;
+
+    mount.http = http_client_new(&http);
+    mount.auth = auth_new(&auth, mount.http, error);
+    if (mount.auth) {
+        succeeded = run_filesystem(&mount, error);
+        auth_free(mount.auth);
+    }
+    http_client_free(mount.http);
+    return succeeded;
+}

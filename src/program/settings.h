@@ -1,0 +1,15 @@
+/* What the options mean to each part. The results borrow strings from `options`. */
+#pragma once
+
+#include "base/budget.h"
+#include "cli/options.h"
+#include "fs/fs.h"
+
+struct budget budget_of(const struct options *options);
+struct http_config http_config_of(const struct options *options, const struct budget *budget);
+struct auth_config auth_config_of(const struct options *options);
+struct store_config store_config_of(const struct options *options, const char *bucket);
+struct staging_config staging_config_of(const struct options *options, const struct budget *budget);
+struct fs_config fs_config_of(const struct options *options, const struct budget *budget);
+
+bool has_mount_option(const struct options *options, const char *name);
