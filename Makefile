@@ -5,10 +5,11 @@
 # make unit            only the unit tests; `make unit-log` runs tests/unit/test_log.c
 # make lint, format    check or rewrite the style
 # make bench           ours against gcsfuse and rclone; takes BENCH_ARGS
-# make check-clients   gcsfuse and rclone against the emulator
+# make check-clients   gcsfuse, rclone and Google's Python client against the emulator
 
 PYTHON = /usr/bin/python3
 PEERS ?= build/peers
+GOOGLE_CLIENT ?= build/google-client
 INSTALL_DEPS = packaging/install-deps
 
 .DEFAULT_GOAL := all
@@ -123,7 +124,7 @@ deps:
 	@$(INSTALL_DEPS) build
 
 clean:
-	rm -rf $(filter-out build/config.mk build/peers,$(wildcard build/*))
+	rm -rf $(filter-out build/config.mk build/peers build/google-client,$(wildcard build/*))
 
 distclean:
 	rm -rf build configure config.log config.status autom4te.cache
@@ -164,10 +165,19 @@ bench: $(PEERS)/bin/gcsfuse
 	@GCSFUSE=$(CURDIR)/build/gcsfuse PEERS=$(abspath $(PEERS)) $(LOOPBACK_ONLY) \
 	    tests/bench/run $(BENCH_ARGS)
 
-check-clients: $(PEERS)/bin/gcsfuse
+$(GOOGLE_CLIENT)/bin/python:
+	@command -v micromamba >/dev/null || { echo 'micromamba is missing; install it, or set' \
+	    'GOOGLE_CLIENT to a Python environment with google-cloud-storage and pytest' >&2; exit 1; }
+	micromamba create -y -q -p $(abspath $(GOOGLE_CLIENT)) -c conda-forge google-cloud-storage=3.13 \
+	    grpcio grpcio-status proto-plus grpc-google-iam-v1 multidict pytest pytest-timeout
+
+GOOGLE_TESTS = tests/clients/test_google_python.py
+check-clients: $(PEERS)/bin/gcsfuse $(GOOGLE_CLIENT)/bin/python
 	@$(INSTALL_DEPS) build emulator test bench
 	@$(MAKE) build/gcsfuse
-	@PEERS=$(abspath $(PEERS)) $(LOOPBACK_ONLY) $(PYTHON) -m pytest tests/clients $(PYTEST_ARGS)
+	@PEERS=$(abspath $(PEERS)) $(LOOPBACK_ONLY) $(PYTHON) -m pytest tests/clients \
+	    --ignore $(GOOGLE_TESTS) $(PYTEST_ARGS)
+	@$(LOOPBACK_ONLY) $(GOOGLE_CLIENT)/bin/python -m pytest $(GOOGLE_TESTS) $(PYTEST_ARGS)
 
 # Style
 
