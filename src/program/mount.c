@@ -20,7 +20,7 @@ struct mount {
 
 static struct store *new_store(const struct mount *mount, const char *bucket)
 {
-    struct store_config config = store_config_of(mount->options, bucket);
+    struct store_config config = store_config_of(mount->options, &mount->budget, bucket);
 
     return store_new(&config, mount->http, mount->auth);
 }

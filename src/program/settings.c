@@ -34,7 +34,8 @@ struct auth_config auth_config_of(const struct options *options)
     };
 }
 
-struct store_config store_config_of(const struct options *options, const char *bucket)
+struct store_config store_config_of(const struct options *options, const struct budget *budget,
+                                    const char *bucket)
 {
     return (struct store_config){
         .endpoint = options->custom_endpoint,

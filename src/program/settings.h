@@ -8,7 +8,8 @@
 struct budget budget_of(const struct options *options);
 struct http_config http_config_of(const struct options *options, const struct budget *budget);
 struct auth_config auth_config_of(const struct options *options);
-struct store_config store_config_of(const struct options *options, const char *bucket);
+struct store_config store_config_of(const struct options *options, const struct budget *budget,
+                                    const char *bucket);
 struct staging_config staging_config_of(const struct options *options, const struct budget *budget);
 struct fs_config fs_config_of(const struct options *options, const struct budget *budget);
 
