@@ -27,6 +27,7 @@ NEED_LIBRARY([libnghttp2], [1.52], [libnghttp2-dev])
 NEED_LIBRARY([jansson], [2.14], [libjansson-dev])
 NEED_LIBRARY([glib-2.0], [2.74], [libglib2.0-dev])
 NEED_LIBRARY([libisal], [2.30], [libisal-dev])
+NEED_LIBRARY([yaml-0.1], [0.2.5], [libyaml-dev])
 AC_CHECK_PROG([PROTOC_C], [protoc-c], [protoc-c])
 AS_IF([test -z "$PROTOC_C"],
       [missing="$missing protoc-c"; packages="$packages protobuf-c-compiler"])

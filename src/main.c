@@ -46,6 +46,7 @@ static void start(struct program *program)
         daemon_detach();
     if (!log_open(&program->options.log, &program->error))
         return;
+    options_log_ignored(&program->options);
     prepare_process();
     task_run_main(run, program);
 }

@@ -1,62 +1,154 @@
+/* Finds rows of the option table, by exact spelling or by resemblance. */
 #include "cli/flag.h"
-#include "cli/memory_limit.h"
 
-#include <stddef.h>
+/* Longer than any name or key. */
+#define MAX_WORD 96
 
-#define FIELD(name) offsetof(struct options, name)
+static void add_rows(GPtrArray *table, const struct flag_topic *topics)
+{
+    for (const struct flag_topic *topic = topics; topic->title; topic++) {
+        for (const struct flag *flag = topic->rows; flag->name; flag++)
+            g_ptr_array_add(table, (void *)flag);
+    }
+}
 
-/* The longest time that fits in 64 bits of nanoseconds. */
-#define MAX_TTL_SECS (INT64_MAX / 1000000000)
+const struct flag *const *flag_table(void)
+{
+    static GPtrArray *table;
 
-/* In the order of the help. */
-const struct flag flag_table[] = {
-    {"foreground", NULL, &flag_bool, FIELD(foreground),
-     .help = "stay attached, and log to standard output"},
-    {"o", "OPTIONS", &flag_list, FIELD(mount_options),
-     .help = "mount options, such as ro,allow_other"},
-    {"only-dir", "PREFIX", &flag_string, FIELD(only_dir),
-     .help = "mount only this directory of the bucket"},
-    {"implicit-dirs", NULL, &flag_bool, FIELD(implicit_dirs), "true",
-     .help = "show directories that names imply"},
+    if (!table) {
+        table = g_ptr_array_new_null_terminated(0, NULL, true);
+        add_rows(table, honoured_topics);
+        add_rows(table, ignored_topics);
+    }
+    return (const struct flag *const *)table->pdata;
+}
 
-    {"key-file", "FILE", &flag_path, FIELD(key_file),
-     .help = "JSON credentials, instead of the default ones"},
-    {"anonymous-access", NULL, &flag_bool, FIELD(anonymous_access), .help = "send no credentials"},
-    {"billing-project", "PROJECT", &flag_string, FIELD(billing_project),
-     .help = "project that pays for a requester-pays bucket"},
-    {"custom-endpoint", "URL", &flag_url, FIELD(custom_endpoint),
-     .help = "storage server to use instead of Google's"},
-    {"grpc-endpoint", "URL", &flag_url, FIELD(grpc_endpoint),
-     .help = "server for a Rapid bucket's gRPC calls"},
-    {"enable-hns", NULL, &flag_bool, FIELD(enable_hns), "true",
-     .help = "detect hierarchical and Rapid buckets"},
-    {"finalize-file-for-rapid", NULL, &flag_bool, FIELD(finalize_for_rapid),
-     .help = "finalize a Rapid object when it is closed"},
+const struct flag *flag_by_name(const char *name)
+{
+    for (const struct flag *const *row = flag_table(); *row; row++) {
+        if (g_str_equal(name, (*row)->name) || g_strcmp0(name, (*row)->alias) == 0)
+            return *row;
+    }
+    return NULL;
+}
 
-    {"uid", "UID", &flag_id, FIELD(uid), .help = "owner shown for every file"},
-    {"gid", "GID", &flag_id, FIELD(gid), .help = "group shown for every file"},
-    {"file-mode", "MODE", &flag_mode, FIELD(file_mode), .help = "octal mode shown for every file"},
-    {"dir-mode", "MODE", &flag_mode, FIELD(dir_mode),
-     .help = "octal mode shown for every directory"},
+const struct flag *flag_by_key(const char *key)
+{
+    for (const struct flag *const *row = flag_table(); *row; row++) {
+        if ((*row)->key && g_ascii_strcasecmp(key, (*row)->key) == 0)
+            return *row;
+    }
+    return NULL;
+}
 
-    {"metadata-cache-ttl-secs", "SECS", &flag_integer, FIELD(metadata_ttl_secs), "60", .min = -1,
-     .max = MAX_TTL_SECS, .help = "time to trust metadata; -1 is for ever"},
-    {"metadata-cache-negative-ttl-secs", "SECS", &flag_integer, FIELD(negative_ttl_secs), "5",
-     .min = -1, .max = MAX_TTL_SECS, .help = "time to remember a missing name"},
-    {"memory-limit", "MIB", &flag_integer, FIELD(memory_limit_mib), .min = MEMORY_LIMIT_MIN_MIB,
-     .max = MEMORY_LIMIT_MAX_MIB, .help = "memory to stay within (512, or 1/4 of RAM if less)"},
-    {"parallel-uploads", NULL, &flag_bool, FIELD(parallel_uploads), "true",
-     .help = "send large files as parts, side by side"},
-    {"temp-dir", "DIR", &flag_path, FIELD(temp_dir),
-     .help = "place for temporary files ($TMPDIR, else /tmp)"},
+bool flag_is_section(const char *section)
+{
+    size_t length = strlen(section);
 
-    {"log-file", "FILE", &flag_path, FIELD(log.file), .help = "append the log to this file"},
-    {"log-format", "FORMAT", &flag_format, FIELD(log.format), "json", .help = "json or text"},
-    {"log-severity", "LEVEL", &flag_severity, FIELD(log.severity), "info",
-     .help = "trace, debug, info, warning, error or off"},
+    for (const struct flag *const *row = flag_table(); *row; row++) {
+        const char *key = (*row)->key;
+        if (key && g_ascii_strncasecmp(key, section, length) == 0 && key[length] == '.')
+            return true;
+    }
+    return false;
+}
 
-    {"help", NULL, &flag_bool, FIELD(show_help), .alias = "h", .help = "print this help"},
-    {"version", NULL, &flag_bool, FIELD(show_version), .alias = "v", .help = "print the version"},
-};
+const char *flag_value_name(const struct flag *flag)
+{
+    return flag->value_name ?: flag->type->value_name;
+}
 
-const size_t flag_count = G_N_ELEMENTS(flag_table);
+const char *flag_refused_value(const struct flag *flag)
+{
+    return flag->choices ? flag->choices[g_strv_length((char **)flag->choices) - 1] : "true";
+}
+
+const char *options_flag_name(const char *word, bool *is_switch)
+{
+    g_autofree char *wanted = g_strdelimit(g_strdup(word), "_", '-');
+
+    for (const struct flag *const *row = flag_table(); *row; row++) {
+        g_autofree char *name = g_strdelimit(g_strdup((*row)->name), "_", '-');
+        if (!g_str_equal(name, wanted))
+            continue;
+        if (is_switch)
+            *is_switch = !flag_value_name(*row);
+        return (*row)->name;
+    }
+    return NULL;
+}
+
+/* Edits needed to turn `word` into `known`, which is shorter than MAX_WORD. */
+static size_t edit_distance(const char *word, const char *known)
+{
+    size_t length = strlen(known);
+    size_t costs[MAX_WORD];
+
+    for (size_t j = 0; j <= length; j++)
+        costs[j] = j;
+    for (; *word; word++) {
+        size_t diagonal = costs[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t replace = diagonal + (*word != known[j - 1]);
+            size_t insert_or_delete = MIN(costs[j], costs[j - 1]) + 1;
+            diagonal = costs[j];
+            costs[j] = MIN(replace, insert_or_delete);
+        }
+    }
+    return costs[length];
+}
+
+static const char *last_component(const char *key)
+{
+    const char *dot = strrchr(key, '.');
+
+    return dot ? dot + 1 : key;
+}
+
+/* Lower is closer, and SIZE_MAX is unrelated. A slip of a letter or two comes first, then a
+ * setting in the wrong section or under its flag's name, then an abbreviation. */
+static size_t remoteness(const char *word, const char *known, const struct flag *flag)
+{
+    size_t edits = edit_distance(word, known);
+    const char *leaf = last_component(word);
+    bool is_similar = edits <= (strlen(word) + 2) / 3 && edits < strlen(word);
+
+    if (is_similar && edits <= 2)
+        return edits;
+    if (g_str_equal(leaf, flag->name) || g_str_equal(leaf, last_component(known)) ||
+        g_strcmp0(word, flag->key) == 0)
+        return 3;
+    if (strlen(word) >= 3 && strstr(known, word))
+        return 4;
+    return is_similar ? 2 + edits : SIZE_MAX;
+}
+
+static const char *nearest(const char *word, bool among_keys)
+{
+    const char *best = NULL;
+    size_t best_score = SIZE_MAX;
+
+    if (strlen(word) >= MAX_WORD)
+        return NULL;
+    g_autofree char *lower = g_ascii_strdown(word, -1);
+    for (const struct flag *const *row = flag_table(); *row; row++) {
+        const char *known = among_keys ? (*row)->key : (*row)->name;
+        size_t score = known ? remoteness(lower, known, *row) : SIZE_MAX;
+        if (score < best_score) {
+            best = known;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+const char *flag_nearest_name(const char *word)
+{
+    return nearest(word, false);
+}
+
+const char *flag_nearest_key(const char *word)
+{
+    return nearest(word, true);
+}

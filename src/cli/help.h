@@ -2,5 +2,7 @@
 
 #include <stdio.h>
 
-/* Prints the usage and every flag of the option table. */
+/* One screen: the flags that most people use. */
 void help_print(FILE *out);
+/* Every flag, each at the start of a line, where the shell completion finds them. */
+void help_print_all(FILE *out);

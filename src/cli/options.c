@@ -1,80 +1,55 @@
 #include "cli/options.h"
 
 #include "base/error.h"
-#include "cli/flag.h"
+#include "cli/config_file.h"
+#include "cli/derive.h"
 #include "cli/help.h"
-#include "cli/memory_limit.h"
+#include "cli/settings.h"
 
 #include <getopt.h>
-#include <unistd.h>
 
-#define USAGE "usage: gcsfuse [flags] BUCKET DIR"
+#define USAGE "usage: gcsfuse [flags] [BUCKET] DIR"
 #define BUCKET_SCHEME "gs://"
-
-static bool set_flag(struct options *options, const struct flag *flag, const char *text,
-                     GError **error)
-{
-    if (flag->type->parse(flag, text, (char *)options + flag->offset, error))
-        return true;
-    g_prefix_error(error, "invalid value '%s' for --%s: ", text, flag->name);
-    return false;
-}
-
-static void set_defaults(struct options *options)
-{
-    *options = (struct options){
-        .mount_options = g_ptr_array_new_with_free_func(g_free),
-        .uid = -1,
-        .gid = -1,
-        .file_mode = -1,
-        .dir_mode = -1,
-    };
-    for (const struct flag *flag = flag_table; flag < flag_table + flag_count; flag++) {
-        if (flag->default_text && !set_flag(options, flag, flag->default_text, NULL))
-            g_error("the default of --%s is invalid", flag->name);
-    }
-}
+#define DYNAMIC_BUCKET "_"
+#define DESCRIPTOR_FOLDER "/dev/fd/"
 
 static struct option *getopt_table(void)
 {
-    struct option *table = g_new0(struct option, 2 * flag_count + 1);
-    struct option *next = table;
+    GArray *table = g_array_new(true, false, sizeof(struct option));
 
-    for (const struct flag *flag = flag_table; flag < flag_table + flag_count; flag++) {
-        int argument = flag->value_name ? required_argument : optional_argument;
-        *next++ = (struct option){flag->name, argument};
-        if (flag->alias)
-            *next++ = (struct option){flag->alias, argument};
+    for (const struct flag *const *row = flag_table(); *row; row++) {
+        struct option option = {(*row)->name,
+                                flag_value_name(*row) ? required_argument : optional_argument};
+        g_array_append_val(table, option);
+        option.name = (*row)->alias;
+        if (option.name)
+            g_array_append_val(table, option);
     }
-    return table;
+    return (struct option *)g_array_free(table, false);
 }
 
-/* The flag that `spelling` names exactly, after one dash or two. getopt would also take an
- * abbreviation, whose meaning could change whenever a flag is added. */
-static const struct flag *find_flag(const char *spelling)
+static bool fail_unknown(const char *spelling, GError **error)
 {
-    const char *name = spelling + (g_str_has_prefix(spelling, "--") ? 2 : 1);
+    const char *nearest = flag_nearest_name(spelling + strspn(spelling, "-"));
 
-    for (const struct flag *flag = flag_table; flag < flag_table + flag_count; flag++) {
-        if (g_str_equal(name, flag->name) || g_strcmp0(name, flag->alias) == 0)
-            return flag;
-    }
-    return NULL;
+    if (nearest)
+        return fail_with(error, EINVAL, "unknown flag %s; did you mean --%s?", spelling, nearest);
+    return fail_with(error, EINVAL, "unknown flag %s; `gcsfuse --help` lists the flags", spelling);
 }
 
-/* Applies the flag in `word`, for which getopt found `value` or none. */
+/* Applies the flag in `word`, for which getopt found `value` or none. The name must be exact:
+ * getopt would also take an abbreviation, whose meaning could change whenever a flag is added. */
 static bool apply_flag(struct options *options, const char *word, const char *value, GError **error)
 {
     g_autofree char *spelling = g_strndup(word, strcspn(word, "="));
-    const struct flag *flag = find_flag(spelling);
+    const struct flag *flag = flag_by_name(spelling + (g_str_has_prefix(spelling, "--") ? 2 : 1));
 
     if (!flag)
-        return fail_with(error, EINVAL, "unknown flag %s; `gcsfuse --help` lists the flags",
-                         spelling);
-    if (!value && flag->value_name)
+        return fail_unknown(spelling, error);
+    if (!value && flag_value_name(flag))
         return fail_with(error, EINVAL, "%s needs a value, as in %s %s", spelling, spelling,
-                         flag->value_name);
-    return set_flag(options, flag, value ?: "true", error);
+                         flag_value_name(flag));
+    return settings_apply(options, flag, value ?: "true", SOURCE_FLAG, spelling, error);
 }
 
 static bool read_arguments(struct options *options, int argc, char **argv, GPtrArray *operands,
@@ -113,14 +88,20 @@ static bool is_bucket_name(const char *name)
     return g_regex_match_simple("^[[:alnum:]][[:alnum:]._:-]{0,221}\\z", name, G_REGEX_RAW, 0);
 }
 
+static bool is_bucket_url(const char *operand)
+{
+    return g_ascii_strncasecmp(operand, BUCKET_SCHEME, strlen(BUCKET_SCHEME)) == 0;
+}
+
 static bool set_bucket(struct options *options, const char *operand, GError **error)
 {
-    bool is_url = g_ascii_strncasecmp(operand, BUCKET_SCHEME, strlen(BUCKET_SCHEME)) == 0;
+    bool is_url = is_bucket_url(operand);
     const char *name = is_url ? operand + strlen(BUCKET_SCHEME) : operand;
     const char *prefix = name + (is_url ? strcspn(name, "/") : strlen(name));
 
-    options->bucket = g_strndup(name, prefix - name);
-    if (!is_bucket_name(options->bucket) || !g_utf8_validate(prefix, -1, NULL))
+    if (!g_str_equal(operand, DYNAMIC_BUCKET))
+        options->bucket = g_strndup(name, prefix - name);
+    if ((options->bucket && !is_bucket_name(options->bucket)) || !g_utf8_validate(prefix, -1, NULL))
         return fail_with(error, EINVAL,
                          "'%s' is not a bucket; give NAME or gs://NAME/PREFIX, then the directory",
                          operand);
@@ -130,6 +111,17 @@ static bool set_bucket(struct options *options, const char *operand, GError **er
     g_free(options->only_dir);
     options->only_dir = g_strconcat(outer, inner, NULL);
     return true;
+}
+
+static void set_mount_point(struct options *options, const char *operand)
+{
+    guint64 fd;
+
+    options->mount_point = flag_absolute_path(operand);
+    if (g_str_has_prefix(options->mount_point, DESCRIPTOR_FOLDER) &&
+        g_ascii_string_to_unsigned(options->mount_point + strlen(DESCRIPTOR_FOLDER), 10, 0, INT_MAX,
+                                   &fd, NULL))
+        options->mount_fd = (int)fd;
 }
 
 static bool set_operands(struct options *options, const GPtrArray *operands, GError **error)
@@ -142,42 +134,43 @@ static bool set_operands(struct options *options, const GPtrArray *operands, GEr
                          ", and a switch takes its value after '=', as in --implicit-dirs=false",
                          operands->len, words[0], words[1], words[2],
                          operands->len > 3 ? ", ..." : "");
-    if (operands->len < 2 || !*words[1])
+    if (options->check && operands->len == 0)
+        return fail_with(error, EINVAL,
+                         "give a bucket; usage: gcsfuse --check [flags] BUCKET [DIR]");
+    if (options->check && operands->len == 1)
+        return set_bucket(options, words[0], error);
+
+    const char *directory = operands->len ? words[operands->len - 1] : "";
+    if (!*directory || is_bucket_url(directory))
         return fail_with(error, EINVAL, "give a bucket and a mount point; " USAGE);
-    options->mount_point = flag_absolute_path(words[1]);
-    return set_bucket(options, words[0], error);
+    set_mount_point(options, directory);
+    return set_bucket(options, operands->len == 2 ? words[0] : DYNAMIC_BUCKET, error);
 }
 
-/* Fills in what depends on the machine or on another flag. */
-static void derive_settings(struct options *options)
+static bool print_information(const struct option_inputs *inputs)
 {
-    if (!options->temp_dir)
-        options->temp_dir = flag_absolute_path(g_get_tmp_dir());
-    if (!options->memory_limit_mib)
-        options->memory_limit_mib = memory_limit_default_mib(
-            "/", (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-    if (options->metadata_ttl_secs == 0)
-        options->negative_ttl_secs = 0;
-    options->log.use_syslog = !options->foreground;
-    options->log.mount_name = options->bucket;
+    if (inputs->help_all)
+        help_print_all(stdout);
+    else if (inputs->help)
+        help_print(stdout);
+    else if (inputs->version)
+        puts("gcsfuse version " GCSFUSE_VERSION " (gcsfuse-c)");
+    return inputs->help_all || inputs->help || inputs->version;
 }
 
 enum options_outcome options_parse(struct options *options, int argc, char **argv, GError **error)
 {
     g_autoptr(GPtrArray) operands = g_ptr_array_new();
 
-    set_defaults(options);
+    settings_init(options);
     if (!read_arguments(options, argc, argv, operands, error))
         return OPTIONS_INVALID;
-    if (options->show_help) {
-        help_print(stdout);
+    if (print_information(&options->inputs))
         return OPTIONS_DONE;
-    }
-    if (options->show_version) {
-        puts("gcsfuse version " GCSFUSE_VERSION " (gcsfuse-c)");
-        return OPTIONS_DONE;
-    }
-    if (!set_operands(options, operands, error))
+    if (options->inputs.config_file &&
+        !config_file_read(options, options->inputs.config_file, error))
+        return OPTIONS_INVALID;
+    if (!settings_review(options, error) || !set_operands(options, operands, error))
         return OPTIONS_INVALID;
     derive_settings(options);
     return OPTIONS_RUN;
@@ -185,10 +178,7 @@ enum options_outcome options_parse(struct options *options, int argc, char **arg
 
 void options_clear(struct options *options)
 {
-    for (const struct flag *flag = flag_table; flag < flag_table + flag_count; flag++) {
-        if (flag->type->clear)
-            flag->type->clear((char *)options + flag->offset);
-    }
+    settings_clear(options);
     g_free(options->bucket);
     g_free(options->mount_point);
     *options = (struct options){0};

@@ -103,6 +103,9 @@ static bool check_temp_dir(const char *path, GError **error)
 
 bool paths_check(const struct options *options, GError **error)
 {
+    /* A descriptor is mounted already, at a place we are not told. */
+    if (!options->mount_point || options->mount_fd >= 0)
+        return check_temp_dir(options->temp_dir, error);
     return check_mount_point(options->mount_point, error) &&
            check_outside("--temp-dir", options->temp_dir, options->mount_point, error) &&
            check_outside("--log-file", options->log.file, options->mount_point, error) &&

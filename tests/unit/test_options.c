@@ -212,8 +212,8 @@ START_TEST(help_names_every_flag_within_80_columns)
     help_print(out);
     ck_assert_int_eq(fclose(out), 0);
     g_autofree char *help = scratch_read("help");
-    for (size_t i = 0; i < flag_count; i++) {
-        g_autofree char *word = g_strdup_printf("-%s ", flag_table[i].name);
+    for (const struct flag *const *row = flag_table(); *row; row++) {
+        g_autofree char *word = g_strdup_printf("-%s ", (*row)->name);
         ck_assert_msg(strstr(help, word), "the help lacks %s", word);
     }
     ck_assert(!g_regex_match_simple("[^\n]{81}", help, 0, 0));
@@ -227,13 +227,13 @@ START_TEST(man_page_has_an_entry_for_each_flag_and_no_other)
     g_autoptr(GString) text = g_string_new(page);
 
     g_string_replace(text, "\\-", "-", 0);
-    for (size_t i = 0; i < flag_count; i++) {
-        g_autofree char *entry = g_strdup_printf("\n.TP\n.BI? --?%s[ \n]", flag_table[i].name);
+    for (const struct flag *const *row = flag_table(); *row; row++) {
+        g_autofree char *entry = g_strdup_printf("\n.TP\n.BI? --?%s[ \n]", (*row)->name);
         ck_assert_msg(g_regex_match_simple(entry, text->str, 0, 0), "man/gcsfuse.1 lacks --%s",
-                      flag_table[i].name);
+                      (*row)->name);
     }
     g_auto(GStrv) pieces = g_regex_split_simple("\n.TP\n.BI? -", text->str, 0, 0);
-    ck_assert_uint_eq(g_strv_length(pieces) - 1, flag_count);
+    ck_assert_uint_eq(g_strv_length(pieces) - 1, g_strv_length((char **)flag_table()));
 }
 END_TEST
 
