@@ -30,8 +30,10 @@ int store_appender_resume(struct store *store, const struct object *object,
 
 int store_measure(struct store *store, const struct object *object, struct object **measured)
 {
-    if (object->unfinalized && store_can_append(store))
+    if (object->unfinalized && rapid_detect(&store->rapid, &store->layout))
         return rapid_measure(&store->rapid, object, measured);
+    if (task_cancelled())
+        return -ECANCELED;
     *measured = object_ref(object);
     return 0;
 }

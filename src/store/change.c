@@ -27,11 +27,7 @@ static TASK_FN int begin_unless_zonal(struct store *store, const char *name)
  * layout may be the reason. */
 static TASK_FN int reconsider(struct store *store, int result)
 {
-    struct layout layout;
-
-    if (result != -EIO)
-        return result;
-    return layout_get(&store->layout, &layout) ?: layout.zonal ? -EOPNOTSUPP : result;
+    return result == -EIO && rapid_detect(&store->rapid, &store->layout) ? -EOPNOTSUPP : result;
 }
 
 static int stop_composing_if_denied(struct store *store, int result)

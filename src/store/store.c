@@ -111,9 +111,14 @@ int store_stat(struct store *store, const char *name, struct object **object)
 {
     if (!can_be_a_name(store, name))
         return -ENOENT;
-    if (layout_peek(&store->layout).zonal)
-        return rapid_stat(&store->rapid, name, object);
-    return api_stat(&store->api, name, object);
+    if (!layout_peek(&store->layout).zonal) {
+        int result = api_stat(&store->api, name, object);
+
+        if (result < 0 || !(*object)->unfinalized || !rapid_detect(&store->rapid, &store->layout))
+            return result;
+        g_clear_pointer(object, object_unref);
+    }
+    return rapid_stat(&store->rapid, name, object);
 }
 
 int store_list(struct store *store, const struct store_query *query, struct store_page *page)

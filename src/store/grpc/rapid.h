@@ -5,6 +5,7 @@
 #include "base/sync.h"
 #include "store/append.h"
 #include "store/json/api.h"
+#include "store/layout.h"
 
 struct rapid {
     struct api *api; /* for what the JSON API does there too */
@@ -17,6 +18,7 @@ struct rapid {
     /* What the server has been seen to do. */
     bool drops_first_metadata;
     bool refuses_json_patches;
+    bool gave_layout;
 
     struct task_group cleanups; /* after uploads whose callers were cancelled */
 };
@@ -26,6 +28,10 @@ void rapid_init(struct rapid *rapid, struct api *api, const struct store_config 
 TASK_FN void rapid_clear(struct rapid *rapid);
 /* The scheme, host and port of `url`. */
 char *rapid_origin_of(const char *url);
+
+/* layout.c. For a bucket that has behaved like a Rapid one: whether it is. Asks again if the layout
+ * is unknown, and over gRPC if the JSON API will not tell. */
+TASK_FN bool rapid_detect(struct rapid *rapid, struct layout_cache *cache);
 
 /* read.c */
 TASK_FN int rapid_read(struct rapid *rapid, const struct store_range *range);

@@ -1,0 +1,46 @@
+#include <errno.h>
+
+#include "store/grpc/rpc.h"
+
+#define LAYOUT_TRIES 2
+
+static TASK_FN int try_asking(struct rpc *rpc)
+{
+    struct rapid *rapid = rpc->rapid;
+    g_autofree char *name = g_strconcat(rapid->bucket, "/storageLayout", NULL);
+    Pb__LayoutRequest request = PB__LAYOUT_REQUEST__INIT;
+    AUTO_MESSAGE(Pb__Layout) reply = NULL;
+
+    request.name = name;
+    request.prefix = *rapid->api->prefix ? rapid->api->prefix : NULL;
+
+    int result = rpc_unary(rpc, "/google.storage.control.v2.StorageControl/GetStorageLayout",
+                           &request.base, &pb__layout__descriptor, &reply);
+
+    if (result < 0)
+        return result == -EAGAIN && rpc->retry.failures + 1 >= LAYOUT_TRIES ? -EIO : result;
+    *(struct layout *)rpc->arg = (struct layout){
+        .has_folders = reply->hierarchical && reply->hierarchical->enabled,
+        .zonal = g_ascii_strcasecmp(reply->location_type ?: "", "zone") == 0,
+    };
+    return 0;
+}
+
+bool rapid_detect(struct rapid *rapid, struct layout_cache *cache)
+{
+    struct layout layout;
+    struct rpc rpc = {rapid, "layout", "", try_asking, &layout, .quiet = true};
+
+    if (layout_get(cache, &layout) < 0)
+        return false;
+
+    /* Every Rapid bucket has folders. */
+    bool possible = !cache->known || (layout.has_folders && !layout.zonal);
+
+    if (possible && !rapid->gave_layout && rpc_run(&rpc) == 0) {
+        rapid->gave_layout = true;
+        cache->layout = layout;
+        cache->known = true;
+    }
+    return cache->layout.zonal;
+}
