@@ -2,6 +2,7 @@
 
 #include "base/timestamp.h"
 #include "fs/file.h"
+#include "fs/growth.h"
 #include "fs/metadata.h"
 
 #define KEY_MTIME "gcsfuse_mtime"
@@ -24,6 +25,12 @@ bool key_is_reserved(const char *key)
 {
     return g_str_equal(key, KEY_RCLONE_MTIME) || g_str_has_prefix(key, "goog-reserved-") ||
            g_str_has_prefix(key, "gcsfuse_") || g_str_has_prefix(key, "gcsfuse-c-");
+}
+
+bool key_holds_mtime(const char *key)
+{
+    return g_str_equal(key, KEY_MTIME) || g_str_equal(key, KEY_RCLONE_MTIME) ||
+           g_str_equal(key, KEY_GSUTIL_MTIME);
 }
 
 bool node_links_by_body(const struct node *node)
@@ -199,5 +206,9 @@ struct fs_entry node_entry(struct node *node)
         .st_ctim = node->changed.tv_sec ? node->changed : updated,
     };
 
-    return (struct fs_entry){.node = node, .attributes = attributes, .ttl = node_ttl(node)};
+    /* The kernel reads no further than the size that it has cached. */
+    int64_t ttl = growth_is_possible(node) ? 0 : node_ttl(node);
+
+    node->size_is_news = false;
+    return (struct fs_entry){.node = node, .attributes = attributes, .ttl = ttl};
 }

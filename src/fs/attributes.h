@@ -10,6 +10,8 @@
 /* Whether a key has a meaning to us or to those tools. */
 bool key_is_reserved(const char *key);
 
+bool key_holds_mtime(const char *key);
+
 /* Whether it is a symlink whose target is the object's body. */
 bool node_links_by_body(const struct node *node);
 

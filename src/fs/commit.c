@@ -3,22 +3,17 @@
 #include <errno.h>
 
 #include "base/log.h"
+#include "fs/appending.h"
 #include "fs/attributes.h"
 #include "fs/claim.h"
 #include "fs/file.h"
 #include "fs/hub.h"
 #include "fs/metadata.h"
+#include "store/append.h"
 
 /* The store has already retried whatever looked temporary. */
 #define UNATTENDED_TRIES 3
 #define UNATTENDED_PAUSE (500 * MILLISECOND)
-
-static char *object_name_of(const struct node *node)
-{
-    if (node->object)
-        return g_strdup(node->object->name);
-    return node->parent ? node_path(node->parent, node->name) : g_strdup(node->name);
-}
 
 static void defer_mtime(struct node *node)
 {
@@ -30,14 +25,19 @@ static void defer_mtime(struct node *node)
     metadata_defer(node, changes);
 }
 
-static TASK_FN int commit_over(struct node *node, const struct object *base, struct object **made)
+static TASK_FN int commit_over(struct node *node, const struct object *base, bool closing,
+                               struct object **made)
 {
-    g_autofree char *name = object_name_of(node);
+    appending_defer_size(node, closing);
+
+    g_autofree char *name = file_object_name(node);
     g_autoptr(GPtrArray) metadata = metadata_merge(base, node->unsaved);
     struct store_target target = {
         .name = name, .replaces = base, .like = base, .metadata = (pairs)metadata->pdata};
+    int result = draft_commit(node->file->draft, &target, made);
 
-    return draft_commit(node->file->draft, &target, made);
+    appending_note_growth(node);
+    return result;
 }
 
 /* Returns 0 and renews `*base` if only its metadata has changed, which is no conflict. */
@@ -48,59 +48,75 @@ static TASK_FN int adopt_new_metadata(struct store *store, struct object **base)
 
     if (result < 0)
         return result == -ENOENT ? -ESTALE : result;
-    if (now->generation != (*base)->generation || now->metageneration == (*base)->metageneration)
+    if (now->generation != (*base)->generation || now->size != (*base)->size ||
+        now->metageneration == (*base)->metageneration)
         return -ESTALE;
     object_unref(*base);
     *base = g_steal_pointer(&now);
     return 0;
 }
 
-static TASK_FN int publish(struct node *node, struct object **made)
+static TASK_FN int publish(struct node *node, bool closing, struct object **made)
 {
     AUTO(object) base = node->object ? object_ref(node->object) : NULL;
     int result;
 
     defer_mtime(node);
-    while ((result = commit_over(node, base, made)) == -ESTALE)
+    while ((result = commit_over(node, base, closing, made)) == -ESTALE)
         if ((result = adopt_new_metadata(node->fs->store, &base)) < 0)
             break;
     return result;
 }
 
-static TASK_FN int commit(struct node *node)
+/* Programs compare the ctime that they saw before closing with the one after, so it stays. */
+static TASK_FN int adopt(struct node *node, const struct object *made, bool closing)
+{
+    bool appended = node->object && node->object->generation == made->generation;
+
+    node_update_quietly(node, made);
+    node->file->awaits_close = made->unfinalized && !closing;
+    if (appended)
+        return appending_save_metadata(node, closing);
+    g_clear_pointer(&node->unsaved, g_hash_table_unref);
+    return 0;
+}
+
+/* `closing` says that no more is expected to be written. */
+static TASK_FN int commit(struct node *node, bool closing)
 {
     if (!file_is_dirty(node) || node->removed)
         return 0;
+    closing = closing && store_can_append(node->fs->store);
 
     uint64_t version = node->file->version;
     AUTO(object) made = NULL;
-    int result = node_is_linked(node) ? publish(node, &made) : -ESTALE;
+    int result = node_is_linked(node) ? publish(node, closing, &made) : -ESTALE;
 
+    if (result == 0)
+        result = adopt(node, made, closing);
     if (result == -ESTALE)
         node_detach(node);
     if (result < 0)
         return result;
-
-    /* Programs compare the ctime that they saw before closing with the one after. */
-    struct timespec changed = node->changed;
-
-    node_update(node, made);
-    node->changed = changed;
     node->file->committed = version;
     fs_note_upload(node->fs);
-    g_clear_pointer(&node->unsaved, g_hash_table_unref);
     node_set_local(node, file_is_dirty(node));
     return 0;
 }
 
-int commit_for_caller(struct node *node)
+static TASK_FN int commit_and_tell(struct node *node, bool closing)
 {
     uint64_t version = node->file ? node->file->version : 0;
-    int result = commit(node);
+    int result = commit(node, closing);
 
     if (result < 0 && result != -ECANCELED)
         node->file->refused = version;
     return result == -EBADMSG ? -EIO : result;
+}
+
+int commit_for_caller(struct node *node)
+{
+    return commit_and_tell(node, false);
 }
 
 static const char *reason_for(int result)
@@ -126,11 +142,11 @@ static TASK_FN void rescue(struct node *node, const char *name, int failure)
 
 static TASK_FN int commit_persistently(struct node *node)
 {
-    int result = commit(node);
+    int result = commit(node, true);
 
     for (int tries = 1; tries < UNATTENDED_TRIES && result < 0 && result != -ESTALE; tries++)
         if (task_sleep(UNATTENDED_PAUSE) == 0)
-            result = commit(node);
+            result = commit(node, true);
     return result;
 }
 
@@ -140,7 +156,7 @@ void commit_unattended(struct node *node)
         return;
 
     struct open_file *file = node->file;
-    g_autofree char *name = object_name_of(node);
+    g_autofree char *name = file_object_name(node);
 
     if (file->refused == file->version) {
         log_warning("Dropped the changes to %s, whose writer was told that they failed.", name);
@@ -155,7 +171,7 @@ void commit_unattended(struct node *node)
     node_detach(node);
 }
 
-int fs_sync(struct handle *handle)
+static TASK_FN int sync_handle(struct handle *handle, bool closing)
 {
     AUTO(handle) in_use = handle_use(handle);
     struct node *node = in_use->node;
@@ -164,7 +180,16 @@ int fs_sync(struct handle *handle)
 
     claim_node(&claim, node);
     /* Those who waited for the lock together share one commit. */
-    return node->file->committed >= wanted ? 0 : commit_for_caller(node);
+    int result = node->file->committed >= wanted ? 0 : commit_and_tell(node, closing);
+
+    if (closing)
+        appending_close(node);
+    return result;
+}
+
+int fs_sync(struct handle *handle)
+{
+    return sync_handle(handle, false);
 }
 
 int fs_flush(struct handle *handle, pid_t thread)
@@ -173,10 +198,10 @@ int fs_flush(struct handle *handle, pid_t thread)
 
     /* A shell closes a duplicate before `command > file` starts, and a forked child closes what it
      * inherited. The release commits if nothing else does. */
-    if (!handle->writable || !file_is_dirty(handle->node) || file->only_emptied == file->version ||
-        !handle_belongs_to(handle, thread))
+    if (!handle->writable || !(file_is_dirty(handle->node) || file->awaits_close) ||
+        file->only_emptied == file->version || !handle_belongs_to(handle, thread))
         return 0;
-    return fs_sync(handle);
+    return sync_handle(handle, true);
 }
 
 void fs_note_unheard(struct handle *handle)
@@ -200,7 +225,7 @@ static TASK_FN int commit_as_precaution(void *arg)
 
     claim_node(&claim, node);
     if (file_is_dirty(node) && node->file->only_emptied != node->file->version)
-        commit(node);
+        commit(node, false);
     return 0;
 }
 

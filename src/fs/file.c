@@ -5,14 +5,24 @@
 
 #include "base/process.h"
 #include "base/timestamp.h"
+#include "fs/appending.h"
 #include "fs/claim.h"
 #include "fs/commit.h"
+#include "fs/growth.h"
+#include "store/object_size.h"
 
 uint64_t file_size(const struct node *node)
 {
     if (node->file)
         return draft_size(node->file->draft);
     return node->object ? node->object->size : 0;
+}
+
+char *file_object_name(const struct node *node)
+{
+    if (node->object)
+        return g_strdup(node->object->name);
+    return node->parent ? node_path(node->parent, node->name) : g_strdup(node->name);
 }
 
 bool file_is_dirty(const struct node *node)
@@ -22,9 +32,11 @@ bool file_is_dirty(const struct node *node)
 
 void file_repin(struct node *node, const struct object *moved)
 {
+    AUTO(object) sized = object_keeping_size(moved, node->object);
+
     if (node->file)
-        draft_repin(node->file->draft, node->object, moved);
-    node_update(node, moved);
+        draft_repin(node->file->draft, node->object, sized);
+    node_update(node, sized);
 }
 
 static bool has_process(const struct handle *handle, pid_t process)
@@ -105,12 +117,15 @@ void handle_close(struct handle *handle)
     AUTO(node) node = handle->node;
     struct open_file *file = node->file;
 
-    file->writers -= handle->writable;
+    bool was_last_writer = handle->writable && --file->writers == 0;
+
     g_queue_unlink(&node->fs->file_handles, &handle->link);
     g_array_unref(handle->processes);
     g_free(handle);
     if (file->writers == 0)
         commit_unattended(node);
+    if (was_last_writer)
+        appending_end(node);
     if (--file->handles > 0)
         return;
     node->file = NULL;
@@ -133,12 +148,18 @@ static void empty_on_open(struct handle *handle, pid_t thread)
 
 int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle)
 {
+    int64_t arrived = node_clock();
     CLAIM(claim);
 
     claim_node(&claim, node);
     /* A removed file that is still open can be opened again, through /proc. */
     if (!node_is_linked(node) && !(node->removed && node->file))
         return -ESTALE;
+
+    int result = growth_check_on_open(node, flags, arrived);
+
+    if (result < 0)
+        return result;
     *handle = handle_open(node, flags, thread);
     if (flags & O_TRUNC)
         empty_on_open(*handle, thread);

@@ -16,6 +16,9 @@ struct open_file {
     uint64_t only_emptied; /* the last that was open's truncation of a clean object */
     uint64_t copied;       /* the last that made it the start of `original` */
     struct object *original;
+
+    bool streaming;    /* a task is appending what is written */
+    bool awaits_close; /* to record the mtime and the size of what has been appended */
 };
 
 struct handle {
@@ -45,6 +48,9 @@ bool handle_belongs_to(const struct handle *handle, pid_t thread);
 void handle_note_change(struct handle *handle, pid_t thread);
 
 uint64_t file_size(const struct node *node);
+
+/* The name that its object has, or would be given. */
+char *file_object_name(const struct node *node);
 
 /* Whether it is a file with content that is yet to be committed. */
 bool file_is_dirty(const struct node *node);

@@ -62,9 +62,14 @@ bool fs_finish(struct fs *fs)
     return (!fs->hub || hub_finish(fs->hub)) && fs->losses == 0;
 }
 
-void fs_free(struct fs *fs)
+void fs_cancel_chores(struct fs *fs)
 {
     task_group_cancel(&fs->chores);
+}
+
+void fs_free(struct fs *fs)
+{
+    fs_cancel_chores(fs);
     task_group_join(&fs->chores);
     g_clear_pointer(&fs->hub, hub_free);
     node_free_all(fs);

@@ -16,7 +16,8 @@ struct fs_config {
     int64_t dir_mode;
 
     bool implicit_dirs;
-    int64_t ttl; /* these two may be FOREVER */
+    bool finalize; /* an appendable object, when its last writer closes it */
+    int64_t ttl;   /* these two may be FOREVER */
     int64_t negative_ttl;
     size_t cache_bytes; /* for names that neither the kernel nor an operation holds */
 };
@@ -36,6 +37,9 @@ struct fs *fs_new_dynamic(const struct fs_config *config, struct staging *stagin
 
 /* Tries to commit the files that are open, as a precaution when the daemon may soon be killed. */
 TASK_FN void fs_commit_open_files(struct fs *fs);
+
+/* Gives up on what is being done in the background, which operations may be waiting for. */
+void fs_cancel_chores(struct fs *fs);
 
 /* Closes whatever the kernel left open, committing every draft; once cancelled, saves them in the
  * temp directory instead. No operation may be in progress. Returns false if any change since the

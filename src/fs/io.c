@@ -2,9 +2,12 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "fs/appending.h"
 #include "fs/claim.h"
 #include "fs/commit.h"
 #include "fs/file.h"
+#include "fs/growth.h"
+#include "store/append.h"
 
 /* The kernel splits a longer copy into steps of nearly 4 GiB. */
 #define LONG_COPY_STEP GIB
@@ -24,8 +27,10 @@ int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *del
 {
     AUTO(handle) in_use = handle_use(handle);
     struct node *node = in_use->node;
-    int result = draft_read(node->file->draft, offset, size, deliver, arg);
+    int result = offset >= file_size(node) ? growth_follow(node) : 0;
 
+    if (result == 0)
+        result = draft_read(node->file->draft, offset, size, deliver, arg);
     if (result == -ESTALE)
         result = read_again(node, offset, size, deliver, arg);
     /* The next open gets a new inode, and so none of the pages that this one has cached. */
@@ -48,6 +53,7 @@ void fs_throttle(struct handle *handle)
 {
     AUTO(handle) in_use = handle_use(handle);
 
+    appending_keep_pace(in_use);
     draft_throttle(in_use->node->file->draft);
 }
 
@@ -134,7 +140,8 @@ int64_t fs_copy(struct handle *from, uint64_t from_offset, struct handle *to, ui
 
     if (from_offset >= file_size(node))
         return 0;
-    if (from_offset != to_offset || node->fs != to->node->fs || node == to->node)
+    if (from_offset != to_offset || node->fs != to->node->fs || node == to->node ||
+        store_can_append(node->fs->store))
         return -EOPNOTSUPP;
     claim_paths(&claim, node, to->node);
     claim_locks(&claim, node, to->node);

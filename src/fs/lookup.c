@@ -4,6 +4,7 @@
 
 #include "fs/attributes.h"
 #include "fs/claim.h"
+#include "fs/growth.h"
 #include "fs/hub.h"
 
 struct probe {
@@ -125,7 +126,7 @@ int fs_lookup(struct node *dir, const char *name, struct fs_entry *entry)
         return hub_lookup(dir->fs, name, entry);
 
     AUTO(node) node = NULL;
-    int result = lookup_node(dir, name, &node);
+    int result = lookup_node(dir, name, &node) ?: growth_follow(node);
 
     if (result < 0)
         return result;
@@ -146,6 +147,11 @@ int fs_getattr(struct node *node, struct fs_entry *entry)
         if (result < 0 && result != -ESTALE)
             return result;
     }
+
+    int result = growth_follow(node);
+
+    if (result < 0)
+        return result;
     /* It was reached through a name that now means something else, so the kernel must look again.
      */
     if (node->kind == NODE_FILE && !node->parent && !node->file && !node->removed)

@@ -4,6 +4,7 @@
 
 #include "fs/attributes.h"
 #include "fs/file.h"
+#include "store/object_size.h"
 
 GHashTable *changes_new(void)
 {
@@ -88,9 +89,16 @@ static TASK_FN int save_in_bucket(struct node *node, GHashTable *changes)
         node_expire(node);
         return -ESTALE;
     }
-    if (result == 0)
-        node_update(node, saved);
-    return result;
+    if (result < 0)
+        return result;
+
+    AUTO(object) sized = object_keeping_size(saved, node->object ?: saved);
+
+    node_update(node, sized);
+    /* What waits for the close of an appended file must not undo these. */
+    if (node->unsaved)
+        metadata_defer(node, changes);
+    return 0;
 }
 
 int metadata_save(struct node *node, GHashTable *changes)

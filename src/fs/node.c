@@ -2,6 +2,7 @@
 
 #include "base/timestamp.h"
 #include "store/dirs.h"
+#include "store/object_size.h"
 
 /* A node's slot in its parent's table, and malloc's headers. */
 #define NODE_OVERHEAD 96
@@ -221,8 +222,22 @@ static bool is_same_version(const struct object *a, const struct object *b)
            a->size == b->size;
 }
 
-static void renew(struct node *node, const struct object *object, int64_t began)
+/* A reply never makes a file shorter, and an open one grows only by being measured. */
+static struct object *with_size_to_show(const struct node *node, const struct object *reply)
 {
+    if (!reply || node->kind != NODE_FILE)
+        return reply ? object_ref(reply) : NULL;
+    if (node->file || (reply->unfinalized && reply->size < node->object->size))
+        return object_keeping_size(reply, node->object);
+    return object_ref(reply);
+}
+
+static void renew(struct node *node, const struct object *reply, int64_t began)
+{
+    AUTO(object) object = with_size_to_show(node, reply);
+
+    if (node->kind == NODE_FILE && object->size != node->object->size)
+        node->size_is_news = true;
     /* Another client has set its times. */
     if (object && node->object && object->metageneration != node->object->metageneration)
         node->modified = node->changed = (struct timespec){0};
@@ -300,10 +315,15 @@ struct node *node_make(struct node *dir, const char *name, enum node_kind kind,
     return node;
 }
 
-void node_update(struct node *node, const struct object *object)
+void node_update_quietly(struct node *node, const struct object *object)
 {
     set_object(node, object);
     node->known_at = node_clock();
+}
+
+void node_update(struct node *node, const struct object *object)
+{
+    node_update_quietly(node, object);
     node->changed = timestamp_now();
 }
 

@@ -41,15 +41,17 @@ struct node {
     };
     uint64_t ino;
     int64_t known_at;         /* when the request that told us about it began */
+    int64_t measured_at;      /* the same, for the last to ask an unfinalized object its size */
     struct timespec modified; /* an mtime that overrides the metadata's; zero if none */
     struct timespec changed;  /* when this mount last changed it; zero if never */
     GList link;               /* in the `held` or the `cached` of its fs */
     uint64_t refs;
     enum node_kind kind;
-    bool asking;  /* a request about this name is in flight */
-    bool locked;  /* see claim.h */
-    bool local;   /* it is ahead of the bucket, so replies cannot overrule it */
-    bool removed; /* by us; unlike one that was detached, it has nothing to commit */
+    bool asking;       /* a request about this name is in flight */
+    bool locked;       /* see claim.h */
+    bool local;        /* it is ahead of the bucket, so replies cannot overrule it */
+    bool size_is_news; /* it has grown since its attributes were last given out */
+    bool removed;      /* by us; unlike one that was detached, it has nothing to commit */
 };
 
 struct fs {
@@ -108,6 +110,9 @@ struct node *node_make(struct node *dir, const char *name, enum node_kind kind,
 
 /* Records our own change to a node, which now has `object`, in its ctime too. */
 void node_update(struct node *node, const struct object *object);
+
+/* The same, but the ctime stays. */
+void node_update_quietly(struct node *node, const struct object *object);
 
 /* These two record our own removal or renaming of a linked node. */
 void node_remove(struct node *node);

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "fs/growth.h"
+
 #define FULL_PAGE 1000
 #define SMALLEST_PAGE 32
 /* An entry in the page being read, and another in the page ahead. */
@@ -74,8 +76,14 @@ static TASK_FN int list_page(struct pager *pager, struct store_page *page)
 {
     struct store_query query = {
         .prefix = pager->prefix, .limit = choose_page_size(pager), .token = pager->token};
+    struct store *store = pager->dir->fs->store;
+    int result = store_list(store, &query, page);
 
-    return store_list(pager->dir->fs->store, &query, page);
+    if (result == 0 && (result = growth_size_page(store, page)) < 0) {
+        store_page_clear(page);
+        *page = (struct store_page){0};
+    }
+    return result;
 }
 
 static TASK_FN int share_first_page(struct pager *pager, struct store_page *page, bool *shared)

@@ -248,6 +248,7 @@ bool session_serve(struct session *session)
     while (!session->finished && wait_undisturbed(session, COMMIT_PATIENCE))
         continue;
     task_group_cancel(&session->finishing);
+    fs_cancel_chores(session->context.fs);
     task_group_join(&session->finishing);
     return session->nothing_lost;
 }

@@ -69,6 +69,7 @@ struct fs_config fs_config_of(const struct options *options, const struct budget
         .file_mode = options->file_mode,
         .dir_mode = options->dir_mode,
         .implicit_dirs = options->implicit_dirs,
+        .finalize = options->finalize_for_rapid,
         .ttl = duration_of(options->metadata_ttl_secs),
         .negative_ttl = duration_of(options->negative_ttl_secs),
         .cache_bytes = budget->metadata_bytes,

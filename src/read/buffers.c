@@ -34,6 +34,13 @@ void buffers_free(struct buffers *buffers)
     g_free(buffers);
 }
 
+void buffers_grow(struct buffers *buffers, const struct object *grown)
+{
+    AUTO(object) shorter = buffers->source.object;
+
+    buffers->source.object = object_ref(grown);
+}
+
 bool buffers_are_empty(const struct buffers *buffers)
 {
     return g_tree_nnodes(buffers->source.index) == 0;

@@ -20,6 +20,9 @@ struct buffers *buffers_new(struct fetcher *fetcher, struct store *store,
                             const struct object *object);
 void buffers_free(struct buffers *buffers);
 
+/* `grown` is the same generation at a larger size. */
+void buffers_grow(struct buffers *buffers, const struct object *grown);
+
 bool buffers_are_empty(const struct buffers *buffers);
 
 /* Whether all of `extent` has arrived or been requested. */

@@ -46,6 +46,11 @@ struct policy *policy_new(uint64_t file_size, const struct policy_actions *actio
     return policy;
 }
 
+void policy_grow(struct policy *policy, uint64_t file_size)
+{
+    policy->file_size = file_size;
+}
+
 void policy_free(struct policy *policy)
 {
     g_free(policy);

@@ -42,6 +42,8 @@ struct policy;
 struct policy *policy_new(uint64_t file_size, const struct policy_actions *actions);
 void policy_free(struct policy *policy);
 
+void policy_grow(struct policy *policy, uint64_t file_size);
+
 void policy_observe(struct policy *policy, const struct policy_read *read);
 
 /* How many streams and strides want a share of memory. */

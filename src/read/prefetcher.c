@@ -62,6 +62,17 @@ void prefetcher_free(struct prefetcher *prefetcher)
     g_free(prefetcher);
 }
 
+void prefetcher_grow(struct prefetcher *prefetcher, const struct object *grown)
+{
+    AUTO(object) shorter = prefetcher->object;
+
+    prefetcher->object = object_ref(grown);
+    prefetcher->mode = STREAMING;
+    buffers_grow(prefetcher->account.buffers, grown);
+    if (prefetcher->policy)
+        policy_grow(prefetcher->policy, grown->size);
+}
+
 static bool fetch_ahead(void *buffers, struct extent range)
 {
     return buffers_fetch_ahead(buffers, range);

@@ -25,6 +25,9 @@ struct prefetcher *prefetcher_new(struct read_ahead *shared, struct store *store
 /* No read may be in progress. Cancels every request; buffers return to the pool as they end. */
 void prefetcher_free(struct prefetcher *prefetcher);
 
+/* Takes `grown`, the same generation at a larger size, for its object. Reads may be in progress. */
+void prefetcher_grow(struct prefetcher *prefetcher, const struct object *grown);
+
 /* Receives bytes that are valid only during the call. Must not yield. */
 typedef void deliver_fn(void *arg, const struct iovec *iov, size_t count);
 

@@ -1,6 +1,9 @@
 /* Keeps an open file readable once its object has lost its name. */
 #include <errno.h>
 
+#include "store/append.h"
+#include "store/object_size.h"
+#include "write/appending.h"
 #include "write/state.h"
 
 static bool is_gone(int result)
@@ -23,15 +26,22 @@ static TASK_FN int fetch_base(struct draft *draft, struct span needed)
 
 static TASK_FN int keep_in_bucket(struct draft *draft, const struct object *base, bool remove)
 {
+    if (!remove && store_can_append(draft->store))
+        return appending_copy_aside(draft, base);
+
     g_autofree char *name = store_scratch_name();
     struct store_target target = {.name = name, .like = base};
     AUTO(object) aside = NULL;
     int result = remove ? store_move(draft->store, base, name, NULL, &aside)
                         : store_copy(draft->store, base, &target, &aside);
 
-    if (result == 0)
-        draft_retarget(draft, base, aside, REMOTE_ASIDE);
-    return result;
+    if (result < 0)
+        return result;
+
+    AUTO(object) sized = object_keeping_size(aside, base);
+
+    draft_retarget(draft, base, sized, REMOTE_ASIDE);
+    return 0;
 }
 
 static TASK_FN int keep_aside(struct draft *draft, const struct object *base, bool remove)

@@ -2,6 +2,8 @@
 #include <errno.h>
 
 #include "base/log.h"
+#include "store/append.h"
+#include "write/appending.h"
 #include "write/body.h"
 #include "write/parts.h"
 #include "write/stage.h"
@@ -122,6 +124,9 @@ static bool has_reusable_span(const struct map *content)
 
 static TASK_FN int publish(const struct commit *commit)
 {
+    if (store_can_append(commit->draft->store))
+        return appending_commit(commit->draft, commit->target, commit->made);
+
     const struct map *content = commit->content;
     const struct remote *first = span_whole_remote(map_at(content, 0));
     bool fits_one_request = content->extent.end <= commit->draft->staging->single_max;

@@ -26,6 +26,7 @@ void draft_free(struct draft *draft)
 {
     draft->keeps_local = true;
     join_within(&draft->background, PART_PATIENCE);
+    outlet_close(&draft->outlet);
     stage_drop_tail(&draft->tail);
     map_free(draft->content);
     g_free(draft);
@@ -171,8 +172,7 @@ struct remote *draft_find(const struct draft *draft, const struct object *object
     MAP_FOREACH (span, draft->content) {
         struct remote *remote = span_remote(span);
 
-        if (remote && remote->object->generation == object->generation &&
-            g_str_equal(remote->object->name, object->name))
+        if (remote && remote_is(remote, object))
             return remote;
     }
     return NULL;

@@ -55,7 +55,8 @@ void draft_zero(struct draft *draft, uint64_t offset, uint64_t length);
 void draft_assign(struct draft *draft, const struct object *source);
 
 /* Exclusive. Publishes the content. If only the metadata of `target->replaces` has changed, that
- * is -ESTALE too, and the caller may try again at little cost. A failure loses nothing. */
+ * is -ESTALE too, and the caller may try again at little cost. A failure loses nothing.
+ * If it only had to append, `made` has the generation and the metadata that it had before. */
 TASK_FN int draft_commit(struct draft *draft, const struct store_target *target,
                          struct object **made);
 
@@ -69,3 +70,25 @@ TASK_FN int draft_keep_aside(struct draft *draft, const struct object *base, boo
 /* Exclusive. Writes the content to a new private file in the temp directory, whose name recalls
  * `name`, for a draft that cannot be committed. Logs any ranges that could not be recovered. */
 TASK_FN int draft_save(struct draft *draft, const char *name, char **path);
+
+/* Where objects are written by appending. `base` is what a commit would replace, or NULL. */
+
+/* Whether enough has been written to be worth sending before the commit; and whether so much has
+ * that the writer should wait for that. */
+bool draft_has_backlog(const struct draft *draft, const struct object *base);
+bool draft_is_behind(const struct draft *draft, const struct object *base);
+
+/* Exclusive. Appends some of it to the base or to a scratch object. A failure is left for the
+ * commit to meet. */
+TASK_FN void draft_send_backlog(struct draft *draft, const struct store_target *target);
+
+/* The size of `base` with all that the draft has appended to it. */
+uint64_t draft_base_size(const struct draft *draft, const struct object *base);
+
+/* Exclusive. Each gives up being the writer of the base. */
+TASK_FN void draft_stop_appending(struct draft *draft);
+TASK_FN int draft_finalize(struct draft *draft, const struct object *base,
+                           struct object **finalized);
+
+/* Exclusive, for a draft with no changes. `grown` is its base, which another has appended to. */
+void draft_grow(struct draft *draft, const struct object *grown);

@@ -11,8 +11,8 @@ static void destroy(struct backing *backing)
     g_free(remote);
 }
 
-struct map *remote_map(struct staging *staging, struct store *store, const struct object *object,
-                       enum remote_role role, uint64_t start)
+struct remote *remote_new(struct staging *staging, struct store *store, const struct object *object,
+                          enum remote_role role)
 {
     struct remote *remote = g_new(struct remote, 1);
 
@@ -24,7 +24,28 @@ struct map *remote_map(struct staging *staging, struct store *store, const struc
         .role = role,
         .owned = role != REMOTE_FILE,
     };
+    return remote;
+}
 
+bool remote_is(const struct remote *remote, const struct object *object)
+{
+    return remote->object->generation == object->generation &&
+           g_str_equal(remote->object->name, object->name);
+}
+
+void remote_grow(struct remote *remote, const struct object *grown)
+{
+    AUTO(object) shorter = remote->object;
+
+    remote->object = object_ref(grown);
+    if (remote->prefetcher)
+        prefetcher_grow(remote->prefetcher, grown);
+}
+
+struct map *remote_map(struct staging *staging, struct store *store, const struct object *object,
+                       enum remote_role role, uint64_t start)
+{
+    struct remote *remote = remote_new(staging, store, object, role);
     struct map *map = map_of((struct extent){start, start + object->size}, &remote->backing);
 
     backing_unref(&remote->backing);

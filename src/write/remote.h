@@ -5,7 +5,7 @@
 
 enum remote_role {
     REMOTE_FILE,  /* a file in its own right: a base, or the source of a copy */
-    REMOTE_PART,  /* ours, and made to be composed */
+    REMOTE_PART,  /* ours, and made to be composed or moved into place */
     REMOTE_ASIDE, /* ours: a base that has lost its name */
 };
 
@@ -18,6 +18,16 @@ struct remote {
     bool owned;                    /* to be deleted with the last reference */
     struct prefetcher *prefetcher; /* NULL until the first read */
 };
+
+/* The caller gets a reference. */
+struct remote *remote_new(struct staging *staging, struct store *store, const struct object *object,
+                          enum remote_role role);
+
+/* Whether its object has the name and the generation of `object`. */
+bool remote_is(const struct remote *remote, const struct object *object);
+
+/* `grown` is its object, with bytes appended. */
+void remote_grow(struct remote *remote, const struct object *grown);
 
 /* A map that holds all of `object`, from `start` on. */
 struct map *remote_map(struct staging *staging, struct store *store, const struct object *object,

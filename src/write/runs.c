@@ -71,3 +71,11 @@ struct extent runs_ending_at(const struct runs *runs, uint64_t end)
             return runs->items[i];
     return (struct extent){end, end};
 }
+
+uint64_t runs_end_from(const struct runs *runs, uint64_t position)
+{
+    for (unsigned i = 0; i < runs->count; i++)
+        if (runs->items[i].start <= position && position < runs->items[i].end)
+            return runs->items[i].end;
+    return position;
+}

@@ -27,3 +27,6 @@ bool runs_take(struct runs *runs, uint64_t length, struct extent *taken);
 
 /* The run that ends at `end`, or an empty extent. */
 struct extent runs_ending_at(const struct runs *runs, uint64_t end);
+
+/* The end of the run that holds `position`, or `position` itself. */
+uint64_t runs_end_from(const struct runs *runs, uint64_t position);

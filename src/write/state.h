@@ -6,7 +6,7 @@
  * pointed at the new one, and what was written meanwhile is left alone. */
 #pragma once
 
-#include "write/remote.h"
+#include "write/outlet.h"
 #include "write/runs.h"
 
 struct draft {
@@ -23,6 +23,10 @@ struct draft {
     unsigned unmerged_parts;
     bool merging;
     bool keeps_local; /* no more of them are started before the next commit */
+
+    /* Where objects are written by appending. */
+    struct outlet outlet;
+    bool backlog_waits; /* for the next commit, since sending it has failed */
 
     /* Requests of ours that take away an object which a read may be using. */
     unsigned switching;

@@ -6,7 +6,8 @@
 #include <unistd.h>
 
 #include "base/crc32c.h"
-#include "store/change.h"
+#include "store/append.h"
+#include "store/object_size.h"
 #include "suite.h"
 
 struct stored {
@@ -17,6 +18,10 @@ struct stored {
 struct store_stream {
     const struct store_target *target;
     GByteArray *bytes;
+};
+
+struct store_appender {
+    struct object *object;
 };
 
 static struct {
@@ -32,6 +37,7 @@ static struct {
     bool denies_compose;
     bool declined; /* set by the first denial */
     bool dead;
+    bool appends;
 } bucket;
 
 static void stored_free(void *arg)
@@ -66,7 +72,10 @@ static struct stored *bucket_find(const struct object *object)
 static struct object *bucket_put(const char *name, GByteArray *bytes)
 {
     struct stored *stored = g_new(struct stored, 1);
-    struct object model = {.name = name, .size = bytes->len, .generation = ++bucket.generation};
+    struct object model = {.name = name,
+                           .size = bytes->len,
+                           .generation = ++bucket.generation,
+                           .unfinalized = bucket.appends};
 
     *stored = (struct stored){object_new(&model), g_byte_array_ref(bytes)};
     g_hash_table_replace(bucket.objects, (char *)stored->object->name, stored);
@@ -169,7 +178,7 @@ void store_stream_free(struct store_stream *stream)
 
 bool store_can_compose(struct store *store)
 {
-    return !bucket.declined;
+    return !bucket.declined && !bucket.appends;
 }
 
 bool store_is_composable(const struct store *store, const struct object *object)
@@ -251,4 +260,81 @@ int store_read(struct store *store, const struct store_range *range)
     if (range->progress)
         range->progress(range->arg, filled);
     return 0;
+}
+
+bool store_can_append(struct store *store)
+{
+    return bucket.appends;
+}
+
+int store_appender_create(struct store *store, const struct store_target *target,
+                          struct store_appender **appender)
+{
+    g_autoptr(GByteArray) nothing = g_byte_array_new();
+    struct store_appender made;
+    int result = begin_change() ?: publish(target, nothing, &made.object);
+
+    ck_assert_ptr_null(target->replaces);
+    if (result == 0)
+        *appender = g_memdup2(&made, sizeof made);
+    return reply(result);
+}
+
+int store_appender_resume(struct store *store, const struct object *object,
+                          struct store_appender **appender)
+{
+    int result = begin_change();
+    const struct stored *stored = bucket_find(object);
+
+    if (result < 0 || !stored || stored->bytes->len != object->size)
+        return result ?: -ESTALE;
+    *appender = g_memdup2(&(struct store_appender){object_ref(object)}, sizeof **appender);
+    return 0;
+}
+
+/* A failure leaves the first half of the bytes in the object. */
+int store_append(struct store_appender *appender, const struct store_body *body)
+{
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    int result = receive(bytes, body);
+    struct stored *stored = bucket_find(appender->object);
+    AUTO(object) before = appender->object;
+
+    ck_assert(stored && stored->bytes->len == before->size);
+    g_byte_array_append(stored->bytes, bytes->data, result < 0 ? bytes->len / 2 : bytes->len);
+    appender->object = object_at_size(before, stored->bytes->len);
+    return reply(result);
+}
+
+struct object *store_appender_object(const struct store_appender *appender)
+{
+    return object_ref(appender->object);
+}
+
+int store_appender_finalize(struct store_appender *appender)
+{
+    return -EOPNOTSUPP;
+}
+
+void store_appender_free(struct store_appender *appender)
+{
+    object_unref(appender->object);
+    g_free(appender);
+}
+
+int store_stat(struct store *store, const char *name, struct object **object)
+{
+    int result = travel();
+    const struct stored *stored = g_hash_table_lookup(bucket.objects, name);
+
+    if (result < 0 || !stored)
+        return result ?: -ENOENT;
+    *object = object_at_size(stored->object, stored->bytes->len);
+    return 0;
+}
+
+int store_patch(struct store *store, const struct object *object, GHashTable *changes,
+                struct object **patched)
+{
+    return -EOPNOTSUPP;
 }

@@ -19,6 +19,7 @@ static GRand *dice;
 static uint8_t *noise;
 static uint8_t *expected; /* zeros past the draft's size */
 static uint32_t seed;
+static bool appends;
 
 static uint64_t below(uint64_t limit)
 {
@@ -39,6 +40,7 @@ static void start(const char *temp_dir, size_t base_size)
     g_autoptr(GByteArray) bytes = g_byte_array_new();
 
     bucket_open(seed);
+    bucket.appends = appends;
     dice = g_rand_new_with_seed(seed);
     noise = g_malloc(2 * MIB);
     for (size_t i = 0; i < 2 * MIB / sizeof(uint32_t); i++)
@@ -107,6 +109,13 @@ static TASK_FN void check_content(void)
         check_read(offset, MIB);
 }
 
+static void note_growth(void)
+{
+    AUTO(object) before = base;
+
+    base = base ? object_at_size(base, draft_base_size(draft, base)) : NULL;
+}
+
 static TASK_FN int commit(void)
 {
     size_t size = draft_size(draft);
@@ -114,6 +123,7 @@ static TASK_FN int commit(void)
     struct object *made;
     int result = draft_commit(draft, &(struct store_target){"f", base}, &made);
 
+    note_growth();
     if (result < 0)
         return result;
     ck_assert_uint_eq(made->size, size);
@@ -266,6 +276,15 @@ static TASK_FN int commit_or_fail(void *unused)
     return 0;
 }
 
+static TASK_FN int send_backlog(void *unused)
+{
+    while (draft_has_backlog(draft, base)) {
+        draft_send_backlog(draft, &(struct store_target){"f", base});
+        note_growth();
+    }
+    return 0;
+}
+
 static TASK_FN int read_meanwhile(void *unused)
 {
     while (!task_cancelled()) {
@@ -292,6 +311,8 @@ static TASK_FN void run_randomly(void *unused)
     for (int step = 0; step < 40; step++) {
         if (below(5) == 0 && committer.children.length == 0)
             task_group_spawn(&committer, commit_or_fail, NULL);
+        else if (appends && committer.children.length == 0)
+            task_group_spawn(&committer, send_backlog, NULL);
         change_randomly();
         check_read(below(draft_size(draft) + 1), 1 + below(MIB));
     }
@@ -312,6 +333,15 @@ START_TEST(random_changes_reads_and_commits_overlap_and_lose_nothing)
 }
 END_TEST
 
+START_TEST(so_they_do_where_objects_are_written_by_appending)
+{
+    seed = _i;
+    appends = true;
+    task_run_main(run_randomly, NULL);
+    appends = false;
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("draft");
@@ -329,6 +359,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_draft_that_lost_a_race_is_saved_whole);
     tcase_add_test(tcase, a_dead_server_does_not_hold_up_the_exit);
     tcase_add_loop_test(tcase, random_changes_reads_and_commits_overlap_and_lose_nothing, 0, 6);
+    tcase_add_loop_test(tcase, so_they_do_where_objects_are_written_by_appending, 0, 6);
     suite_add_tcase(suite, tcase);
     return suite;
 }

@@ -1,0 +1,10 @@
+/* An unfinalized object grows within its generation, and replies give a size that may lag. */
+#pragma once
+
+#include "store/object.h"
+
+/* `object` as it is, or was, at `size`. If that is not its size, the result is unfinalized. */
+struct object *object_at_size(const struct object *object, uint64_t size);
+
+/* A reference to `reply`, which speaks of the same bytes as `known`, with the size of `known`. */
+struct object *object_keeping_size(const struct object *reply, const struct object *known);
