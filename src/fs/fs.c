@@ -65,6 +65,8 @@ bool fs_finish(struct fs *fs)
 void fs_cancel_chores(struct fs *fs)
 {
     task_group_cancel(&fs->chores);
+    if (fs->hub)
+        hub_cancel_chores(fs->hub);
 }
 
 void fs_free(struct fs *fs)

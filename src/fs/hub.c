@@ -82,6 +82,14 @@ void hub_commit_open_files(struct hub *hub)
     for_every_bucket(hub, commit_open_files);
 }
 
+void hub_cancel_chores(struct hub *hub)
+{
+    g_autoptr(GList) buckets = g_hash_table_get_values(hub->buckets);
+
+    for (GList *link = buckets; link; link = link->next)
+        fs_cancel_chores(link->data);
+}
+
 static TASK_FN int finish(void *fs)
 {
     return fs_finish(fs) ? 0 : -EIO;

@@ -8,5 +8,6 @@ TASK_FN int hub_lookup(struct fs *fs, const char *bucket, struct fs_entry *entry
 
 /* Each does to every bucket what fs.h says. */
 TASK_FN void hub_commit_open_files(struct hub *hub);
+void hub_cancel_chores(struct hub *hub);
 TASK_FN bool hub_finish(struct hub *hub);
 TASK_FN void hub_free(struct hub *hub);
