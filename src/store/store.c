@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "store/change.h"
 #include "store/dirs.h"
+#include "store/grpc/folders.h"
 #include "store/json/explain.h"
-#include "store/json/folders.h"
 #include "store/json/objects.h"
 #include "store/json/read.h"
 #include "store/state.h"
@@ -158,7 +158,7 @@ static TASK_FN int find_first(struct store *store, const char *prefix, struct ob
 }
 
 struct folder_probe {
-    struct api *api;
+    struct store *store;
     const char *name;
 };
 
@@ -166,13 +166,13 @@ static TASK_FN int probe_folder(void *arg)
 {
     struct folder_probe *probe = arg;
 
-    return api_get_folder(probe->api, probe->name);
+    return folder_get(probe->store, probe->name);
 }
 
 /* The marker, if there is one, holds the folder's mode and owner. */
 static TASK_FN int find_folder(struct store *store, const char *dir, struct object **marker)
 {
-    struct folder_probe probe = {&store->api, dir};
+    struct folder_probe probe = {store, dir};
     struct task_group side = {0};
 
     *marker = NULL;

@@ -11,6 +11,11 @@ struct creation {
     bool in_doubt; /* a try may have made the object without our hearing of it */
 };
 
+const char *rapid_type_of(const char *name)
+{
+    return content_type_of(name) ?: "application/octet-stream";
+}
+
 static bool is_scratch(const char *name)
 {
     return g_str_has_prefix(name, STORE_SCRATCH_DIR "/");
@@ -85,7 +90,7 @@ static TASK_FN int describe(struct creation *creation, const struct store_target
     if (target->like)
         description_add_properties(description, target->like->properties);
     else
-        description->object.content_type = (char *)content_type_of(target->name);
+        description->object.content_type = (char *)rapid_type_of(target->name);
     return valid ? 0 : -EINVAL;
 }
 

@@ -14,8 +14,8 @@ static TASK_FN int try_asking(struct rpc *rpc)
     request.name = name;
     request.prefix = *rapid->api->prefix ? rapid->api->prefix : NULL;
 
-    int result = rpc_unary(rpc, "/google.storage.control.v2.StorageControl/GetStorageLayout",
-                           &request.base, &pb__layout__descriptor, &reply);
+    int result = rpc_unary(rpc, CONTROL_SERVICE "GetStorageLayout", &request.base,
+                           &pb__layout__descriptor, &reply);
 
     if (result < 0)
         return result == -EAGAIN && rpc->retry.failures + 1 >= LAYOUT_TRIES ? -EIO : result;

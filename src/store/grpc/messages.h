@@ -9,7 +9,7 @@
 #define MESSAGE_SET(message, field, value) ((message).has_##field = true, (message).field = (value))
 
 /* Declares a pointer to an unpacked message, freed when it goes out of scope. */
-#define AUTO_MESSAGE(type) __attribute__((cleanup(message_auto_free))) type *
+#define AUTO_MESSAGE(type) __attribute__((cleanup(message_auto_free))) __typeof__(type) *
 void message_auto_free(void *pointer);
 
 GByteArray *message_pack(const ProtobufCMessage *message);

@@ -18,6 +18,7 @@ struct rapid {
     /* What the server has been seen to do. */
     bool drops_first_metadata;
     bool refuses_json_patches;
+    bool refuses_json_folders;
     bool gave_layout;
 
     struct task_group cleanups; /* after uploads whose callers were cancelled */
@@ -40,6 +41,8 @@ TASK_FN int rapid_measure(struct rapid *rapid, const struct object *object,
 TASK_FN int rapid_stat(struct rapid *rapid, const char *name, struct object **object);
 
 /* create.c */
+/* The content type of a new object, which gRPC gives no default. */
+TASK_FN const char *rapid_type_of(const char *name);
 TASK_FN int rapid_create(struct rapid *rapid, const struct store_target *target,
                          struct store_appender **appender);
 

@@ -79,6 +79,7 @@ int rpc_judge(struct rpc *rpc, const struct grpc_status *status)
 {
     if (task_cancelled())
         return -ECANCELED;
+    rpc->code = status->code;
     return rpc_fail(rpc, result_of(status, !rpc->token), "gRPC status %d: %s", status->code,
                     status->message);
 }
@@ -172,7 +173,7 @@ int rpc_run(struct rpc *rpc)
 {
     int result = keep_trying(rpc);
 
-    if (result == -ESTALE || result == -EOPNOTSUPP)
+    if (result == -ESTALE || result == -EOPNOTSUPP || result == -EEXIST)
         log_rpc(SEVERITY_DEBUG, rpc, "%s", rpc->cause);
     else if (result < 0 && result != -ECANCELED && !rpc->quiet)
         log_rpc(SEVERITY_ERROR, rpc, "%s", rpc->cause);

@@ -8,6 +8,7 @@
 #include "store/retry.h"
 
 #define STORAGE_SERVICE "/google.storage.v2.Storage/"
+#define CONTROL_SERVICE "/google.storage.control.v2.StorageControl/"
 #define RPC_TIMEOUT (30 * SECOND)
 
 struct rpc {
@@ -25,6 +26,7 @@ struct rpc {
 
     char *token; /* for the try in progress */
     struct retry retry;
+    enum grpc_code code; /* of the last status judged */
     char cause[512];
 };
 

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "store/content_type.h"
 #include "store/grpc/appender.h"
 
 /* Directory markers, symlinks and special files never grow, and an unfinalized object costs every
@@ -31,7 +30,7 @@ static TASK_FN int create_aside(struct rapid *rapid, const struct store_target *
                                 struct store_appender **appender)
 {
     g_autofree char *name = store_scratch_name();
-    const char *type = target->like ? NULL : content_type_of(target->name);
+    const char *type = target->like ? NULL : rapid_type_of(target->name);
     struct object typed = {.properties = (const char *[]){"contentType", type, NULL}};
     struct store_target aside = {
         .name = name, .like = target->like ?: &typed, .metadata = target->metadata};

@@ -1,0 +1,199 @@
+#include "store/grpc/folders.h"
+
+#include <errno.h>
+
+#include "store/grpc/rpc.h"
+#include "store/json/folders.h"
+
+#define FIRST_POLL (20 * MILLISECOND)
+#define SLOWEST_POLL SECOND
+
+struct folder_call {
+    const char *method;
+    const ProtobufCMessage *request;
+    int if_missing;
+    int if_exists;
+    int if_unmet; /* a precondition */
+
+    bool in_doubt;        /* a try may have taken effect without our hearing of it */
+    Pb__Operation *reply; /* only for a call that `is_operation`; the caller frees it */
+    bool is_operation;
+};
+
+static int result_of_code(const struct folder_call *call, int code)
+{
+    if (code == GRPC_NOT_FOUND)
+        return call->if_missing;
+    return code == GRPC_ALREADY_EXISTS ? call->if_exists : call->if_unmet;
+}
+
+static TASK_FN int try_calling(struct rpc *rpc)
+{
+    struct folder_call *call = rpc->arg;
+    AUTO_MESSAGE(Pb__Empty) ignored = NULL;
+    int result =
+        call->is_operation
+            ? rpc_unary(rpc, call->method, call->request, &pb__operation__descriptor, &call->reply)
+            : rpc_unary(rpc, call->method, call->request, &pb__empty__descriptor, &ignored);
+
+    call->in_doubt |= result == -EAGAIN;
+    return result;
+}
+
+static TASK_FN int run(struct rapid *rapid, const char *action, const char *name,
+                       struct folder_call *call)
+{
+    struct rpc rpc = {rapid, action, name, try_calling, call};
+    int result = rpc_run(&rpc);
+
+    rapid->refuses_json_folders |= result == 0 || result == -ESTALE;
+    return result == -ESTALE ? result_of_code(call, rpc.code) ?: result : result;
+}
+
+static char *resource_name(const struct rapid *rapid, const char *name)
+{
+    return g_strconcat(rapid->bucket, "/folders/", rapid->api->prefix, name, NULL);
+}
+
+static TASK_FN int run_on_name(struct rapid *rapid, const char *action, const char *name,
+                               struct folder_call *call)
+{
+    g_autofree char *resource = resource_name(rapid, name);
+    Pb__FolderRequest request = PB__FOLDER_REQUEST__INIT;
+    struct folder_call copy = *call;
+
+    request.name = resource;
+    copy.request = &request.base;
+
+    int result = run(rapid, action, name, &copy);
+
+    call->in_doubt = copy.in_doubt;
+    return result;
+}
+
+static TASK_FN int get_by_grpc(struct rapid *rapid, const char *name)
+{
+    struct folder_call call = {CONTROL_SERVICE "GetFolder", .if_missing = -ENOENT};
+
+    return run_on_name(rapid, "look up folder", name, &call);
+}
+
+static TASK_FN int delete_by_grpc(struct rapid *rapid, const char *name)
+{
+    struct folder_call call = {CONTROL_SERVICE "DeleteFolder", .if_missing = -ENOENT,
+                               .if_unmet = -ENOTEMPTY};
+    int result = run_on_name(rapid, "delete folder", name, &call);
+
+    return result == -ENOENT && call.in_doubt ? 0 : result;
+}
+
+static TASK_FN int create_by_grpc(struct rapid *rapid, const char *name)
+{
+    g_autofree char *id = g_strconcat(rapid->api->prefix, name, NULL);
+    Pb__CreateFolderRequest request = PB__CREATE_FOLDER_REQUEST__INIT;
+    Pb__Empty folder = PB__EMPTY__INIT;
+    struct folder_call call = {CONTROL_SERVICE "CreateFolder", &request.base, .if_exists = -EEXIST};
+
+    request.parent = rapid->bucket;
+    request.folder = &folder;
+    request.folder_id = id;
+    MESSAGE_SET(request, recursive, true);
+
+    int result = run(rapid, "create folder", name, &call);
+
+    return result != -EEXIST ? result : call.in_doubt ? 0 : -ESTALE;
+}
+
+/* Leaves the finished operation in `call->reply`. */
+static TASK_FN int follow(struct rapid *rapid, const char *name, struct folder_call *call)
+{
+    g_autofree char *id = g_strdup(call->reply->name);
+    Pb__OperationRequest request = PB__OPERATION_REQUEST__INIT;
+    struct folder_call poll = {"/google.longrunning.Operations/GetOperation", &request.base,
+                               .is_operation = true};
+
+    request.name = id;
+    for (int64_t pause = FIRST_POLL; !call->reply->done; pause = MIN(2 * pause, SLOWEST_POLL)) {
+        int result = task_sleep(pause) ?: run(rapid, "follow the renaming of", name, &poll);
+
+        if (result < 0) {
+            call->in_doubt = true;
+            return result;
+        }
+        message_auto_free(&call->reply);
+        call->reply = g_steal_pointer(&poll.reply);
+    }
+    return 0;
+}
+
+/* The failure of an operation comes inside a reply, and is retried like that of a call. */
+static TASK_FN int try_renaming(struct rpc *rpc)
+{
+    struct folder_call *call = rpc->arg;
+    int result =
+        run(rpc->rapid, rpc->action, rpc->name, call) ?: follow(rpc->rapid, rpc->name, call);
+    AUTO_MESSAGE(Pb__Operation) operation = g_steal_pointer(&call->reply);
+
+    if (result < 0 || !operation->error)
+        return rpc_fail(rpc, result, "the rename was not made");
+    result = rpc_judge(rpc, &(struct grpc_status){.code = operation->error->code,
+                                                  .message = operation->error->message ?: ""});
+    return result == -ESTALE ? result_of_code(call, rpc->code) ?: result : result;
+}
+
+static TASK_FN int rename_by_grpc(struct rapid *rapid, const char *from, const char *to)
+{
+    g_autofree char *source = resource_name(rapid, from);
+    g_autofree char *destination = g_strconcat(rapid->api->prefix, to, NULL);
+    Pb__RenameFolderRequest request = PB__RENAME_FOLDER_REQUEST__INIT;
+    struct folder_call call = {CONTROL_SERVICE "RenameFolder", &request.base, .if_exists = -EEXIST,
+                               .is_operation = true};
+    struct rpc rpc = {rapid, "rename folder", from, try_renaming, &call};
+
+    request.name = source;
+    request.destination = destination;
+
+    int result = rpc_run(&rpc);
+
+    if (result < 0 && call.in_doubt && get_by_grpc(rapid, from) == -ENOENT &&
+        get_by_grpc(rapid, to) == 0)
+        return 0;
+    return result;
+}
+
+static TASK_FN bool was_refused(struct store *store, int result)
+{
+    return result == -EIO && rapid_detect(&store->rapid, &store->layout);
+}
+
+static TASK_FN int call_either(struct store *store, const char *name,
+                               int (*by_json)(struct api *, const char *),
+                               int (*by_grpc)(struct rapid *, const char *))
+{
+    int result = store->rapid.refuses_json_folders ? -EIO : by_json(&store->api, name);
+
+    return was_refused(store, result) ? by_grpc(&store->rapid, name) : result;
+}
+
+int folder_get(struct store *store, const char *name)
+{
+    return call_either(store, name, api_get_folder, get_by_grpc);
+}
+
+int folder_create(struct store *store, const char *name)
+{
+    return call_either(store, name, api_create_folder, create_by_grpc);
+}
+
+int folder_delete(struct store *store, const char *name)
+{
+    return call_either(store, name, api_delete_folder, delete_by_grpc);
+}
+
+int folder_rename(struct store *store, const char *from, const char *to)
+{
+    int result =
+        store->rapid.refuses_json_folders ? -EIO : api_rename_folder(&store->api, from, to);
+
+    return was_refused(store, result) ? rename_by_grpc(&store->rapid, from, to) : result;
+}
