@@ -5,6 +5,7 @@ import os
 import random
 
 import pytest
+from harness.credentials import TOKENS, TokenServer
 from support import KIB, MIB, digest, fails_with, noise, opened, together
 from writing import TIGHT
 
@@ -136,3 +137,29 @@ def test_without_detection_reads_go_by_json(emulator, bucket, mount):
     bucket.put("f", b"data")
     assert (mount("--enable-hns=false").path / "f").read_bytes() == b"data"
     assert not emulator.counters().requests.keys() & {"layout", "bidi_read"}
+
+
+def test_a_refused_token_is_renewed(emulator, bucket, mount):
+    bucket.put("f", b"data")
+    with TokenServer() as server:
+        root = mount(anonymous=False, env={"GCE_METADATA_HOST": server.host}).path
+        with opened(root / "f") as fd:
+            emulator.configure(tokens=TOKENS[1:])
+            assert os.read(fd, 4) == b"data"
+        assert len(server.requests) == 2
+
+
+def test_readers_may_leave_while_their_bytes_arrive(emulator, bucket, mount):
+    emulator.configure(piece_bytes=300 * KIB)
+    bucket.put_many({f"f{index}": DATA for index in range(3)})
+    root = mount(TIGHT).path
+
+    def start_and_leave(seed):
+        choice = random.Random(seed)
+        for _ in range(6):
+            size = choice.randrange(1, 2 * MIB)
+            with open(root / f"f{seed % 3}", "rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                assert digest(file.read(size)) == digest(DATA[:size])
+
+    together(start_and_leave, range(6))
