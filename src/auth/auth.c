@@ -13,6 +13,9 @@
 struct auth {
     struct credential *credential; /* NULL for anonymous access */
     struct http_client *http;
+    char *description;
+    char *universe;
+    char *quota_project;
     char *token;
     int64_t renew_at;
     int64_t expires_at;
@@ -23,51 +26,143 @@ struct auth {
     GError *failure; /* of the latest renewal */
 };
 
-static struct credential *find_credential(const char *key_file, GError **error)
+static const char *unless_empty(const char *text)
 {
-    const char *named = g_getenv("GOOGLE_APPLICATION_CREDENTIALS");
-    const char *gcloud = g_getenv("CLOUDSDK_CONFIG");
+    return text && *text ? text : NULL;
+}
 
-    if (key_file && *key_file)
-        return credential_from_file(key_file, error);
-    if (named && *named) {
-        struct credential *credential = credential_from_file(named, error);
+static const char *variable(const char *name)
+{
+    return unless_empty(g_getenv(name));
+}
+
+static bool adopt(struct auth *auth, struct credential *credential, const char *place,
+                  const char *reason)
+{
+    if (!credential)
+        return false;
+
+    g_autofree char *text = g_strdup_printf("%s%s%s (%s)", credential->identity,
+                                            place ? ", in " : "", place ?: "", reason);
+
+    auth->credential = credential;
+    auth->description = log_one_line(text);
+    return true;
+}
+
+static bool adopt_file(struct auth *auth, const char *path, const char *reason, GError **error)
+{
+    return adopt(auth, credential_from_file(path, error), path, reason);
+}
+
+static bool find_default_credential(struct auth *auth, GError **error)
+{
+    const char *named = variable("GOOGLE_APPLICATION_CREDENTIALS");
+
+    if (named) {
+        bool found = adopt_file(auth, named, "GOOGLE_APPLICATION_CREDENTIALS", error);
 
         g_prefix_error(error, "GOOGLE_APPLICATION_CREDENTIALS: ");
-        return credential;
+        return found;
     }
 
     g_autofree char *usual = g_build_filename(g_get_home_dir(), ".config", "gcloud", NULL);
-    g_autofree char *path = g_build_filename(gcloud && *gcloud ? gcloud : usual,
+    g_autofree char *path = g_build_filename(variable("CLOUDSDK_CONFIG") ?: usual,
                                              "application_default_credentials.json", NULL);
 
     if (g_file_test(path, G_FILE_TEST_EXISTS))
-        return credential_from_file(path, error);
-    return metadata_server_new();
+        return adopt_file(auth, path, "gcloud's default", error);
+    return adopt(auth, metadata_server_new(), NULL, "no credentials file was found");
+}
+
+static bool find_credential(struct auth *auth, const struct auth_config *config, GError **error)
+{
+    if (config->anonymous) {
+        auth->description = g_strdup("none (--anonymous-access)");
+        return true;
+    }
+    if (unless_empty(config->token_url))
+        return adopt(auth, token_url_new(config->token_url, config->reuse_token_from_url, error),
+                     NULL, "--token-url");
+    if (unless_empty(config->key_file))
+        return adopt_file(auth, config->key_file, "--key-file", error);
+    return find_default_credential(auth, error);
+}
+
+static bool settle_universe(struct auth *auth, GError **error)
+{
+    const char *own = auth->credential ? auth->credential->universe : NULL;
+    const char *wanted = variable("GOOGLE_CLOUD_UNIVERSE_DOMAIN");
+
+    auth->universe = log_one_line(own ?: wanted ?: GOOGLE_UNIVERSE);
+    if (!g_regex_match_simple("^[A-Za-z0-9-]+(\\.[A-Za-z0-9-]+)*\\z", auth->universe, 0, 0))
+        return fail_with(
+            error, EINVAL, "\"%.64s\" is not a domain name; correct %s", auth->universe,
+            own ? "\"universe_domain\" in the key file" : "GOOGLE_CLOUD_UNIVERSE_DOMAIN");
+    /* One universe's tokens must not be sent to another's servers. */
+    if (own && wanted && g_ascii_strcasecmp(own, wanted) != 0)
+        return fail_with(error, EINVAL,
+                         "the key file belongs to the universe %s, but "
+                         "GOOGLE_CLOUD_UNIVERSE_DOMAIN names another; unset it, or use another key",
+                         own);
+    return true;
+}
+
+static bool settle_quota_project(struct auth *auth, GError **error)
+{
+    const char *named = variable("GOOGLE_CLOUD_QUOTA_PROJECT");
+
+    if (auth->credential)
+        auth->quota_project = g_strdup(named ?: auth->credential->quota_project);
+    return !auth->quota_project ||
+           g_regex_match_simple("^[!-~]{1,256}\\z", auth->quota_project, G_REGEX_RAW, 0) ||
+           fail_with(error, EINVAL, "%s is not a project's ID or number; correct it",
+                     named ? "GOOGLE_CLOUD_QUOTA_PROJECT" : "\"quota_project_id\" in the key file");
+}
+
+static void destroy(struct auth *auth)
+{
+    g_clear_pointer(&auth->credential, credential_free);
+    g_clear_error(&auth->failure);
+    g_free(auth->description);
+    g_free(auth->universe);
+    g_free(auth->quota_project);
+    g_free(auth->token);
+    g_free(auth);
 }
 
 struct auth *auth_new(const struct auth_config *config, struct http_client *http, GError **error)
 {
-    struct credential *credential = NULL;
-
-    if (!config->anonymous && !(credential = find_credential(config->key_file, error)))
-        return NULL;
-
     struct auth *auth = g_new(struct auth, 1);
 
-    *auth = (struct auth){.credential = credential, .http = http};
-    return auth;
+    *auth = (struct auth){.http = http};
+    if (find_credential(auth, config, error) && settle_universe(auth, error) &&
+        settle_quota_project(auth, error))
+        return auth;
+    destroy(auth);
+    return NULL;
 }
 
 void auth_free(struct auth *auth)
 {
     task_group_cancel(&auth->renewal);
     task_group_join(&auth->renewal);
-    if (auth->credential)
-        auth->credential->free(auth->credential);
-    g_clear_error(&auth->failure);
-    g_free(auth->token);
-    g_free(auth);
+    destroy(auth);
+}
+
+const char *auth_describe(const struct auth *auth)
+{
+    return auth->description;
+}
+
+const char *auth_quota_project(const struct auth *auth)
+{
+    return auth->quota_project;
+}
+
+const char *auth_universe(const struct auth *auth)
+{
+    return auth->universe;
 }
 
 static void adopt_token(struct auth *auth, struct token token, int64_t asked_at)

@@ -5,6 +5,8 @@
 
 struct auth_config {
     bool anonymous;
+    const char *token_url; /* wins over `key_file`; may be NULL */
+    bool reuse_token_from_url;
     const char *key_file; /* NULL to look for the default credentials */
 };
 
@@ -13,6 +15,15 @@ struct auth;
 /* Reads and checks any credentials file, but sends nothing. */
 struct auth *auth_new(const struct auth_config *config, struct http_client *http, GError **error);
 TASK_FN void auth_free(struct auth *auth);
+
+/* One line, with no secret, that says which credentials were found and where. */
+const char *auth_describe(const struct auth *auth);
+
+/* The project that the credentials charge requests to, or NULL. */
+const char *auth_quota_project(const struct auth *auth);
+
+/* The domain under which the credentials' services live, such as googleapis.com. */
+const char *auth_universe(const struct auth *auth);
 
 /* Gives a copy of a valid token, or NULL for anonymous access. Tokens are renewed before they
  * expire, and concurrent callers share one request. Makes one try, and fails with -EAGAIN if

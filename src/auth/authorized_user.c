@@ -11,19 +11,16 @@ static TASK_FN int fetch(struct credential *credential, struct http_client *http
                          struct token *token, GError **error)
 {
     struct authorized_user *user = (struct authorized_user *)credential;
-    const char *form[] = {
-        "grant_type",
-        "refresh_token",
-        "client_id",
-        json_string_at(user->file, "client_id"),
-        "client_secret",
-        json_string_at(user->file, "client_secret"),
-        "refresh_token",
-        json_string_at(user->file, "refresh_token"),
-        NULL,
+    const struct form_field form[] = {
+        {"grant_type", "refresh_token"},
+        {"client_id", json_string_at(user->file, "client_id")},
+        {"client_secret", json_string_at(user->file, "client_secret")},
+        {"refresh_token", json_string_at(user->file, "refresh_token")},
+        {0},
     };
+    AUTO(http_request) request = http_request_new("POST", user->token_uri);
 
-    return oauth_post(http, user->token_uri, form,
+    return oauth_post(http, request, user->token_uri, form,
                       "run `gcloud auth application-default login`, then mount again", token,
                       error);
 }
@@ -37,17 +34,21 @@ static void destroy(struct credential *credential)
     g_free(user);
 }
 
-struct credential *authorized_user_new(const json_t *file, GError **error)
+/* The scopes were settled when the user logged in. */
+struct credential *authorized_user_new(const json_t *file, const char *scope G_GNUC_UNUSED,
+                                       GError **error)
 {
     const char *required[] = {"client_id", "client_secret", "refresh_token", NULL};
-    char *token_uri =
-        credential_require(file, required, error) ? oauth_token_uri(file, error) : NULL;
+    char *token_uri = credential_require(file, required, error)
+                          ? oauth_url_at(file, "token_uri", GOOGLE_TOKEN_URI, error)
+                          : NULL;
 
     if (!token_uri)
         return NULL;
 
     struct authorized_user *user = g_new(struct authorized_user, 1);
 
-    *user = (struct authorized_user){{fetch, destroy}, json_deep_copy(file), token_uri};
+    *user = (struct authorized_user){
+        {fetch, destroy, g_strdup("a user's gcloud login")}, json_deep_copy(file), token_uri};
     return &user->credential;
 }

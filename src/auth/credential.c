@@ -11,11 +11,33 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 static const struct {
     const char *type;
-    struct credential *(*create)(const json_t *file, GError **error);
+    struct credential *(*create)(const json_t *file, const char *scope, GError **error);
 } KINDS[] = {
     {"service_account", service_account_new},
     {"authorized_user", authorized_user_new},
+    {"external_account", external_account_new},
+    {"impersonated_service_account", impersonated_account_new},
 };
+
+void credential_free(struct credential *credential)
+{
+    g_free(credential->identity);
+    g_free(credential->universe);
+    g_free(credential->quota_project);
+    credential->free(credential);
+}
+
+const char *credential_optional(const json_t *file, const char *key)
+{
+    const char *text = json_string_at(file, key);
+
+    return text && *text ? text : NULL;
+}
+
+const char *credential_universe(const json_t *file)
+{
+    return credential_optional(file, "universe_domain") ?: GOOGLE_UNIVERSE;
+}
 
 bool credential_require(const json_t *file, const char *const *keys, GError **error)
 {
@@ -61,12 +83,17 @@ static bool decode_text(GString *text, GError **error)
     return utf8 != NULL;
 }
 
+bool credential_read_text(const char *path, GString *text, GError **error)
+{
+    return read_file(path, text, error) && decode_text(text, error);
+}
+
 static json_t *load_json(const char *path, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     json_error_t where;
 
-    if (!read_file(path, text, error) || !decode_text(text, error))
+    if (!credential_read_text(path, text, error))
         return NULL;
 
     json_t *file = json_loadb(text->str, text->len, JSON_REJECT_DUPLICATES, &where);
@@ -80,7 +107,7 @@ static json_t *load_json(const char *path, GError **error)
     return file;
 }
 
-static struct credential *credential_from_json(const json_t *file, GError **error)
+static struct credential *create_kind(const json_t *file, const char *scope, GError **error)
 {
     const char *type = json_string_at(file, "type");
 
@@ -88,16 +115,29 @@ static struct credential *credential_from_json(const json_t *file, GError **erro
         return NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++)
         if (g_str_equal(type, KINDS[i].type))
-            return KINDS[i].create(file, error);
+            return KINDS[i].create(file, scope, error);
     g_set_error(error, GCSFUSE_ERROR, ENOTSUP, "its type, \"%.64s\", is not supported", type);
     return NULL;
+}
+
+struct credential *credential_from_json(const json_t *file, const char *scope, GError **error)
+{
+    struct credential *credential = create_kind(file, scope, error);
+
+    if (!credential)
+        return NULL;
+    /* An impersonated account already has the universe of its source. */
+    if (!credential->universe)
+        credential->universe = g_strdup(credential_universe(file));
+    credential->quota_project = g_strdup(credential_optional(file, "quota_project_id"));
+    return credential;
 }
 
 struct credential *credential_from_file(const char *path, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autoptr(json_t) file = load_json(path, &cause);
-    struct credential *credential = file ? credential_from_json(file, &cause) : NULL;
+    struct credential *credential = file ? credential_from_json(file, STORAGE_SCOPE, &cause) : NULL;
 
     if (credential)
         return credential;

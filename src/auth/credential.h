@@ -4,6 +4,12 @@
 #include "base/json.h"
 #include "net/http.h"
 
+#define GOOGLE_UNIVERSE "googleapis.com"
+/* Changing an object's metadata needs more than read_write. */
+#define STORAGE_SCOPE "https://www.googleapis.com/auth/devstorage.full_control"
+/* Of a token that is used to impersonate. */
+#define PLATFORM_SCOPE "https://www.googleapis.com/auth/cloud-platform"
+
 struct token {
     char *text;
     int64_t lifetime;
@@ -14,18 +20,43 @@ struct credential {
     /* Makes one try, and fails as auth_token does. Calls never overlap. */
     TASK_FN int (*fetch)(struct credential *credential, struct http_client *http,
                          struct token *token, GError **error);
-    void (*free)(struct credential *credential);
+    void (*free)(struct credential *credential); /* leaves the strings to credential_free */
+    char *identity;                              /* for people to read; holds no secret */
+    char *universe;                              /* NULL unless it came from a file */
+    char *quota_project;                         /* may be NULL */
 };
 
-/* Picks the kind by the file's `type`. */
+void credential_free(struct credential *credential);
+
+/* These pick the kind by the file's `type`. `scope` must be a constant. */
 struct credential *credential_from_file(const char *path, GError **error);
+struct credential *credential_from_json(const json_t *file, const char *scope, GError **error);
 
 /* These keep no pointer into `file`. Their errors read on from "cannot use the file: ". */
-struct credential *service_account_new(const json_t *file, GError **error);
-struct credential *authorized_user_new(const json_t *file, GError **error);
+struct credential *service_account_new(const json_t *file, const char *scope, GError **error);
+struct credential *authorized_user_new(const json_t *file, const char *scope, GError **error);
+struct credential *external_account_new(const json_t *file, const char *scope, GError **error);
+struct credential *impersonated_account_new(const json_t *file, const char *scope, GError **error);
+
+/* Trades the tokens of `source` for those of the account in the file's
+ * `service_account_impersonation_url`. Takes `source`, even if it fails. */
+struct credential *impersonation_new(struct credential *source, const json_t *file,
+                                     const char *scope, GError **error);
+
+/* `url` is http(s), or unix://SOCKET with an optional ?query and #/request/path. */
+struct credential *token_url_new(const char *url, bool reuse, GError **error);
 
 /* The last resort: if the server has never answered, there are no credentials at all. */
 struct credential *metadata_server_new(void);
+const char *metadata_server_host(char **environment);
 
 /* Fails unless each key, up to a NULL, holds a string that is not empty. */
 bool credential_require(const json_t *file, const char *const *keys, GError **error);
+
+/* The string under `key`, or NULL if it is missing or empty. */
+const char *credential_optional(const json_t *file, const char *key);
+
+const char *credential_universe(const json_t *file);
+
+/* Appends a file of at most 1 MiB to `text`, as UTF-8 with no byte-order mark. Blocks. */
+bool credential_read_text(const char *path, GString *text, GError **error);

@@ -47,14 +47,29 @@ static void destroy(struct credential *credential)
     g_free(server);
 }
 
+const char *metadata_server_host(char **environment)
+{
+    static const char *const names[] = {"GCE_METADATA_HOST", "GCE_METADATA_ROOT",
+                                        "GCE_METADATA_IP"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        const char *host = g_environ_getenv(environment, names[i]);
+
+        if (host && *host)
+            return host;
+    }
+    return DEFAULT_HOST;
+}
+
 struct credential *metadata_server_new(void)
 {
-    const char *host = g_getenv("GCE_METADATA_HOST");
+    g_auto(GStrv) environment = g_get_environ();
+    const char *host = metadata_server_host(environment);
     struct metadata_server *server = g_new(struct metadata_server, 1);
 
     *server = (struct metadata_server){
-        .credential = {fetch, destroy},
-        .url = g_strconcat("http://", host && *host ? host : DEFAULT_HOST, TOKEN_PATH, NULL),
+        .credential = {fetch, destroy, g_strconcat("the metadata server ", host, NULL)},
+        .url = g_strconcat("http://", host, TOKEN_PATH, NULL),
     };
     return &server->credential;
 }

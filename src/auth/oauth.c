@@ -1,35 +1,50 @@
 #include "auth/oauth.h"
 
-#include "base/error.h"
+#include "base/timestamp.h"
 
-#define GOOGLE_TOKEN_URI "https://oauth2.googleapis.com/token"
 #define REPLY_LIMIT (64 * KIB)
 /* Google's longest tokens, those of its Security Token Service, have 12 KiB. */
 #define TOKEN_LIMIT (16 * KIB)
 #define USUAL_LIFETIME_SECONDS 3600
 #define LONGEST_LIFETIME_SECONDS (24 * 3600)
 
-#define fail_as(error, code, ...) (g_set_error(error, GCSFUSE_ERROR, code, __VA_ARGS__), -(code))
-
-char *oauth_token_uri(const json_t *file, GError **error)
+bool oauth_is_http_url(const char *text)
 {
-    const json_t *given = json_object_get(file, "token_uri");
-    const char *text = given ? json_string_value(given) : GOOGLE_TOKEN_URI;
-    g_autoptr(GUri) uri = text ? g_uri_parse(text, G_URI_FLAGS_ENCODED, NULL) : NULL;
+    return text && g_uri_is_valid(text, G_URI_FLAGS_ENCODED, NULL) &&
+           g_regex_match_simple("^https?://[^/][!-~]*\\z", text, G_REGEX_CASELESS, 0);
+}
 
-    if (uri && g_regex_match_simple("^https?://[^/][!-~]*\\z", text, G_REGEX_CASELESS, 0))
+char *oauth_url_at(const json_t *file, const char *key, const char *usual, GError **error)
+{
+    const json_t *given = json_object_get(file, key);
+    const char *text = given ? json_string_value(given) : usual;
+
+    if (oauth_is_http_url(text))
         return g_strdup(text);
-    g_set_error(error, GCSFUSE_ERROR, EINVAL, "its \"token_uri\" is not an HTTP or HTTPS URL");
+    g_set_error(error, GCSFUSE_ERROR, EINVAL, "its \"%s\" is not an HTTP or HTTPS URL", key);
     return NULL;
+}
+
+char *oauth_server_name(const char *url)
+{
+    g_autofree char *host = NULL;
+
+    g_uri_split_network(url, G_URI_FLAGS_ENCODED, NULL, &host, NULL, NULL);
+    return g_strconcat("the token server ", host, NULL);
 }
 
 /* Where the server does not say, a guess is safe: a token that is refused gets replaced. */
 static int64_t lifetime_of(const json_t *reply)
 {
     const json_t *given = json_object_get(reply, "expires_in");
+    const char *end = json_string_at(reply, "expiry") ?: json_string_at(reply, "expireTime");
     double seconds = USUAL_LIFETIME_SECONDS;
+    struct timespec expiry;
 
-    if (json_is_number(given))
+    /* A server written in Go gives the year 1 for "never". */
+    if (timestamp_parse(end, &expiry) && expiry.tv_sec > 0)
+        seconds = (double)(expiry.tv_sec - timestamp_now().tv_sec);
+    else if (json_is_number(given))
         seconds = json_number_value(given);
     else if (json_is_string(given))
         seconds = g_ascii_strtod(json_string_value(given), NULL);
@@ -59,19 +74,27 @@ static char *describe_status(int status, const json_t *reply)
     return g_strdup_printf("HTTP %d", status);
 }
 
-static int read_reply(const struct http_request *request, const char *server, const char *advice,
-                      struct token *token, GError **error)
+static int judge_status(const struct http_request *request, const char *server, const char *advice,
+                        GError **error)
 {
     g_autoptr(json_t) reply = json_loadb(request->reply->str, request->reply->len, 0, NULL);
     g_autofree char *status = describe_status(request->status, reply);
-    const char *text = json_string_at(reply, "access_token");
-    const char *fault = token_fault(text);
 
     if (request->status == 408 || request->status == 429 || request->status >= 500)
         return fail_as(error, EAGAIN, "%s is unavailable (%s); try again later", server, status);
     if (request->status != 200)
         return fail_as(error, EACCES, "%s refused to give a token (%s); %s", server, status,
                        advice);
+    return 0;
+}
+
+static int read_token(const GString *body, const char *server, struct token *token, GError **error)
+{
+    g_autoptr(json_t) reply = json_loadb(body->str, body->len, 0, NULL);
+    const char *text =
+        json_string_at(reply, "access_token") ?: json_string_at(reply, "accessToken");
+    const char *fault = token_fault(text);
+
     if (fault)
         return fail_as(error, EACCES, "%s sent %s; check that it is the right server", server,
                        fault);
@@ -79,15 +102,15 @@ static int read_reply(const struct http_request *request, const char *server, co
     return 0;
 }
 
-int oauth_perform(struct http_client *http, struct http_request *request, const char *server,
-                  const char *advice, struct token *token, GError **error)
+int oauth_send(struct http_client *http, struct http_request *request, const char *server,
+               const char *advice, GError **error)
 {
     request->reply_limit = REPLY_LIMIT;
 
     int result = http_perform(http, request);
 
     if (result == 0)
-        return read_reply(request, server, advice, token, error);
+        return judge_status(request, server, advice, error);
     if (result == -ECANCELED)
         return fail_as(error, ECANCELED, "the request for a token was cancelled");
     if (result == -EAGAIN)
@@ -98,17 +121,25 @@ int oauth_perform(struct http_client *http, struct http_request *request, const 
                    result == -EPROTO ? ", and that SSL_CERT_FILE or the system trusts it" : "");
 }
 
-int oauth_post(struct http_client *http, const char *token_uri, const char *const *form,
-               const char *advice, struct token *token, GError **error)
+int oauth_perform(struct http_client *http, struct http_request *request, const char *server,
+                  const char *advice, struct token *token, GError **error)
 {
-    g_autoptr(GUri) uri = g_uri_parse(token_uri, G_URI_FLAGS_ENCODED, NULL);
-    g_autofree char *server = g_strconcat("the token server ", g_uri_get_host(uri), NULL);
-    g_autoptr(GString) body = g_string_new(NULL);
-    AUTO(http_request) request = http_request_new("POST", token_uri);
+    return oauth_send(http, request, server, advice, error)
+               ?: read_token(request->reply, server, token, error);
+}
 
-    for (; *form; form += 2) {
-        g_string_append_printf(body, "%s%s=", body->len > 0 ? "&" : "", form[0]);
-        g_string_append_uri_escaped(body, form[1], NULL, FALSE);
+int oauth_post(struct http_client *http, struct http_request *request, const char *url,
+               const struct form_field *form, const char *advice, struct token *token,
+               GError **error)
+{
+    g_autofree char *server = oauth_server_name(url);
+    g_autoptr(GString) body = g_string_new(NULL);
+
+    for (; form->name; form++) {
+        if (!form->value)
+            continue;
+        g_string_append_printf(body, "%s%s=", body->len > 0 ? "&" : "", form->name);
+        g_string_append_uri_escaped(body, form->value, NULL, FALSE);
     }
     http_add_header(request, "Content-Type", "application/x-www-form-urlencoded");
     http_add_body(request, body->str, body->len);

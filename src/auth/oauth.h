@@ -2,16 +2,37 @@
 #pragma once
 
 #include "auth/credential.h"
+#include "base/error.h"
 
-/* The file's `token_uri`, or Google's if it names none. NULL if it is no HTTP or HTTPS URL. */
-char *oauth_token_uri(const json_t *file, GError **error);
+#define GOOGLE_TOKEN_URI "https://oauth2.googleapis.com/token"
 
-/* Sends `request` and reads the token in its reply. Fails as auth_token does. In an error,
- * `server` says who was asked, and `advice` what to do about a refusal. */
+/* Sets `error` and yields the negative code. */
+#define fail_as(error, code, ...) (g_set_error(error, GCSFUSE_ERROR, code, __VA_ARGS__), -(code))
+
+struct form_field {
+    const char *name;
+    const char *value; /* NULL leaves the field out */
+};
+
+bool oauth_is_http_url(const char *text);
+
+/* The URL under `key`, or else `usual`, which may be NULL. Fails unless it is HTTP or HTTPS. */
+char *oauth_url_at(const json_t *file, const char *key, const char *usual, GError **error);
+
+/* "the token server HOST". The rest of a URL may be secret. */
+char *oauth_server_name(const char *url);
+
+/* Sends `request`, and fails as auth_token does unless the status is 200. In an error, `server`
+ * says who was asked, and `advice` what to do about a refusal. */
+TASK_FN int oauth_send(struct http_client *http, struct http_request *request, const char *server,
+                       const char *advice, GError **error);
+
+/* The same, and reads the token in the reply. */
 TASK_FN int oauth_perform(struct http_client *http, struct http_request *request,
                           const char *server, const char *advice, struct token *token,
                           GError **error);
 
-/* The same for a form, given as names and values in turn, up to a NULL. */
-TASK_FN int oauth_post(struct http_client *http, const char *token_uri, const char *const *form,
-                       const char *advice, struct token *token, GError **error);
+/* The same for a POST to `url`, with a form that ends in a field with no name. */
+TASK_FN int oauth_post(struct http_client *http, struct http_request *request, const char *url,
+                       const struct form_field *form, const char *advice, struct token *token,
+                       GError **error);

@@ -1,13 +1,11 @@
-/* A service account's key: a JWT signed with it is exchanged for a token. */
+/* A service account's key: a JWT signed with it is exchanged for a token or, outside Google's
+ * own universe, is the token. */
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
 #include "auth/oauth.h"
 #include "base/error.h"
 
-/* Changing an object's metadata needs more than read_write. */
-#define SCOPE "https://www.googleapis.com/auth/devstorage.full_control"
-#define AUDIENCE "https://oauth2.googleapis.com/token"
 #define GRANT_TYPE "urn:ietf:params:oauth:grant-type:jwt-bearer"
 #define JWT_SECONDS 3600
 
@@ -19,6 +17,8 @@ struct service_account {
     char *email;
     char *key_id; /* may be NULL */
     char *token_uri;
+    const char *scope;
+    bool self_signed;
     EVP_PKEY *key;
 };
 
@@ -57,8 +57,10 @@ static GString *unsigned_jwt(const struct service_account *account)
     json_int_t now = g_get_real_time() / SECOND;
     g_autoptr(json_t) header =
         json_pack("{ss ss ss*}", "alg", "RS256", "typ", "JWT", "kid", account->key_id);
-    g_autoptr(json_t) claims = json_pack("{ss ss ss sI sI}", "iss", account->email, "scope", SCOPE,
-                                         "aud", AUDIENCE, "iat", now, "exp", now + JWT_SECONDS);
+    g_autoptr(json_t) claims = json_pack("{ss ss ss sI sI}", "iss", account->email, "scope",
+                                         account->scope, account->self_signed ? "sub" : "aud",
+                                         account->self_signed ? account->email : GOOGLE_TOKEN_URI,
+                                         "iat", now, "exp", now + JWT_SECONDS);
     GString *jwt = g_string_new(NULL);
 
     append_json(jwt, header);
@@ -78,10 +80,15 @@ static TASK_FN int fetch(struct credential *credential, struct http_client *http
                     "cannot sign with the service account's key; create a new key");
         return -EACCES;
     }
+    if (account->self_signed) {
+        *token = (struct token){.text = g_strdup(jwt->str), .lifetime = JWT_SECONDS * SECOND};
+        return 0;
+    }
 
-    const char *form[] = {"grant_type", GRANT_TYPE, "assertion", jwt->str, NULL};
+    const struct form_field form[] = {{"grant_type", GRANT_TYPE}, {"assertion", jwt->str}, {0}};
+    AUTO(http_request) request = http_request_new("POST", account->token_uri);
 
-    return oauth_post(http, account->token_uri, form,
+    return oauth_post(http, request, account->token_uri, form,
                       "check that the service account and its key are still enabled, and that "
                       "this machine's clock is right",
                       token, error);
@@ -113,12 +120,12 @@ static EVP_PKEY *parse_key(const char *pem, GError **error)
     return NULL;
 }
 
-struct credential *service_account_new(const json_t *file, GError **error)
+struct credential *service_account_new(const json_t *file, const char *scope, GError **error)
 {
     if (!credential_require(file, (const char *[]){"client_email", "private_key", NULL}, error))
         return NULL;
 
-    g_autofree char *token_uri = oauth_token_uri(file, error);
+    g_autofree char *token_uri = oauth_url_at(file, "token_uri", GOOGLE_TOKEN_URI, error);
     EVP_PKEY *key = token_uri ? parse_key(json_string_at(file, "private_key"), error) : NULL;
 
     if (!key)
@@ -127,10 +134,14 @@ struct credential *service_account_new(const json_t *file, GError **error)
     struct service_account *account = g_new(struct service_account, 1);
 
     *account = (struct service_account){
-        .credential = {fetch, destroy},
+        .credential = {fetch, destroy,
+                       g_strconcat("the service account ", json_string_at(file, "client_email"),
+                                   NULL)},
         .email = g_strdup(json_string_at(file, "client_email")),
         .key_id = g_strdup(json_string_at(file, "private_key_id")),
         .token_uri = g_steal_pointer(&token_uri),
+        .scope = scope,
+        .self_signed = !g_str_equal(credential_universe(file), GOOGLE_UNIVERSE),
         .key = key,
     };
     return &account->credential;

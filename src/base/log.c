@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 
-#include <fcntl.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <syslog.h>
@@ -20,10 +19,10 @@ static const struct {
 
 struct sink {
     int fd;
-    bool owns_fd;
+    struct log_file *file; /* in place of `fd`; may be NULL */
     bool use_syslog;
     enum log_format format;
-    char *mount_id;
+    char *mount_id; /* as the format writes it */
 };
 
 static const struct sink closed_sink = {.fd = STDERR_FILENO, .format = LOG_FORMAT_TEXT};
@@ -84,8 +83,9 @@ static void write_line(const char *line)
     size_t left = strlen(line);
 
     g_mutex_lock(&write_lock);
+    int fd = sink->file ? log_file_prepare(sink->file, left) : sink->fd;
     while (left > 0) {
-        ssize_t written = TEMP_FAILURE_RETRY(write(sink->fd, line, left));
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, line, left));
         if (written <= 0)
             break;
         line += written;
@@ -118,33 +118,34 @@ void log_write(enum log_severity severity, const char *format, ...)
     errno = saved_errno;
 }
 
-/* /dev/fd/N is duplicated, not opened: under systemd it is a socket, which open refuses. */
-static int open_file(const char *path)
+static char *new_mount_id(const struct log_config *config)
 {
-    guint64 fd;
+    const char *extra = config->mount_id ?: "";
+    g_autofree char *id = g_strdup_printf("%s%s%s-%08x", config->mount_name ?: "gcsfuse",
+                                          *extra ? "-" : "", extra, g_random_int());
 
-    if (g_str_has_prefix(path, "/dev/fd/") &&
-        g_ascii_string_to_unsigned(path + strlen("/dev/fd/"), 10, 0, INT_MAX, &fd, NULL))
-        return fcntl((int)fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    return open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0644);
+    if (config->format == LOG_FORMAT_JSON)
+        return g_utf8_make_valid(id, -1);
+
+    g_autofree char *escaped = escape(id, "\"\\");
+    return g_strdup_printf(strpbrk(escaped, " =\\") ? "\"%s\"" : "%s", escaped);
 }
 
 bool log_open(const struct log_config *config, GError **error)
 {
-    int fd = config->file ? open_file(config->file) : STDOUT_FILENO;
-    if (fd < 0)
+    struct log_file *file = config->file ? log_file_open(config->file, config->rotation) : NULL;
+    if (config->file && !file)
         return fail_with(error, errno,
                          "cannot open the log file %s: %s; give --log-file a writable path",
                          config->file, g_strerror(errno));
 
     log_close();
-    g_autofree char *name = log_one_line(config->mount_name ?: "gcsfuse");
     open_sink = (struct sink){
-        .fd = fd,
-        .owns_fd = config->file != NULL,
+        .fd = STDOUT_FILENO,
+        .file = file,
         .use_syslog = !config->file && config->use_syslog,
         .format = config->format,
-        .mount_id = g_strdup_printf("%s-%08x", name, g_random_int()),
+        .mount_id = new_mount_id(config),
     };
     if (open_sink.use_syslog)
         openlog("gcsfuse", LOG_PID, LOG_LOCAL7);
@@ -155,8 +156,7 @@ bool log_open(const struct log_config *config, GError **error)
 
 void log_close(void)
 {
-    if (open_sink.owns_fd)
-        close(open_sink.fd);
+    g_clear_pointer(&open_sink.file, log_file_close);
     if (open_sink.use_syslog)
         closelog();
     g_free(open_sink.mount_id);

@@ -7,6 +7,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "base/log_file.h"
+
 enum log_severity {
     SEVERITY_TRACE,
     SEVERITY_DEBUG,
@@ -25,6 +27,8 @@ struct log_config {
     char *file;             /* appended to; NULL for stdout or syslog */
     bool use_syslog;        /* with no file: syslog rather than stdout */
     const char *mount_name; /* begins the mount-id of each record */
+    char *mount_id;         /* follows `mount_name`; may be NULL */
+    struct log_rotation rotation;
     enum log_format format;
     enum log_severity severity; /* the lowest that is written */
 };

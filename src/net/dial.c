@@ -3,21 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-/* libcurl would go by the scheme, and is told http:// so that it leaves TLS to the caller. */
-static const char *proxy_for(bool tls)
-{
-    static const char *const plain[] = {"http_proxy", "all_proxy", "ALL_PROXY", NULL};
-    static const char *const secure[] = {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY",
-                                         NULL};
-
-    for (const char *const *name = tls ? secure : plain; *name; name++) {
-        const char *proxy = g_getenv(*name);
-
-        if (proxy && *proxy)
-            return proxy;
-    }
-    return "";
-}
+#include "net/proxy.h"
 
 /* Connecting is rare and short, so looking now and then will do in place of watching sockets. */
 static TASK_FN CURLcode await_connection(CURLM *multi)
@@ -69,8 +55,9 @@ static TASK_FN int connect_with(CURL *easy, char error[CURL_ERROR_SIZE])
 
 int dial(const char *authority, bool for_tls, int64_t timeout, char error[CURL_ERROR_SIZE])
 {
+    /* Always http://, so that libcurl leaves TLS to the caller. */
     g_autofree char *url = g_strconcat("http://", authority, NULL);
-    const char *proxy = proxy_for(for_tls);
+    const char *proxy = proxy_for(url, for_tls);
     bool proxy_needs_tls = g_ascii_strncasecmp(proxy, "https:", strlen("https:")) == 0;
     CURL *easy = curl_easy_init();
 

@@ -4,6 +4,8 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+#include "net/proxy.h"
+
 #define HEADER_LIMIT (128 * KIB)
 #define BULK_BUFFER (192 * KIB)
 
@@ -180,6 +182,8 @@ static void set_connection_options(CURL *easy, const struct http_request *reques
                                    const struct http_config *config)
 {
     const char *certificates = g_getenv("SSL_CERT_FILE");
+    const char *url = request->private->url;
+    bool tls = g_ascii_strncasecmp(url, "https:", strlen("https:")) == 0;
 
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     /* The server caps each connection, and HTTP/2 would put every request on one. */
@@ -194,8 +198,8 @@ static void set_connection_options(CURL *easy, const struct http_request *reques
         curl_easy_setopt(easy, CURLOPT_CAINFO, certificates);
     /* With no folder of certificates, libcurl parses the bundle once, not once a connection. */
     curl_easy_setopt(easy, CURLOPT_CAPATH, g_getenv("SSL_CERT_DIR"));
-    if (request->bypass_proxy)
-        curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    curl_easy_setopt(easy, CURLOPT_PROXY, request->bypass_proxy ? "" : proxy_for(url, tls));
+    curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
 }
 
 static void set_body_options(CURL *easy, struct exchange *exchange)

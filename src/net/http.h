@@ -40,6 +40,7 @@ struct http_request {
     int64_t race_after;    /* send a twin if no reply has begun by then; 0 never */
     size_t reply_limit;
     bool bypass_proxy;
+    const char *unix_socket; /* connect to this path, whatever host the URL names */
     const struct http_sink *sink;
 
     /* Set by http_perform. */

@@ -14,7 +14,7 @@
 struct grpc_stream *rpc_open(const struct rpc *rpc, const char *method, const char *params,
                              const struct route *route)
 {
-    const char *project = rpc->rapid->api->billing_project;
+    const char *project = rpc->rapid->api->billing_project ?: rpc->rapid->api->quota_project;
     const char *token = route ? route->token : NULL;
     g_autofree char *routing = g_strconcat(params, "bucket=", rpc->rapid->bucket,
                                            token ? "&routing_token=" : NULL, token, NULL);

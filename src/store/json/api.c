@@ -1,6 +1,15 @@
 #include "store/json/api.h"
 
-#define GOOGLE_ORIGIN "https://storage.googleapis.com"
+static char *choose_endpoint(const struct store_config *config, const struct auth *auth)
+{
+    const char *emulator = g_getenv("STORAGE_EMULATOR_HOST");
+
+    if (config->endpoint)
+        return g_strdup(config->endpoint);
+    if (emulator && *emulator)
+        return g_strconcat(strstr(emulator, "://") ? "" : "http://", emulator, NULL);
+    return g_strconcat("https://storage.", auth_universe(auth), NULL);
+}
 
 static char *origin_of(const char *endpoint)
 {
@@ -12,7 +21,8 @@ static char *origin_of(const char *endpoint)
 void api_init(struct api *api, const struct store_config *config, struct http_client *http,
               struct auth *auth)
 {
-    g_autofree char *endpoint = g_utf8_make_valid(config->endpoint ?: GOOGLE_ORIGIN, -1);
+    g_autofree char *chosen = choose_endpoint(config, auth);
+    g_autofree char *endpoint = g_utf8_make_valid(chosen, -1);
 
     *api = (struct api){
         .http = http,
@@ -21,6 +31,7 @@ void api_init(struct api *api, const struct store_config *config, struct http_cl
         .bucket = g_strdup(config->bucket),
         .prefix = g_strdup(config->prefix),
         .billing_project = g_strdup(config->billing_project),
+        .quota_project = config->billing_project ? NULL : auth_quota_project(auth),
     };
 }
 

@@ -10,7 +10,8 @@ struct api {
     char *origin; /* what comes before /storage/v1 */
     char *bucket;
     char *prefix;
-    char *billing_project; /* may be NULL */
+    char *billing_project;     /* may be NULL */
+    const char *quota_project; /* the credentials', if there is no billing project; may be NULL */
 
     /* Kept apart, since a full page of a listing takes far longer than a lookup. */
     struct latency lookups;

@@ -137,6 +137,8 @@ static struct http_request *build_request(struct call *call, const char *token, 
 
         http_add_header(request, "Authorization", bearer);
     }
+    if (call->api->quota_project)
+        http_add_header(request, "X-Goog-User-Project", call->api->quota_project);
     if (call->changes)
         http_add_header(request, "X-Goog-Gcs-Idempotency-Token", call->idempotency.text);
     if (call->json) {

@@ -1,0 +1,28 @@
+#include "net/proxy.h"
+
+#include <glib.h>
+
+static bool is_loopback(const char *url)
+{
+    g_autofree char *host = NULL;
+
+    if (!g_uri_split_network(url, G_URI_FLAGS_ENCODED, NULL, &host, NULL, NULL))
+        return false;
+    return g_ascii_strcasecmp(host, "localhost") == 0 || g_str_equal(host, "::1") ||
+           (g_str_has_prefix(host, "127.") && g_hostname_is_ip_address(host));
+}
+
+const char *proxy_for(const char *url, bool tls)
+{
+    /* The first two are for TLS alone. */
+    static const char *const names[] = {"https_proxy", "HTTPS_PROXY", "http_proxy",
+                                        "HTTP_PROXY",  "all_proxy",   "ALL_PROXY"};
+
+    for (size_t i = tls ? 0 : 2; i < G_N_ELEMENTS(names); i++) {
+        const char *proxy = g_getenv(names[i]);
+
+        if (proxy && *proxy)
+            return is_loopback(url) ? "" : proxy;
+    }
+    return "";
+}
