@@ -102,8 +102,10 @@ static void adopt_size(struct node *node, const struct object *measured)
 static TASK_FN int measure(struct node *node)
 {
     AUTO(object) measured = NULL;
+    /* A measure never goes below what it is told, and a recorded size may be wrong. */
+    AUTO(object) least = object_at_size(node->object, node->file ? node->object->size : 0);
     int64_t began = node_clock();
-    int result = store_measure(node->fs->store, node->object, &measured);
+    int result = store_measure(node->fs->store, least, &measured);
 
     if (result == 0 && measured->size != node->object->size) {
         if (has_writer(node) || measured->size < node->object->size)

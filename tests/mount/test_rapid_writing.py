@@ -15,7 +15,7 @@ pytestmark = pytest.mark.kinds("rapid")
 
 SIZE_KEY = "gcsfuse-c-size"
 FINALIZE = "--finalize-file-for-rapid"
-DENIED = 7
+PERMISSION_DENIED = 7
 
 
 def appending(path):
@@ -206,7 +206,7 @@ def test_a_failed_rewrite_leaves_the_old_object_and_can_be_repeated(mount, bucke
 
 def test_a_new_file_that_fails_leaves_its_name_free(mount, bucket, emulator):
     with created(mount().path / "f") as fd:
-        emulator.add_fault("status", op="flush", code=DENIED, times=None)
+        emulator.add_fault("status", op="flush", code=PERMISSION_DENIED, times=None)
         with fails_with(errno.EACCES):
             synced(fd, b"data")
         assert visible(bucket) == []
