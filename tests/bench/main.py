@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Callable, Collection
 
@@ -59,15 +60,23 @@ def median_run(
     return sorted(results, key=lambda result: result.seconds)[len(results) // 2]
 
 
+def contenders(workload: Workload, clients: list[str]) -> list[tuple[str, Workload, str]]:
+    """The label, the workload and the client of each run."""
+    if workload.against_flat and OURS in clients:
+        flat = replace(workload, kind="flat", model="regional")
+        return [(OURS, workload, OURS), (f"{OURS}-flat", flat, OURS)]
+    with_peers = workload.speedup and not workload.against_flat
+    return [(client, workload, client) for client in clients if client == OURS or with_peers]
+
+
 def compare(
     emulator: Emulator, workload: Workload, options: argparse.Namespace
 ) -> report.Comparison:
     comparison = report.Comparison(workload)
     fill_bucket(emulator, workload)
-    for client in options.clients:
-        if client == OURS or workload.speedup:
-            result = comparison.results[client] = median_run(emulator, workload, client, options)
-            print(report.progress_line(report.result_cells(workload, client, result)), flush=True)
+    for label, variant, client in contenders(workload, options.clients):
+        result = comparison.results[label] = median_run(emulator, variant, client, options)
+        print(report.progress_line(report.result_cells(workload, label, result)), flush=True)
     return comparison
 
 

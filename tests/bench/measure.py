@@ -35,7 +35,7 @@ class Result:
 
 def fill_bucket(emulator: Emulator, workload: Workload) -> None:
     emulator.reset()
-    emulator.create_bucket(BUCKET)
+    emulator.create_bucket(BUCKET, kind=workload.kind)
     for seed, (name, size) in enumerate(workload.objects.items()):
         emulator.put_generated(BUCKET, name, size, seed=seed)
     emulator.configure(model=workload.model)
@@ -110,6 +110,7 @@ def _measure_on(
 
 
 def _check_bucket(emulator: Emulator, expected: dict[str, int]) -> None:
+    emulator.configure(listed_size="exact")
     files = (emulator.stat(BUCKET, name) for name in emulator.names(BUCKET) if name[-1] != "/")
     found = {file["name"]: int(file["size"]) for file in files if file}
     if wrong := sorted(found.items() ^ expected.items()):

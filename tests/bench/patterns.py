@@ -4,12 +4,14 @@ import mmap
 import os
 import random
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 KIB = 1 << 10
 MIB = 1 << 20
 RANDOM_READS = 100
 RANDOM_READ_SIZE = 64 * KIB
+SPARSE_READ_SPACING = 512 * KIB
 FOOTER_SIZE = 64 * KIB
 GROUP_SIZE = 16 * MIB
 COLUMN_SIZE = MIB
@@ -21,9 +23,13 @@ def touch_pages(fd: int, size: int) -> int:
         return len(mapping[::mmap.PAGESIZE]) * mmap.PAGESIZE
 
 
-def read_randomly(fd: int, size: int) -> int:
-    offsets = random.Random(1).sample(range(0, size, RANDOM_READ_SIZE), RANDOM_READS)
+def read_randomly(fd: int, size: int, count: int = RANDOM_READS) -> int:
+    offsets = random.Random(1).sample(range(0, size, RANDOM_READ_SIZE), count)
     return sum(len(os.pread(fd, RANDOM_READ_SIZE, offset)) for offset in offsets)
+
+
+def read_sparsely(fd: int, size: int) -> int:
+    return read_randomly(fd, size, size // SPARSE_READ_SPACING)
 
 
 def read_columns(fd: int, size: int) -> int:
@@ -44,9 +50,10 @@ def scan_quarters(fd: int, size: int) -> int:
 
 
 def main() -> None:
-    patterns = {
+    patterns: dict[str, Callable[[int, int], int]] = {
         "mmap": touch_pages,
         "random": read_randomly,
+        "sparse": read_sparsely,
         "columns": read_columns,
         "quarters": scan_quarters,
     }

@@ -29,15 +29,22 @@ class Comparison:
         if OURS not in self.results:
             return "not judged"
         ours, goal, speedup = self.results[OURS], self.workload, self.speedup()
+        best = self.best_peer()
+        # A peer that was stopped gives only a lower bound.
+        falls_short = bool(goal.speedup and speedup and speedup < goal.speedup)
         if (
             ours is None
             or not ours.finished
             or (goal.max_fetched and ours.fetched > goal.max_fetched)
+            or (goal.max_seconds and ours.seconds > goal.max_seconds)
             or (goal.max_memory and ours.peak_memory > goal.max_memory)
-            or (goal.speedup and speedup and speedup < goal.speedup)
+            or (falls_short and best and best[1].finished)
         ):
             return "missed"
-        return "not judged" if goal.speedup and (not speedup or self.has_failure()) else "met"
+        if not target(goal):
+            return "no target"
+        is_open = falls_short or not speedup or self.has_failure()
+        return "not judged" if goal.speedup and is_open else "met"
 
     def has_failure(self) -> bool:
         return None in self.results.values()
@@ -54,6 +61,7 @@ def duration(result: Result) -> str:
 def target(workload: Workload) -> str:
     parts = [
         workload.speedup and f"{workload.speedup:g}x",
+        workload.max_seconds and f"at most {workload.max_seconds:.2f} s",
         workload.max_fetched and f"at most {workload.max_fetched / MIB:g} MiB fetched",
         workload.max_memory and f"at most {workload.max_memory / MIB:g} MiB resident",
     ]

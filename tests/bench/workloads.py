@@ -3,9 +3,12 @@
 import shlex
 import sys
 from dataclasses import dataclass
+from functools import partial
 
 from bench import patterns
 from bench.patterns import KIB, MIB
+
+RAPID_READ_SECONDS = 0.0013
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,9 @@ class Workload:
     max_memory: int | None = None
     flags: tuple[str, ...] = ()  # for our daemon
     model: str = "regional"
+    kind: str = "flat"  # of bucket
+    against_flat: bool = False  # the one peer is our daemon on a flat bucket and the regional model
+    max_seconds: float | None = None
     prepare: str = ""  # bash, run beforehand in a local folder that `script` knows as $LOCAL
     leaves: dict[str, int] | None = None  # every file in the bucket once `script` has ended
 
@@ -46,7 +52,12 @@ def pattern(kind: str, name: str) -> str:
 
 def all_workloads(shrink: int = 1) -> list[Workload]:
     """The workloads, with every object `shrink` times smaller."""
-    return read_workloads(shrink) + write_workloads(shrink) + name_workloads()
+    return [
+        *read_workloads(shrink),
+        *write_workloads(shrink),
+        *name_workloads(),
+        *rapid_workloads(shrink),
+    ]
 
 
 def read_workloads(shrink: int) -> list[Workload]:
@@ -142,4 +153,31 @@ def name_workloads() -> list[Workload]:
         ),
         Workload("rename-dir", tree, "mv d e", work=0, speedup=8, leaves=small_files("e", 200)),
         Workload("remove", tree, "rm -r d; sync .", work=0, speedup=1, leaves={}),
+    ]
+
+
+def rapid_workloads(shrink: int) -> list[Workload]:
+    gib = 1024 * MIB // shrink
+    appends = 1000 // shrink
+    reads = gib // patterns.SPARSE_READ_SPACING
+    rapid = partial(Workload, kind="rapid", model="rapid")
+    return [
+        rapid(
+            "rapid-append",
+            {},
+            counted_dd(f"if=/dev/zero of=log bs=4K count={appends} oflag=append,sync conv=notrunc"),
+            work=appends * 4 * KIB,
+            speedup=10,
+            against_flat=True,
+            leaves={"log": appends * 4 * KIB},
+        ),
+        rapid(
+            "rapid-random",
+            {"big": gib},
+            pattern("sparse", "big"),
+            work=reads * patterns.RANDOM_READ_SIZE,
+            max_seconds=1.5 * reads * RAPID_READ_SECONDS,
+        ),
+        rapid("rapid-read", {"big": gib}, dd("big"), work=gib),
+        rapid("rapid-write", {}, fill("big", gib, MIB), work=gib, leaves={"big": gib}),
     ]
