@@ -106,7 +106,7 @@ static TASK_FN int commit(struct node *node, bool closing)
 
 static TASK_FN int commit_and_tell(struct node *node, bool closing)
 {
-    uint64_t version = node->file ? node->file->version : 0;
+    uint64_t version = node->file->version;
     int result = commit(node, closing);
 
     if (result < 0 && result != -ECANCELED)
@@ -116,7 +116,7 @@ static TASK_FN int commit_and_tell(struct node *node, bool closing)
 
 int commit_for_caller(struct node *node)
 {
-    return commit_and_tell(node, false);
+    return node->file ? commit_and_tell(node, false) : 0;
 }
 
 static const char *reason_for(int result)
