@@ -4,6 +4,7 @@
 #include "cli/daemon.h"
 #include "cli/paths.h"
 #include "program/mount.h"
+#include "program/settings.h"
 
 struct program {
     struct options options;
@@ -44,7 +45,10 @@ static void start(struct program *program)
         return;
     if (!program->options.foreground)
         daemon_detach();
-    if (!log_open(&program->options.log, &program->error))
+
+    struct log_config log = log_config_of(&program->options);
+
+    if (!log_open(&log, &program->error))
         return;
     options_log_ignored(&program->options);
     prepare_process();

@@ -7,6 +7,7 @@
 
 struct budget budget_of(const struct options *options);
 struct http_config http_config_of(const struct options *options, const struct budget *budget);
+struct log_config log_config_of(const struct options *options);
 struct auth_config auth_config_of(const struct options *options);
 struct store_config store_config_of(const struct options *options, const struct budget *budget,
                                     const char *bucket);
