@@ -117,7 +117,8 @@ int appending_commit(struct draft *draft, const struct store_target *target, str
 
     draft->backlog_waits = false;
     if (start && start->role == REMOTE_PART)
-        return commit_scratch(draft, target, made);
+        return outlet_suits(&draft->outlet, target) ? commit_scratch(draft, target, made)
+                                                    : commit_rewrite(draft, target, made);
     if (start)
         outlet_select(&draft->outlet, start);
     else if (base && base->unfinalized && base->size == 0)

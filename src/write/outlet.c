@@ -19,6 +19,7 @@ void outlet_close(struct outlet *outlet)
     if (old.remote)
         backing_unref(&old.remote->backing);
     g_strfreev(old.metadata);
+    g_strfreev(old.properties);
 }
 
 void outlet_select(struct outlet *outlet, struct remote *remote)
@@ -56,6 +57,18 @@ static char *scratch_name_for(const char *name)
     return g_strconcat(scratch, usable ? extension : "", NULL);
 }
 
+static pairs properties_of(const struct store_target *target)
+{
+    static const char *const none[] = {NULL};
+
+    return target->like && target->like->properties ? target->like->properties : none;
+}
+
+bool outlet_suits(const struct outlet *outlet, const struct store_target *target)
+{
+    return g_strv_equal((pairs)outlet->properties, properties_of(target));
+}
+
 int outlet_open_scratch(struct draft *draft, struct outlet *outlet,
                         const struct store_target *target)
 {
@@ -64,9 +77,11 @@ int outlet_open_scratch(struct draft *draft, struct outlet *outlet,
         .name = name, .like = target->like, .metadata = target->metadata};
     int result = create(draft, outlet, &scratch, REMOTE_PART);
 
-    if (result == 0)
-        outlet->metadata = g_strdupv((char **)target->metadata);
-    return result;
+    if (result < 0)
+        return result;
+    outlet->metadata = g_strdupv((char **)target->metadata);
+    outlet->properties = g_strdupv((char **)properties_of(target));
+    return 0;
 }
 
 static TASK_FN int take_over(struct outlet *outlet)

@@ -9,6 +9,7 @@ struct outlet {
     struct remote *remote;           /* counted */
     struct store_appender *appender; /* NULL until it is needed */
     char **metadata;                 /* what a scratch object has been given, as `pairs` */
+    char **properties;               /* likewise */
 };
 
 TASK_FN void outlet_close(struct outlet *outlet);
@@ -27,6 +28,9 @@ TASK_FN int outlet_create(struct draft *draft, struct outlet *outlet,
 /* Appends what `content` has past the end of the object, and settles all that became durable. Fails
  * as store_appender_resume, store_append and map_fetch do. */
 TASK_FN int outlet_send(struct draft *draft, struct outlet *outlet, const struct map *content);
+
+/* Whether the scratch object has the properties that `target` wants, which no patch can give it. */
+bool outlet_suits(const struct outlet *outlet, const struct store_target *target);
 
 /* Gives the scratch object this metadata, with a request only if it has other. */
 TASK_FN int outlet_label(struct outlet *outlet, pairs metadata);

@@ -191,6 +191,16 @@ def test_any_object_can_be_changed_and_then_appended_to(mount, bucket, change, f
     assert bucket.names() == ["f"]
 
 
+def test_a_rewrite_keeps_what_another_client_patches_meanwhile(mount, bucket):
+    bucket.append("f", b"old")
+    with created(mount(TIGHT).path / "f") as fd:
+        os.write(fd, noise(LARGE))
+        bucket.patch("f", cacheControl="no-store", metadata={"theirs": "kept"})
+    assert bucket.stat("f")["cacheControl"] == "no-store"
+    assert metadata(bucket, "f")["theirs"] == "kept"
+    assert digest(bucket.get("f")) == digest(noise(LARGE))
+
+
 @pytest.mark.parametrize("op", ["bidi_write", "flush", "move"])
 def test_a_failed_rewrite_leaves_the_old_object_and_can_be_repeated(mount, bucket, emulator, op):
     bucket.append("f", b"old text")
