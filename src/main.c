@@ -3,6 +3,7 @@
 
 #include "cli/daemon.h"
 #include "cli/paths.h"
+#include "cli/stats.h"
 #include "program/mount.h"
 #include "program/settings.h"
 
@@ -59,7 +60,8 @@ int main(int argc, char **argv)
 {
     struct program program = {0};
 
-    if (options_parse(&program.options, argc, argv, &program.error) == OPTIONS_RUN)
+    if (!stats_command(argc, argv, &program.error) &&
+        options_parse(&program.options, argc, argv, &program.error) == OPTIONS_RUN)
         start(&program);
 
     bool failed = program.error != NULL;

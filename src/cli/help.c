@@ -3,8 +3,10 @@
 #include "cli/flag.h"
 
 #define SYNOPSIS_WIDTH 25
-#define USAGE "Usage: gcsfuse [flags] [BUCKET] DIR\n"
-#define INTRODUCTION "Mounts a Google Cloud Storage bucket, NAME or gs://NAME/PREFIX, on DIR.\n"
+#define USAGE "Usage: gcsfuse [flags] [BUCKET] DIR\n       gcsfuse stats DIR\n"
+#define INTRODUCTION                                                                               \
+    "Mounts a Google Cloud Storage bucket, NAME or gs://NAME/PREFIX, on DIR.\n"                    \
+    "`gcsfuse stats` shows what the mount on DIR is doing.\n"
 
 static char *synopsis_of(const struct flag *flag)
 {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/metrics.h"
 #include "fs/attributes.h"
 #include "fs/claim.h"
 #include "fs/growth.h"
@@ -77,6 +78,7 @@ static TASK_FN int ask_for_everyone(struct node *dir, const char *name, struct n
     AUTO(node)
     asked = known ? node_ref(known) : node_learn(dir, name, NODE_MISSING, NULL, NEVER_KNOWN);
 
+    metrics.lookups[false]++;
     asked->asking = true;
     int result = ask_bucket(dir, name, node);
     asked->asking = false;
@@ -105,10 +107,12 @@ int lookup_node(struct node *dir, const char *name, struct node **node)
         AUTO(node) known = node_child(dir, name);
 
         if (known && (known->known_at > arrived || node_ttl(known) > 0)) {
+            metrics.lookups[known->known_at <= arrived]++;
             *node = node_ref(known);
             return 0;
         }
         if (listing_rules_out(dir, known)) {
+            metrics.lookups[true]++;
             *node = node_learn(dir, name, NODE_MISSING, NULL, dir->dir->listed_at);
             return 0;
         }

@@ -1,5 +1,6 @@
 #include "fs/node.h"
 
+#include "base/metrics.h"
 #include "base/timestamp.h"
 #include "store/dirs.h"
 #include "store/object_size.h"
@@ -77,6 +78,7 @@ struct node *node_ref(struct node *node)
         g_queue_unlink(&fs->cached, &node->link);
         g_queue_push_tail_link(&fs->held, &node->link);
         fs->cached_bytes -= footprint(node);
+        metrics.metadata_bytes -= footprint(node);
     }
     return node;
 }
@@ -107,6 +109,7 @@ void node_unref(struct node *node)
     }
     g_queue_push_tail_link(&fs->cached, &node->link);
     fs->cached_bytes += footprint(node);
+    metrics.metadata_bytes += footprint(node);
     node_trim_cache(fs);
 }
 

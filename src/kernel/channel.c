@@ -6,6 +6,8 @@
 
 #include "base/log.h"
 #include "base/process.h"
+#include "kernel/meter.h"
+#include "kernel/operations.h"
 
 #define BUFFER_SIZE (CHANNEL_MAX_WRITE + 4 * KIB)
 /* Requests taken in one turn of the loop, so that a busy mount cannot starve the network. */
@@ -88,11 +90,13 @@ static TASK_FN void run_call(void *arg)
     g_autofree void *copy =
         call.header.opcode == FUSE_WRITE ? NULL : g_memdup2(channel->buffer, channel->length);
     struct fuse_buf request = {.size = channel->length, .mem = copy ?: channel->buffer};
+    int64_t began = g_get_monotonic_time();
 
     channel->buffer_lent = !copy;
     g_queue_push_tail_link(&channel->calls, &call.link);
     fuse_session_process_buf(channel->fuse, &request);
     g_queue_unlink(&channel->calls, &call.link);
+    metrics_count_op(fs_op_of(call.header.opcode), g_get_monotonic_time() - began);
     waitq_wake_all(&channel->call_ended);
     if (call.header.opcode == FUSE_INIT) {
         channel->ready = true;
@@ -147,12 +151,27 @@ void channel_release_write(struct channel *channel)
         uv_poll_start(&channel->poll, UV_READABLE, on_readable);
 }
 
+static void count_failure(const struct channel *channel, const struct fuse_out_header *reply)
+{
+    for (const GList *link = channel->calls.tail; link; link = link->prev) {
+        const struct call *call = link->data;
+
+        if (call->header.unique == reply->unique) {
+            metrics_count_op_error(fs_op_of(call->header.opcode), -reply->error);
+            return;
+        }
+    }
+}
+
 /* libfuse 3.14 leaves this flag out of its reply to INIT, the first that it sends, and lookups
  * in one directory then run one at a time. */
 static ssize_t send_reply(int fd, struct iovec *iov, int count, void *userdata)
 {
     static bool initialised;
+    const struct fuse_out_header *reply = iov[0].iov_base;
 
+    if (reply->error < 0)
+        count_failure(((struct kernel_context *)userdata)->channel, reply);
     if (!initialised && count == 2 && iov[1].iov_len >= FUSE_COMPAT_22_INIT_OUT_SIZE)
         ((struct fuse_init_out *)iov[1].iov_base)->flags |= FUSE_PARALLEL_DIROPS;
     initialised = true;

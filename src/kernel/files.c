@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "kernel/channel.h"
+#include "kernel/meter.h"
 #include "kernel/request.h"
 
 static void describe_handle(struct fuse_file_info *info, struct handle *handle)
@@ -52,6 +53,7 @@ static TASK_FN void on_create(fuse_req_t req, fuse_ino_t parent, const char *nam
 
 static void reply_data(void *req, const struct iovec *iov, size_t count)
 {
+    meter_read(iov, count);
     fuse_reply_iov(req, iov, (int)count);
 }
 
@@ -77,6 +79,7 @@ static TASK_FN void on_write(fuse_req_t req, fuse_ino_t ino, const char *data, s
 {
     int result = fs_write(file_of(info), caller_of(req).thread, offset, data, size);
 
+    metrics.bytes_written += result == 0 ? size : 0;
     channel_release_write(context_of(req)->channel);
     if (result == 0)
         fs_throttle(file_of(info));

@@ -16,3 +16,4 @@ void add_name_operations(struct fuse_lowlevel_ops *operations);
 void add_attribute_operations(struct fuse_lowlevel_ops *operations);
 void add_directory_operations(struct fuse_lowlevel_ops *operations);
 void add_file_operations(struct fuse_lowlevel_ops *operations);
+void add_meter_operations(struct fuse_lowlevel_ops *operations);

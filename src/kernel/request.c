@@ -1,5 +1,7 @@
 #include "kernel/request.h"
 
+#include "base/metrics.h"
+
 #define LONGEST_TIMEOUT_SECONDS 1e9
 
 struct kernel_context *context_of(fuse_req_t req)
@@ -61,6 +63,9 @@ void reply_entry(fuse_req_t req, int result, const struct fs_entry *entry)
 
     struct fuse_entry_param encoded = encode_entry(entry);
 
+    /* The kernel is told of a missing name by a success, so that it may remember. */
+    if (!entry->node)
+        metrics_count_op_error(FS_OP_LookUpInode, ENOENT);
     if (fuse_reply_entry(req, &encoded) != 0 && entry->node)
         node_unref(entry->node);
 }

@@ -52,9 +52,10 @@ static bool check_device(GError **error)
 
 static void on_init(void *context, struct fuse_conn_info *connection)
 {
-    connection->want = connection->capable &
-                       (FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_ATOMIC_O_TRUNC |
-                        FUSE_CAP_READDIRPLUS | FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_CACHE_SYMLINKS);
+    connection->want =
+        connection->capable &
+        (FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_READDIRPLUS |
+         FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_IOCTL_DIR);
     connection->max_write = CHANNEL_MAX_WRITE;
     connection->max_background = MAX_BACKGROUND;
     connection->congestion_threshold = MAX_BACKGROUND;
@@ -72,6 +73,7 @@ static struct fuse_session *new_fuse_session(const struct session_config *config
     add_attribute_operations(&operations);
     add_directory_operations(&operations);
     add_file_operations(&operations);
+    add_meter_operations(&operations);
 
     fuse_opt_add_opt(&options, "subtype=gcsfuse,default_permissions");
     fuse_opt_add_opt_escaped(&options, source);

@@ -1,7 +1,9 @@
 #include "program/mount.h"
 
+#include "base/metrics.h"
 #include "cli/daemon.h"
 #include "kernel/session.h"
+#include "net/metrics_listener.h"
 #include "program/settings.h"
 
 #define START_UP_PATIENCE (30 * SECOND)
@@ -98,6 +100,7 @@ static TASK_FN bool run_filesystem(struct mount *mount, GError **error)
 
     mount->pool = pool_new(mount->budget.pool_bytes);
     pool_set_evictor(mount->pool, make_room, mount);
+    metrics.pool = mount->pool;
     mount->read_ahead = read_ahead_new(mount->pool, mount->budget.connections);
     mount->staging = staging_new(&staging, mount->pool, mount->read_ahead);
     mount->stores = g_ptr_array_new_with_free_func((GDestroyNotify)store_free);
@@ -109,7 +112,22 @@ static TASK_FN bool run_filesystem(struct mount *mount, GError **error)
     staging_free(g_steal_pointer(&mount->staging));
     read_ahead_free(g_steal_pointer(&mount->read_ahead));
     g_ptr_array_unref(mount->stores);
+    metrics.pool = NULL;
     pool_free(mount->pool);
+    return succeeded;
+}
+
+static TASK_FN bool run_watched(struct mount *mount, GError **error)
+{
+    int port = mount->options->prometheus_port;
+    struct metrics_listener *listener =
+        port ? metrics_listener_new(port, METRICS_PATIENCE, error) : NULL;
+
+    metrics.memory_limit = mount->options->memory_limit_mib * MIB;
+
+    bool succeeded = (listener || !port) && run_filesystem(mount, error);
+
+    metrics_listener_free(listener);
     return succeeded;
 }
 
@@ -123,7 +141,7 @@ bool run_mount(const struct options *options, GError **error)
     mount.http = http_client_new(&http);
     mount.auth = auth_new(&auth, mount.http, error);
     if (mount.auth) {
-        succeeded = run_filesystem(&mount, error);
+        succeeded = run_watched(&mount, error);
         auth_free(mount.auth);
     }
     http_client_free(mount.http);

@@ -1,5 +1,7 @@
 #include "read/piece.h"
 
+#include "base/metrics.h"
+
 struct fetch {
     struct fetcher *fetcher;
     struct store *store;
@@ -28,6 +30,14 @@ static void cancel_if_unwanted(struct fetch *fetch)
     task_cancel(fetch->task);
 }
 
+static void count_read_ahead(const struct piece *piece)
+{
+    size_t used = MIN(piece->served, piece->filled);
+
+    metrics.read_ahead_used += used;
+    metrics.read_ahead_wasted += piece->filled - used;
+}
+
 static void free_if_unwanted(struct piece *piece)
 {
     if (is_wanted(piece))
@@ -36,6 +46,8 @@ static void free_if_unwanted(struct piece *piece)
         cancel_if_unwanted(piece->fetch);
         return;
     }
+    if (piece->ahead)
+        count_read_ahead(piece);
     pool_give(piece->pool, piece->block);
     g_free(piece);
 }
@@ -135,6 +147,7 @@ static TASK_FN int run_fetch(void *arg)
         .offset = fetch->range.start,
         .iov = iov,
         .count = fetch->count,
+        .random = !fetch->ahead && fetch->range.start > 0,
         .progress = on_progress,
         .arg = fetch,
     };
@@ -172,6 +185,7 @@ void pieces_fetch(const struct source *source, struct extent range, void **block
         *piece = (struct piece){
             .extent = {start, MIN(start + POOL_BLOCK, range.end)},
             .block = blocks[i],
+            .ahead = fetch->ahead,
             .pool = source->fetcher->pool,
             .index = source->index,
             .fetch = fetch,

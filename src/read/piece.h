@@ -29,6 +29,7 @@ struct piece {
     struct extent extent;
     char *block;
     size_t filled;
+    bool ahead;    /* no reader had asked for it when it was requested */
     size_t served; /* the index's to count */
 
     struct pool *pool;

@@ -7,6 +7,7 @@
 #include "store/json/explain.h"
 #include "store/json/objects.h"
 #include "store/json/read.h"
+#include "store/meter.h"
 #include "store/state.h"
 
 /* A mount starts without the layout rather than wait longer for it. */
@@ -200,7 +201,10 @@ int store_find_dir(struct store *store, const char *dir, struct object **marker)
 
 int store_read(struct store *store, const struct store_range *range)
 {
+    struct download_meter meter;
+
+    range = meter_download(&meter, range);
     if (layout_peek(&store->layout).zonal)
-        return rapid_read(&store->rapid, range);
-    return api_read(&store->api, range);
+        return meter_download_end(&meter, rapid_read(&store->rapid, range));
+    return meter_download_end(&meter, api_read(&store->api, range));
 }

@@ -75,6 +75,7 @@ struct store_range {
      * will not be touched again. Must not yield. May be NULL. */
     void (*progress)(void *arg, size_t filled);
     void *arg;
+    bool random; /* for the metrics: a reader jumped here */
 };
 
 /* Reads stored bytes of that generation, or fails with -ESTALE once it is gone. A range that is

@@ -5,6 +5,7 @@
 
 #include "base/crc32c.h"
 #include "base/log.h"
+#include "base/metrics.h"
 #include "write/disk.h"
 
 #define SPILL_BATCH 16
@@ -86,11 +87,26 @@ static void put_back(struct buffer *buffer)
     }
 }
 
+static void note_unsent(struct buffer *buffer, size_t length)
+{
+    buffer->unsent += length;
+    metrics.unsent_bytes += length;
+}
+
+void buffer_note_sent(struct buffer *buffer)
+{
+    if (!buffer)
+        return;
+    metrics.unsent_bytes -= buffer->unsent;
+    buffer->unsent = 0;
+}
+
 static void destroy(struct backing *backing)
 {
     struct buffer *buffer = (struct buffer *)backing;
 
     g_assert(buffer->pins == 0);
+    buffer_note_sent(buffer);
     if (buffer->block)
         release_block(buffer);
     if (buffer->slot.fd >= 0)
@@ -162,6 +178,7 @@ void buffer_grow(struct buffer *buffer, size_t length)
 void buffer_append(struct buffer *buffer, const void *data, size_t length)
 {
     memcpy(buffer->block + buffer->length, data, length);
+    note_unsent(buffer, length);
     buffer_grow(buffer, length);
 }
 
@@ -174,6 +191,7 @@ int buffer_append_on_disk(struct buffer *buffer, const void *data, size_t length
     if (result == 0) {
         buffer->crc32c = crc32c_extend(buffer->crc32c, data, length);
         buffer->length += length;
+        note_unsent(buffer, length);
     }
     return note_disk_result(buffer->shelf, result);
 }

@@ -14,6 +14,7 @@ struct shelf;
 struct buffer {
     struct backing backing;
     size_t length;
+    size_t unsent;    /* for the metrics: how much was written to it since it was last committed */
     uint32_t crc32c;  /* of all `length` bytes, taken while they were in the processor's cache */
     char *block;      /* NULL if it is only on disk */
     struct slot slot; /* `fd` is -1 if it is only in memory */
@@ -52,6 +53,9 @@ void buffer_append(struct buffer *buffer, const void *data, size_t length);
 TASK_FN int buffer_append_on_disk(struct buffer *buffer, const void *data, size_t length);
 /* Says that the next `length` bytes of the block have been filled. */
 void buffer_grow(struct buffer *buffer, size_t length);
+
+/* Takes its bytes out of those that the metrics call unsent. `buffer` may be NULL. */
+void buffer_note_sent(struct buffer *buffer);
 
 /* For a buffer that has a block, which then stays. */
 void buffer_pin(struct buffer *buffer);

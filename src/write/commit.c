@@ -142,6 +142,13 @@ static TASK_FN int publish(const struct commit *commit)
     return fits_one_request ? commit_single(commit) : commit_stream(commit);
 }
 
+/* A small file stays in memory after its commit. */
+static void note_sent(const struct commit *commit)
+{
+    MAP_FOREACH (span, commit->content)
+        buffer_note_sent(span_buffer(span));
+}
+
 int draft_commit(struct draft *draft, const struct store_target *target, struct object **made)
 {
     AUTO(map) content = map_slice(draft->content, draft->content->extent);
@@ -159,6 +166,8 @@ int draft_commit(struct draft *draft, const struct store_target *target, struct 
         draft->edited |= commit.edited;
     else if (span_remote(map_at(draft->content, 0)))
         stage_drop_tail(&draft->tail);
+    if (result == 0)
+        note_sent(&commit);
     draft->committing = NULL;
     waitq_wake_all(&draft->staging->sent);
     return result;

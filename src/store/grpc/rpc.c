@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/log.h"
+#include "store/meter.h"
 
 #define PROMPT_REDIRECTS 3
 #define MOST_REDIRECTS 8
@@ -164,6 +165,7 @@ static TASK_FN int keep_trying(struct rpc *rpc)
         if (!routine && !warned)
             log_rpc(SEVERITY_WARNING, rpc, "%s; trying again", rpc->cause);
         warned |= !routine;
+        metrics.retries[RETRY_CAUSE_OTHER_ERRORS] += !routine;
         if (pause > 0 && task_sleep(pause) < 0)
             return -ECANCELED;
     }
@@ -171,8 +173,10 @@ static TASK_FN int keep_trying(struct rpc *rpc)
 
 int rpc_run(struct rpc *rpc)
 {
+    int64_t began = g_get_monotonic_time();
     int result = keep_trying(rpc);
 
+    meter_call(rpc->action, began);
     if (result == -ESTALE || result == -EOPNOTSUPP || result == -EEXIST)
         log_rpc(SEVERITY_DEBUG, rpc, "%s", rpc->cause);
     else if (result < 0 && result != -ECANCELED && !rpc->quiet)

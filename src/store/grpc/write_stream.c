@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/metrics.h"
 #include "store/grpc/envelope.h"
 #include "store/grpc/slices.h"
 #include "store/json/making.h"
@@ -215,6 +216,7 @@ int write_stream_send(struct write_stream *stream, struct rpc *rpc, uint64_t off
 
     envelope_introduce(head, length, piece->crc32c);
     g_array_prepend_vals(message, &(struct chunk){head->data, -1, 0, head->len}, 1);
+    metrics.bytes_uploaded += offset + length - MIN(stream->sent, offset + length);
     stream->sent = MAX(stream->sent, offset + length);
     return after_sending(
         stream, rpc,

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "store/json/decode.h"
 #include "store/json/url.h"
+#include "store/meter.h"
 #include "store/retry.h"
 
 /* Besides final results, a try gives -EAGAIN if it is worth repeating, -EBADMSG for a bad reply,
@@ -179,6 +180,8 @@ static TASK_FN int try_with_token(struct call *call, const char *token, unsigned
     log_call(SEVERITY_TRACE, call, "status %d after %.1f ms%s%s", request->status,
              (double)(g_get_monotonic_time() - began) / MILLISECOND, sent < 0 ? ", " : "",
              sent == -ECANCELED ? "abandoned" : request->error);
+    if (request->sends > 1 && request->race_after > 0 && request->latency >= request->race_after)
+        metrics.retries[RETRY_CAUSE_STALLED_READ_REQUEST]++;
     if (call->latency && request->status > 0 && !retry_is_transient_status(request->status))
         latency_record(call->latency, request->latency);
 
@@ -253,6 +256,7 @@ static TASK_FN int keep_trying(struct call *call)
             return -EIO;
         if (!call->quiet && is_news)
             log_call(SEVERITY_WARNING, call, "%s; trying again", failure->cause);
+        metrics.retries[RETRY_CAUSE_OTHER_ERRORS]++;
         if (pause > 0 && task_sleep(pause) < 0)
             return -ECANCELED;
     }
@@ -265,11 +269,13 @@ int call_run(struct call *call)
     if (call->changes)
         call->idempotency = random_id_new();
 
+    int64_t began = g_get_monotonic_time();
     int result = keep_trying(call);
     bool lost_race = result == -ESTALE || result == -EEXIST || result == -ENOTEMPTY;
     bool ordinary =
         result == -ECANCELED || result == call->if_missing || (call->changes && lost_race);
 
+    meter_call(call->action, began);
     if (result < 0 && !ordinary && !call->quiet)
         log_call(SEVERITY_ERROR, call, "%s", call->failure.cause);
     g_string_free(g_steal_pointer(&call->url), TRUE);

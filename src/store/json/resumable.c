@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/metrics.h"
 #include "store/json/changes.h"
 #include "store/json/decode.h"
 #include "store/json/making.h"
@@ -152,6 +153,7 @@ static TASK_FN int take_step(struct store_stream *stream, const struct store_bod
 
     int result = call_run(&call);
 
+    metrics.bytes_uploaded += result == 0 ? step.end - step.start : 0;
     return made ? making_end(&stream->making, &call, result, made) : result;
 }
 

@@ -1,6 +1,7 @@
 /* An object and its metadata in one request. */
 #include <errno.h>
 
+#include "base/metrics.h"
 #include "store/json/changes.h"
 #include "store/json/decode.h"
 #include "store/json/making.h"
@@ -60,5 +61,9 @@ int api_upload(struct api *api, const struct store_target *target, const struct 
 
     url_param(url, "fields", OBJECT_FIELDS);
     call.prepare = add_parts;
-    return making_end(&upload.making, &call, call_run(&call), made);
+
+    int result = call_run(&call);
+
+    metrics.bytes_uploaded += result == 0 ? making.content.size : 0;
+    return making_end(&upload.making, &call, result, made);
 }
