@@ -1,0 +1,32 @@
+"""Helpers for the tests of metrics and of `gcsfuse stats`."""
+
+import socket
+from http.client import HTTPConnection
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Watched:
+    """A mount that serves metrics."""
+
+    def __init__(self, mount, *flags):
+        self.port = free_port()
+        self.path = mount(f"--prometheus-port={self.port}", *flags).path
+
+    def page(self):
+        connection = HTTPConnection("127.0.0.1", self.port, timeout=10)
+        connection.request("GET", "/metrics")
+        with connection.getresponse() as reply:
+            assert reply.status == 200
+            return reply.read().decode()
+
+    def samples(self):
+        lines = (line.split(" ") for line in self.page().splitlines() if line[0] != "#")
+        return {name: float(value) for name, value in lines}
+
+    def __getitem__(self, name):
+        return self.samples()[name]
