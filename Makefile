@@ -142,6 +142,7 @@ demo:
 
 check:
 	@$(INSTALL_DEPS) build emulator test
+	@packaging/fetch-promtool build/promtool
 	@$(MAKE) WERROR=-Werror build/gcsfuse build/asan/gcsfuse unit
 	GCSFUSE=$(CURDIR)/build/asan/gcsfuse GCSFUSE_RELEASE=$(CURDIR)/build/gcsfuse \
 	    $(PYTHON) -m pytest -n 4 tests/emulator/tests tests/mount $(PYTEST_ARGS)
