@@ -16,6 +16,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
 
 EMAIL = "reader@project.iam.gserviceaccount.com"
+STORAGE_SCOPE = "https://www.googleapis.com/auth/devstorage.full_control"
+PLATFORM_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 KEY_ID = "0123456789abcdef"
 METADATA_PATH = "/computeMetadata/v1/instance/service-accounts/default/token"
 # Every secret holds this word, so that one search finds any leak.
@@ -52,7 +54,7 @@ def _decode(part: str) -> bytes:
     return base64.urlsafe_b64decode(part + "==")
 
 
-def _check_jwt(jwt: str) -> None:
+def check_jwt(jwt: str, scope: str = STORAGE_SCOPE, self_signed: bool = False) -> None:
     header, claims, signature = jwt.split(".")
     signed = f"{header}.{claims}".encode()
     signing_key().public_key().verify(
@@ -64,8 +66,8 @@ def _check_jwt(jwt: str) -> None:
         raise ValueError("iat is not the present")
     expected = {
         "iss": EMAIL,
-        "scope": "https://www.googleapis.com/auth/devstorage.full_control",
-        "aud": "https://oauth2.googleapis.com/token",
+        "scope": scope,
+        **({"sub": EMAIL} if self_signed else {"aud": "https://oauth2.googleapis.com/token"}),
         "iat": fields["iat"],
         "exp": fields["iat"] + 3600,
     }
@@ -83,6 +85,7 @@ class TokenServer(ThreadingHTTPServer):
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.host = f"127.0.0.1:{self.server_port}"
         self.url = f"{'https' if tls else 'http'}://{self.host}/token"
+        self.scope = STORAGE_SCOPE
         self.lifetime: object = 3600
         self.replies: list[tuple[int, str]] = []  # status and body, sent in place of tokens
         self.requests: list[str] = []  # the kind of credential behind each
@@ -141,7 +144,7 @@ class _Handler(BaseHTTPRequestHandler):
             _expect(form, {"grant_type": "refresh_token", **USER})
             return "authorized_user"
         self.server.assertions.append(form["assertion"])
-        _check_jwt(form.pop("assertion"))
+        check_jwt(form.pop("assertion"), self.server.scope)
         _expect(form, {"grant_type": "urn:ietf:params:oauth:grant-type:jwt-bearer"})
         return "service_account"
 

@@ -119,8 +119,9 @@ def test_a_detached_daemon_keeps_a_key_file_given_by_a_relative_path(
 
 def test_the_metadata_server_is_not_reached_through_a_proxy(server, mount, using):
     options = using()
-    options["env"] |= {"http_proxy": f"http://{CLOSED_PORT}", "no_proxy": "127.0.0.1"}
-    options["env"]["GCE_METADATA_HOST"] = f"localhost:{server.server_port}"
+    options["env"] |= {"http_proxy": f"http://{CLOSED_PORT}"}
+    # libcurl takes this name for loopback, but the rules for proxies do not.
+    options["env"]["GCE_METADATA_HOST"] = f"metadata.localhost:{server.server_port}"
     mount(**options)
     assert server.requests == ["metadata"]
 

@@ -1,5 +1,6 @@
 /* The orders of events that a test on a mount cannot arrange. */
 #include "auth/auth.h"
+#include "auth/credential.h"
 #include "scratch.h"
 #include "task_test.h"
 
@@ -137,6 +138,39 @@ TASK_TEST(a_metadata_server_that_stays_silent_means_no_credentials)
     finish();
 }
 
+START_TEST(the_variables_that_name_the_metadata_server_have_an_order)
+{
+    char *all[] = {"GCE_METADATA_HOST=host", "GCE_METADATA_ROOT=root", "GCE_METADATA_IP=ip", NULL};
+
+    ck_assert_str_eq(metadata_server_host(all), "host");
+    all[0] = "GCE_METADATA_HOST=";
+    ck_assert_str_eq(metadata_server_host(all), "root");
+    ck_assert_str_eq(metadata_server_host(all + 2), "ip");
+}
+END_TEST
+
+static TASK_FN void expect_description(struct auth_config config, const char *expected)
+{
+    struct auth *described = auth_new(&config, http, NULL);
+
+    ck_assert_str_eq(auth_describe(described), expected);
+    auth_free(described);
+}
+
+TASK_TEST(a_description_names_the_source_and_no_secret)
+{
+    start();
+    ck_assert(g_str_has_prefix(auth_describe(auth), "the metadata server 127.0.0.1:"));
+    scratch_write("a\nkey", "{\"type\": \"authorized_user\", \"client_id\": \"hush\", "
+                            "\"client_secret\": \"hush\", \"refresh_token\": \"hush\"}");
+    expect_description((struct auth_config){.key_file = "a\nkey"},
+                       "a user's gcloud login, in a\\nkey (--key-file)");
+    expect_description((struct auth_config){.token_url = "http://u:hush@127.0.0.1:1/hush?hush"},
+                       "the token server 127.0.0.1 (--token-url)");
+    expect_description((struct auth_config){.anonymous = true}, "none (--anonymous-access)");
+    finish();
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("auth");
@@ -147,6 +181,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_token_refused_before_a_waiter_runs_is_not_given_to_it);
     tcase_add_test(tcase, a_metadata_server_that_has_once_answered_is_worth_another_try);
     tcase_add_test(tcase, a_metadata_server_that_stays_silent_means_no_credentials);
+    tcase_add_test(tcase, the_variables_that_name_the_metadata_server_have_an_order);
+    tcase_add_test(tcase, a_description_names_the_source_and_no_secret);
     suite_add_tcase(suite, tcase);
     return suite;
 }
