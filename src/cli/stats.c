@@ -155,7 +155,8 @@ static void put_flow(GString *out, const char *title, char *(*text_of)(uint64_t)
 
     g_string_append_printf(out, "%-18s %12s", title, total);
     if (elapsed > 0) {
-        g_autofree char *rate = text_of((double)(now - before) * SECOND / (double)elapsed + 0.5);
+        uint64_t milliseconds = MAX(elapsed / MILLISECOND, 1);
+        g_autofree char *rate = text_of(((now - before) * 1000 + milliseconds / 2) / milliseconds);
 
         g_string_append_printf(out, " %12s/s", rate);
     }
