@@ -59,6 +59,8 @@ static bool fail_to_parse(const struct reader *reader, const yaml_parser_t *pars
             line += reader->text[i] == '\n';
         return fail_at(reader, line, "%s; save the file as UTF-8 text", parser->problem);
     }
+    if (parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '\t')
+        return fail_at(reader, line, "not valid YAML: indent with spaces, not tabs");
     if (parser->context)
         return fail_at(reader, line, "not valid YAML: %s, %s on line %zu", parser->problem,
                        parser->context, parser->context_mark.line + 1);
@@ -292,7 +294,13 @@ static bool read_section(struct reader *reader, const char *section, const yaml_
     return !merge || read_merge(reader, section, merge, merges + 1);
 }
 
-static bool read_documents(struct reader *reader)
+static bool read_document(struct reader reader, yaml_document_t *document)
+{
+    reader.document = document;
+    return read_section(&reader, "", yaml_document_get_root_node(document), 0);
+}
+
+static bool read_documents(const struct reader *reader)
 {
     g_auto(yaml_parser_t) parser = {0};
     bool has_settings = false;
@@ -311,8 +319,7 @@ static bool read_documents(struct reader *reader)
         if (has_settings)
             return fail_at(reader, line_of(root), "a second document begins; remove the `---`");
         has_settings = true;
-        reader->document = &document;
-        if (!read_section(reader, "", root, 0))
+        if (!read_document(*reader, &document))
             return false;
     }
 }

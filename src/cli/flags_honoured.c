@@ -42,7 +42,7 @@ static const struct flag credentials[] = {
     {"reuse-token-from-url", "gcs-auth.reuse-token-from-url", &flag_bool,
      FIELD(reuse_token_from_url), "keep such a token until it expires", "true"},
     {"billing-project", "gcs-connection.billing-project", &flag_string, FIELD(billing_project),
-     "project that pays for a requester-pays bucket", .value_name = "PROJECT", COMMON},
+     "project that pays for a requester-pays bucket", .value_name = "PROJECT"},
     {0},
 };
 
@@ -230,7 +230,7 @@ static const struct flag information[] = {
      COMMON},
     {"help", NULL, &flag_bool, FIELD(inputs.help), "print the common flags", .alias = "h"},
     {"help-all", NULL, &flag_bool, FIELD(inputs.help_all), "print every flag"},
-    {"version", NULL, &flag_bool, FIELD(inputs.version), "print the version", .alias = "v", COMMON},
+    {"version", NULL, &flag_bool, FIELD(inputs.version), "print the version", .alias = "v"},
     {0},
 };
 

@@ -7,10 +7,9 @@
 #define TRANSPORT .ignored = "the transport is chosen to suit the bucket"
 #define KERNEL .ignored = "the kernel's FUSE settings are chosen at mount"
 #define INTERNAL .ignored = "it selects a part of gcsfuse that has no counterpart here"
-#define NOT_EXPORTED                                                                               \
-    .ignored = "no metrics, logs, traces or profiles are exported; see --prometheus-port"
+#define NOT_EXPORTED .ignored = "nothing is exported to a collector; see --prometheus-port"
 #define NO_DIAGNOSTIC .ignored = "it is one of gcsfuse's own diagnostics; see --log-severity"
-#define OBSOLETE .ignored = "gcsfuse has dropped it too"
+#define OBSOLETE .ignored = "gcsfuse ignores it or has dropped it"
 
 static const struct flag cache_tuning[] = {
     {"file-cache-download-chunk-size-mb", "file-cache.download-chunk-size-mb", &flag_integer,
@@ -218,9 +217,9 @@ const struct flag_topic ignored_topics[] = {
     {"Tuning of transfers", transfer_tuning},
     {"Choice of transport", transport},
     {"Tuning of the kernel", kernel_tuning},
-    {"gcsfuse's internals", internals},
+    {"Internals of gcsfuse", internals},
     {"Exporters and profilers", exporting},
-    {"gcsfuse's diagnostics", diagnostics},
+    {"Diagnostics of gcsfuse", diagnostics},
     {"Obsolete in gcsfuse too", obsolete},
     {"Unsupported", unsupported},
     {0},

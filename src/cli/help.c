@@ -40,7 +40,7 @@ static void print_flag(FILE *out, const struct flag *flag)
 
 void help_print(FILE *out)
 {
-    fputs(USAGE INTRODUCTION "\n", out);
+    fputs(USAGE INTRODUCTION, out);
     for (const struct flag *const *row = flag_table(); *row; row++) {
         if ((*row)->is_common)
             print_flag(out, *row);

@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# Bash completion for gcsfuse. The flags come from the command itself, so they cannot go stale.
+
+_gcsfuse() {
+    local word=$2 flag=$3 choices=
+
+    # Bash splits --flag=value into three words.
+    [[ $word == = ]] && word=
+    [[ $flag == = ]] && flag=${COMP_WORDS[COMP_CWORD - 2]}
+
+    case $flag in
+    --log-severity) choices='trace debug info warning error off' ;;
+    --log-format) choices='json text' ;;
+    --profile) choices='aiml-training aiml-serving aiml-checkpointing' ;;
+    *) [[ $word == -* ]] && choices=$("${1/#\~/$HOME}" --help-all 2>/dev/null |
+        sed -n 's/^  \(-[[:alnum:]_-]*\).*/\1/p') ;;
+    esac
+    mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
+}
+
+complete -o default -F _gcsfuse gcsfuse
