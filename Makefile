@@ -1,5 +1,7 @@
-# make                 build/gcsfuse, optimised and hardened
+# make                 build/gcsfuse and its mount helper, optimised and hardened
 # make install         honours ./configure --prefix and DESTDIR
+# make deb             build/gcsfuse-c_VERSION_ARCH.deb
+# make check-install   that package, then `make install`, in a clean Debian root; needs root
 # make demo            mount the emulator, read from it and write to it
 # make check           unit tests, then real mounts under ASan and UBSan
 # make unit            only the unit tests; `make unit-log` runs tests/unit/test_log.c
@@ -29,7 +31,8 @@ show = $(if $(filter 1,$(V)),,@printf '  %-5s %s\n' $(1) $(2);)
 
 # These goals must start on a machine where configure would fail. Those that compile install
 # what is missing and then run make again.
-UNCONFIGURED_GOALS = demo check bench check-clients lint format deps configure clean distclean
+UNCONFIGURED_GOALS = deb check-install \
+    demo check bench check-clients lint format deps configure clean distclean
 ifneq ($(filter-out $(UNCONFIGURED_GOALS),$(or $(MAKECMDGOALS),all)),)
 include build/config.mk
 endif
@@ -47,12 +50,12 @@ build/config.mk: configure
 
 SOURCES := $(sort $(shell find src -name '*.c'))
 MESSAGES = build/generated/storage.pb-c
-LIBRARY_SOURCES := $(filter-out src/main.c,$(SOURCES)) $(MESSAGES).c
+LIBRARY_SOURCES := $(filter-out src/main.c src/cli/helper_main.c,$(SOURCES)) $(MESSAGES).c
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 
 BASE_FLAGS = -std=gnu11 -pthread -Isrc -isystem build/generated -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
-    -DFUSE_USE_VERSION=314 -DGCSFUSE_VERSION='"$(VERSION)"' \
+    -DFUSE_USE_VERSION=314 -DGCSFUSE_VERSION='"$(VERSION)"' -DGCSFUSE_BINDIR='"$(bindir)"' \
     $(patsubst -I%,-isystem %,$(LIBRARY_CFLAGS))
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes \
     -Wmissing-prototypes -Wvla -Wno-unused-parameter -Wno-missing-field-initializers
@@ -64,7 +67,7 @@ CHECK_CFLAGS = $(shell $(PKG_CONFIG) --cflags check)
 CHECK_LIBS = $(shell $(PKG_CONFIG) --libs check)
 
 .PHONY: all
-all: build/gcsfuse
+all: build/gcsfuse build/mount.fuse.gcsfuse
 
 $(MESSAGES).c $(MESSAGES).h &: src/store/grpc/storage.proto
 	@mkdir -p $(@D)
@@ -96,9 +99,13 @@ build/libgcsfuse.a build/asan/libgcsfuse.a: $(shell find src -type d)
 	$(call show,AR,$@)rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
 
 build/gcsfuse: build/obj/src/main.o build/libgcsfuse.a
+build/mount.fuse.gcsfuse: build/obj/src/cli/helper_main.o build/libgcsfuse.a
+build/gcsfuse build/mount.fuse.gcsfuse:
 	$(call show,LD,$@)$(CC) -pthread $(CFLAGS) $(LINK_HARDENING) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 build/asan/gcsfuse: build/asan/obj/src/main.o build/asan/libgcsfuse.a
+build/asan/mount.fuse.gcsfuse: build/asan/obj/src/cli/helper_main.o build/asan/libgcsfuse.a
+build/asan/gcsfuse build/asan/mount.fuse.gcsfuse:
 	$(call show,LD,$@)$(CC) -pthread $(SANITIZERS) -o $@ $^ $(LIBS)
 
 build/asan/test_%: build/asan/obj/tests/unit/test_%.o $(UNIT_SUPPORT:%.c=build/asan/obj/%.o) \
@@ -112,13 +119,40 @@ build/asan/test_%: build/asan/obj/tests/unit/test_%.o $(UNIT_SUPPORT:%.c=build/a
 
 # Installing
 
-.PHONY: install uninstall deps clean distclean
-install: build/gcsfuse
+# mount(8) looks for helpers in /sbin alone, so every system-wide prefix puts them there.
+helperdir ?= $(if $(filter /usr /usr/local,$(prefix)),,$(prefix))/sbin
+unitdir ?= $(prefix)/lib/systemd/system
+exampledir ?= $(datarootdir)/doc/gcsfuse-c/examples
+COMPLETION = $(datarootdir)/bash-completion/completions/gcsfuse
+MAN_PAGES = $(notdir $(wildcard man/*.[1-8]))
+man_path = $(mandir)/man$(subst .,,$(suffix $(1)))/$(1)
+EXAMPLES = $(wildcard contrib/*.mount contrib/*.automount contrib/*.yaml) contrib/fstab
+
+.PHONY: install uninstall deb check-install deps clean distclean
+install: all
 	install -D -m 755 build/gcsfuse '$(DESTDIR)$(bindir)/gcsfuse'
-	install -D -m 644 man/gcsfuse.1 '$(DESTDIR)$(mandir)/man1/gcsfuse.1'
+	install -D -m 755 build/mount.fuse.gcsfuse '$(DESTDIR)$(helperdir)/mount.gcsfuse'
+	ln -sf mount.gcsfuse '$(DESTDIR)$(helperdir)/mount.fuse.gcsfuse'
+	$(foreach page,$(MAN_PAGES),\
+	    install -D -m 644 man/$(page) '$(DESTDIR)$(call man_path,$(page))' &&) true
+	sed 's|/usr/bin/gcsfuse|$(bindir)/gcsfuse|' contrib/gcsfuse@.service | \
+	    install -D -m 644 /dev/stdin '$(DESTDIR)$(unitdir)/gcsfuse@.service'
+	$(foreach file,$(wildcard contrib/*.bash),install -D -m 644 $(file) '$(DESTDIR)$(COMPLETION)')
+	install -D -m 644 -t '$(DESTDIR)$(exampledir)' $(EXAMPLES)
 
 uninstall:
-	rm -f '$(DESTDIR)$(bindir)/gcsfuse' '$(DESTDIR)$(mandir)/man1/gcsfuse.1'
+	rm -f $(patsubst %,'$(DESTDIR)%',$(bindir)/gcsfuse $(helperdir)/mount.gcsfuse \
+	    $(helperdir)/mount.fuse.gcsfuse $(unitdir)/gcsfuse@.service $(COMPLETION) \
+	    $(foreach page,$(MAN_PAGES),$(call man_path,$(page))) \
+	    $(addprefix $(exampledir)/,$(notdir $(EXAMPLES))))
+
+deb:
+	@$(INSTALL_DEPS) build deb
+	@packaging/build-deb
+
+check-install: deb
+	@$(INSTALL_DEPS) emulator trial
+	packaging/try-install build/gcsfuse-c_*.deb
 
 deps:
 	@$(INSTALL_DEPS) build
@@ -143,7 +177,7 @@ demo:
 check:
 	@$(INSTALL_DEPS) build emulator test
 	@packaging/fetch-promtool build/promtool
-	@$(MAKE) WERROR=-Werror build/gcsfuse build/asan/gcsfuse unit
+	@$(MAKE) WERROR=-Werror all build/asan/gcsfuse build/asan/mount.fuse.gcsfuse unit
 	GCSFUSE=$(CURDIR)/build/asan/gcsfuse GCSFUSE_RELEASE=$(CURDIR)/build/gcsfuse \
 	    $(PYTHON) -m pytest -n 4 tests/emulator/tests tests/mount $(PYTEST_ARGS)
 

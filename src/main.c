@@ -4,6 +4,7 @@
 #include "cli/daemon.h"
 #include "cli/paths.h"
 #include "cli/stats.h"
+#include "kernel/mount_point.h"
 #include "program/mount.h"
 #include "program/settings.h"
 
@@ -42,6 +43,8 @@ static void prepare_process(void)
 
 static void start(struct program *program)
 {
+    if (!program->options.check)
+        mount_point_clear_dead(program->options.mount_point);
     if (!paths_check(&program->options, &program->error))
         return;
     if (!program->options.foreground)
@@ -51,6 +54,7 @@ static void start(struct program *program)
 
     if (!log_open(&log, &program->error))
         return;
+    daemon_keep_stderr(program->options.log.file);
     options_log_ignored(&program->options);
     prepare_process();
     task_run_main(run, program);

@@ -23,6 +23,7 @@ enum verdict {
 
 static int parent_fd = -1;
 static int null_fd = -1;
+static int crash_fd = -1;
 static bool has_stderr = true;
 static pid_t child;
 
@@ -121,6 +122,19 @@ void daemon_detach(void)
         fail_to_detach("new session");
 }
 
+void daemon_keep_stderr(const char *log_file)
+{
+    if (parent_fd < 0 || !log_file || g_str_has_prefix(log_file, "/dev/fd/") ||
+        g_str_has_prefix(log_file, "/dev/std") || !g_file_test(log_file, G_FILE_TEST_IS_REGULAR))
+        return;
+
+    g_autofree char *path = g_strconcat(log_file, ".stderr", NULL);
+
+    crash_fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW, 0644);
+    if (crash_fd < 0)
+        log_warning("Cannot open %s: %s.", path, g_strerror(errno));
+}
+
 static void tell_parent(char verdict)
 {
     if (parent_fd < 0)
@@ -140,6 +154,10 @@ void daemon_report_ready(void)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(null_fd, fd);
     close(null_fd);
+    if (crash_fd >= 0) {
+        dup2(crash_fd, STDERR_FILENO);
+        close(crash_fd);
+    }
     has_stderr = false;
     tell_parent(VERDICT_READY);
 }

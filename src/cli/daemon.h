@@ -6,6 +6,10 @@
  * thread exists, and not at all to stay in the foreground. */
 void daemon_detach(void);
 
+/* Has a detached daemon send its stderr, where a crash is reported, to `log_file`.stderr once it is
+ * ready. Call it after log_open. `log_file` may be NULL. */
+void daemon_keep_stderr(const char *log_file);
+
 /* The mount is usable: logs gcsfuse's success message. A detached daemon also lets go of the
  * terminal and lets the parent exit 0. */
 void daemon_report_ready(void);

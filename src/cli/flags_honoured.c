@@ -82,6 +82,8 @@ static const struct flag retries[] = {
      SECS_FROM(0)},
     {"enable-mount-retries", "gcs-retries.enable-mount-retries", &flag_bool, FIELD(retry.at_mount),
      "wait for a denied or missing bucket at mount"},
+    {"mount-timeout", NULL, &flag_duration, FIELD(mount_timeout),
+     "wait this long at mount, for credentials too"},
     {0},
 };
 

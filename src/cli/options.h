@@ -100,6 +100,7 @@ struct options {
     double bytes_per_sec;  /* of downloads; 0: no limit */
     double ops_per_sec;    /* 0: no limit */
     struct retry_options retry;
+    int64_t mount_timeout; /* for the bucket to answer at start-up; 0: not given */
 
     bool enable_hns;
     bool implicit_dirs;

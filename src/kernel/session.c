@@ -1,7 +1,7 @@
 #include "kernel/session.h"
 
 #include <fcntl.h>
-#include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -9,17 +9,21 @@
 #include "base/log.h"
 #include "base/sync.h"
 #include "kernel/channel.h"
+#include "kernel/mount_point.h"
 #include "kernel/operations.h"
 
 #define BUSY_MOUNT_PATIENCE (30 * SECOND)
 #define COMMIT_PATIENCE (30 * SECOND)
 #define MAX_BACKGROUND 1024
-#define KERNEL_READ_AHEAD_KB "1024"
+/* Larger requests cost less for each byte. */
+#define KERNEL_READ_AHEAD_KIB 1024
+#define FUSE_DEVICE makedev(10, 229)
 
 static const int stop_signals[] = {SIGINT, SIGTERM};
 
 struct session {
     const struct session_config *config;
+    char *real_path; /* of the mount point; NULL if the mount is someone else's to take down */
     struct fuse_session *fuse;
     struct kernel_context context; /* its channel is NULL unless it is mounted */
     uv_signal_t signals[G_N_ELEMENTS(stop_signals)];
@@ -48,6 +52,17 @@ static bool check_device(GError **error)
                      "cannot use /dev/fuse: %s; load the fuse module, or give this user or "
                      "container the device",
                      g_strerror(errno));
+}
+
+static bool check_descriptor(int fd, GError **error)
+{
+    struct stat attributes;
+
+    if (fstat(fd, &attributes) == 0 && S_ISCHR(attributes.st_mode) &&
+        attributes.st_rdev == FUSE_DEVICE)
+        return true;
+    return fail_with(error, EBADF,
+                     "/dev/fd/%d is not an open /dev/fuse; pass one that is already mounted", fd);
 }
 
 static void on_init(void *context, struct fuse_conn_info *connection)
@@ -93,7 +108,7 @@ static struct fuse_session *new_fuse_session(const struct session_config *config
 struct session *session_new(const struct session_config *config, struct fs *fs, GError **error)
 {
     fuse_set_log_func(on_libfuse_message);
-    if (!check_device(error))
+    if (config->fd >= 0 ? !check_descriptor(config->fd, error) : !check_device(error))
         return NULL;
 
     struct session *session = g_new(struct session, 1);
@@ -118,25 +133,19 @@ static void on_stop_signal(uv_signal_t *handle, int number)
     struct session *session = handle->data;
 
     log_info("Received signal %d (%s); unmounting.", number, g_strsignal(number));
-    session->signals_seen++;
+    if (session->signals_seen++ == 0)
+        session->config->on_stop_signal();
     waitq_wake_all(&session->news);
 }
 
-/* Larger requests cost less for each byte. Only root may ask for them. */
-static int raise_kernel_read_ahead(void *mount_point)
+static int set_kernel_read_ahead(void *arg)
 {
-    struct statx status;
+    const struct session *session = arg;
 
-    if (statx(AT_FDCWD, mount_point, AT_STATX_DONT_SYNC, 0, &status) != 0)
-        return -errno;
-
-    g_autofree char *path = g_strdup_printf("/sys/class/bdi/%u:%u/read_ahead_kb",
-                                            status.stx_dev_major, status.stx_dev_minor);
-
-    return g_file_set_contents_full(path, KERNEL_READ_AHEAD_KB, -1, G_FILE_SET_CONTENTS_NONE, 0644,
-                                    NULL)
-               ? 0
-               : -EACCES;
+    if (!session->real_path)
+        return -ENOTSUP;
+    return mount_point_set_read_ahead(session->real_path,
+                                      session->config->read_ahead_kib ?: KERNEL_READ_AHEAD_KIB);
 }
 
 bool session_mount(struct session *session, GError **error)
@@ -145,8 +154,10 @@ bool session_mount(struct session *session, GError **error)
 
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
         uv_signal_start(&session->signals[i], on_stop_signal, stop_signals[i]);
+    if (session->config->fd < 0)
+        session->real_path = realpath(mount_point, NULL) ?: g_strdup(mount_point);
     g_strlcpy(last_complaint, "fusermount3 refused", sizeof last_complaint);
-    if (fuse_session_mount(session->fuse, mount_point) != 0)
+    if (fuse_session_mount(session->fuse, session->real_path ?: mount_point) != 0)
         return fail_with(error, EPERM, "cannot mount on %s: %s", mount_point, last_complaint);
 
     session->context.channel = channel_new(session->fuse, &session->news);
@@ -155,26 +166,19 @@ bool session_mount(struct session *session, GError **error)
         waitq_wait_uncancellable(&session->news);
     if (channel_has_ended(session->context.channel))
         return fail_with(error, EIO, "%s was unmounted as it started", mount_point);
-    if (task_offload(raise_kernel_read_ahead, (void *)mount_point) < 0)
-        log_debug("Kernel read-ahead stays at its default.");
+
+    int result = task_offload(set_kernel_read_ahead, session);
+
+    if (result < 0)
+        log_at(session->config->read_ahead_kib ? SEVERITY_WARNING : SEVERITY_DEBUG,
+               "Kernel read-ahead stays at its default: %s.", g_strerror(-result));
     return true;
 }
 
 /* Runs off the loop, which has to answer the requests that unmounting makes. */
-static int detach(void *mount_point)
+static int detach(void *path)
 {
-    char *command[] = {"fusermount3", "-uzq", "--", mount_point, NULL};
-    int status = 0;
-
-    if (umount2(mount_point, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
-        return 0;
-    if (errno != EPERM)
-        return -errno;
-
-    bool ran = g_spawn_sync(NULL, command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL,
-                            &status, NULL);
-
-    return ran && status == 0 ? 0 : -EPERM;
+    return mount_point_detach(path);
 }
 
 /* libfuse unmounts the path unless its descriptor polls as failed, but by now the path may be
@@ -220,7 +224,7 @@ static TASK_FN void serve_until_unmounted(struct session *session)
     /* Whoever sent the signal may not wait for a busy mount. */
     task_group_spawn(&session->finishing, commit_open_files, session->context.fs);
 
-    int result = task_offload(detach, (void *)mount_point);
+    int result = session->real_path ? task_offload(detach, session->real_path) : 0;
 
     if (result < 0)
         log_warning("Cannot unmount %s: %s.", mount_point, g_strerror(-result));
@@ -262,5 +266,6 @@ void session_free(struct session *session)
     fuse_session_destroy(session->fuse);
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
         task_close_handle(&session->signals[i]);
+    g_free(session->real_path);
     g_free(session);
 }

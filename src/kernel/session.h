@@ -6,7 +6,10 @@
 struct session_config {
     const char *source; /* as the mount table shows it */
     const char *mount_point;
-    const GPtrArray *options; /* char *, as given to -o */
+    int fd; /* N for /dev/fd/N, which is served but never mounted or unmounted; else -1 */
+    const GPtrArray *options;     /* char *, as given to -o */
+    int64_t read_ahead_kib;       /* the kernel's window; 0 for our choice */
+    void (*on_stop_signal)(void); /* called for the first one */
 };
 
 struct session;

@@ -4,9 +4,8 @@
 #include "cli/daemon.h"
 #include "kernel/session.h"
 #include "net/metrics_listener.h"
+#include "program/await_bucket.h"
 #include "program/settings.h"
-
-#define START_UP_PATIENCE (30 * SECOND)
 
 struct mount {
     const struct options *options;
@@ -60,10 +59,11 @@ static struct fs *new_fs(struct mount *mount)
     return fs_new(&config, mount->stores->pdata[0], mount->staging);
 }
 
-static TASK_FN bool verify_bucket(const struct mount *mount, GError **error)
+static TASK_FN bool verify_bucket(const struct mount *mount, struct supervisor *supervisor,
+                                  GError **error)
 {
     return !mount->options->bucket ||
-           store_verify(mount->stores->pdata[0], START_UP_PATIENCE, error);
+           await_bucket(mount->stores->pdata[0], mount->options, supervisor, error);
 }
 
 static TASK_FN bool serve(const struct mount *mount, GError **error)
@@ -71,17 +71,25 @@ static TASK_FN bool serve(const struct mount *mount, GError **error)
     const struct options *options = mount->options;
     struct session_config config = {.source = options->bucket ?: "gcsfuse",
                                     .mount_point = options->mount_point,
-                                    .options = options->mount_options};
+                                    .fd = options->mount_fd,
+                                    .options = options->mount_options,
+                                    .read_ahead_kib = options->max_read_ahead_kb,
+                                    .on_stop_signal = supervisor_report_stopping};
     struct session *session = session_new(&config, mount->fs, error);
     bool succeeded = false;
 
     if (!session)
         return false;
-    if (verify_bucket(mount, error) && session_mount(session, error)) {
+
+    struct supervisor *supervisor = supervisor_new(options->foreground);
+
+    if (verify_bucket(mount, supervisor, error) && session_mount(session, error)) {
         daemon_report_ready();
+        supervisor_report_ready(supervisor);
         succeeded = session_serve(session);
     }
     session_free(session);
+    supervisor_free(supervisor);
     return succeeded;
 }
 

@@ -1,0 +1,79 @@
+#include "kernel/mount_point.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <mntent.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+/* The kernel may answer stat for a dead mount from its cache, but never statvfs. */
+static bool is_dead(const char *path)
+{
+    struct statvfs filesystem;
+
+    return statvfs(path, &filesystem) < 0 && (errno == ENOTCONN || errno == ECONNABORTED);
+}
+
+static bool top_mount_is_ours(const char *path)
+{
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    bool ours = false;
+
+    if (!table)
+        return false;
+    for (const struct mntent *entry; (entry = getmntent(table));) {
+        if (g_str_equal(entry->mnt_dir, path))
+            ours = g_str_equal(entry->mnt_type, "fuse.gcsfuse");
+    }
+    endmntent(table);
+    return ours;
+}
+
+void mount_point_clear_dead(const char *path)
+{
+    g_autofree char *real = realpath(path, NULL);
+
+    while (real && is_dead(real) && top_mount_is_ours(real) && mount_point_detach(real) == 0)
+        continue;
+}
+
+int mount_point_detach(const char *path)
+{
+    char *command[] = {"fusermount3", "-uzq", "--", (char *)path, NULL};
+    int status = 0;
+
+    if (umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+        return 0;
+    if (errno != EPERM)
+        return -errno;
+
+    bool ran = g_spawn_sync(NULL, command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL,
+                            &status, NULL);
+
+    return ran && status == 0 ? 0 : -EPERM;
+}
+
+int mount_point_set_read_ahead(const char *path, int64_t kib)
+{
+    struct statx status;
+
+    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &status) != 0)
+        return -errno;
+
+    g_autofree char *setting = g_strdup_printf("/sys/class/bdi/%u:%u/read_ahead_kb",
+                                               status.stx_dev_major, status.stx_dev_minor);
+    int fd = open(setting, O_WRONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return -errno;
+
+    int result = dprintf(fd, "%" G_GINT64_FORMAT, kib) < 0 ? -errno : 0;
+
+    close(fd);
+    return result;
+}

@@ -1,0 +1,14 @@
+/* What is done to a mount point from outside. All of it blocks, and may send the mount requests,
+ * so none of it may run on the loop that serves that mount. */
+#pragma once
+
+#include <stdint.h>
+
+/* Unmounts any mounts of gcsfuse's type on `path` whose daemon has died, and nothing else. */
+void mount_point_clear_dead(const char *path);
+
+/* Takes the mount out of the mount table, even if it is busy. Returns 0 or a negative errno. */
+int mount_point_detach(const char *path);
+
+/* Only root may. Returns 0 or a negative errno. */
+int mount_point_set_read_ahead(const char *path, int64_t kib);

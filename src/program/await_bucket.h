@@ -1,0 +1,13 @@
+/* Waiting, before a mount, for a network, a metadata server or a permission that is late. */
+#pragma once
+
+#include "cli/options.h"
+#include "cli/supervisor.h"
+#include "store/store.h"
+
+/* How long a bucket has to answer when the user names no time. */
+#define START_UP_PATIENCE (30 * SECOND)
+
+/* store_verify, tried for as long and on such failures as `options` ask. */
+TASK_FN bool await_bucket(struct store *store, const struct options *options,
+                          struct supervisor *supervisor, GError **error);
