@@ -33,6 +33,22 @@ def test_a_metadata_server_that_is_late(mount, tmp_path, flag):
     assert server.requests == ["metadata"]
 
 
+def test_a_server_that_starts_after_the_mount_command(mount, tmp_path):
+    with socket.socket() as placeholder, ThreadPoolExecutor() as pool:
+        placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        placeholder.bind(("127.0.0.1", 0))
+        port = placeholder.getsockname()[1]
+        flags = "--log-file", tmp_path / "log", "--log-severity=trace"
+        mounting = pool.submit(mount, *flags, url=f"http://127.0.0.1:{port}", foreground=False)
+        logged(tmp_path / "log", "connect")
+        command = [ROOT / "tests/emulator/run", f"--port={port}", "--bucket=test-bucket"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+            try:
+                assert mounting.result().unmount() == 0
+            finally:
+                server.kill()
+
+
 def test_a_server_that_recovers_in_time(emulator, mount):
     emulator.add_fault("status", status=503, times=6)
     assert mount("--mount-timeout=20s").is_mounted()
