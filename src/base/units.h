@@ -10,4 +10,5 @@
 #define MILLISECOND ((int64_t)1000)
 #define SECOND (1000 * MILLISECOND)
 #define MINUTE (60 * SECOND)
+#define YEAR (MINUTE * 60 * 24 * 365)
 #define FOREVER INT64_MAX

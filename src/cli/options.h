@@ -26,8 +26,8 @@ struct retry_options {
     int64_t max_attempts; /* of one request, the first included; 0: no limit */
     int64_t max_sleep;
     double multiplier;           /* at least 1 */
-    int64_t chunk_deadline_secs; /* for all the tries of one upload chunk; 0: none */
-    int64_t chunk_timeout_secs;  /* for one try of it; 0: none */
+    int64_t chunk_deadline_secs; /* for retrying one upload chunk; 0: none */
+    int64_t chunk_timeout_secs;  /* of silence, in one try of it; 0: none */
     bool at_mount;               /* wait out 403, 404 and the metadata server; needs a bucket */
 };
 

@@ -37,6 +37,13 @@ static bool is_taken(struct node *dir, const char *name)
     return known && node_exists(known);
 }
 
+/* The old form cannot hold a target that JSON cannot. */
+static bool links_by_body(const struct fs *fs, const struct fs_template *template)
+{
+    return S_ISLNK(template->mode) &&
+           (!fs->config.old_symlinks || !g_utf8_validate(template->target, -1, NULL));
+}
+
 static GHashTable *first_metadata(struct node *dir, const struct fs_template *template)
 {
     GHashTable *changes = changes_new();
@@ -49,12 +56,11 @@ static GHashTable *first_metadata(struct node *dir, const struct fs_template *te
     put_gid(changes, dir->fs, inherits_group ? parent.st_gid : template->caller.gid);
     if (S_ISCHR(mode) || S_ISBLK(mode))
         put_device(changes, template->device);
-    if (S_ISLNK(mode)) {
+    if (links_by_body(dir->fs, template))
         changes_put(changes, KEY_IS_SYMLINK, g_strdup("true"));
-        /* For gcsfuse before 3.9, if JSON can hold it. */
-        if (g_utf8_validate(template->target, -1, NULL))
-            changes_put(changes, KEY_SYMLINK_TARGET, g_strdup(template->target));
-    }
+    /* For gcsfuse before 3.9, if JSON can hold it. */
+    if (S_ISLNK(mode) && g_utf8_validate(template->target, -1, NULL))
+        changes_put(changes, KEY_SYMLINK_TARGET, g_strdup(template->target));
     return changes;
 }
 
@@ -66,7 +72,7 @@ static gboolean is_unset(void *key, void *value, void *unused)
 static TASK_FN int upload(struct node *dir, const char *path, const struct fs_template *template,
                           struct object **made)
 {
-    const char *content = template->target ?: "";
+    const char *content = links_by_body(dir->fs, template) ? template->target : "";
     struct chunk chunk = {.data = content, .fd = -1, .length = strlen(content)};
     struct store_body body = {&chunk, chunk.length > 0, crc32c_extend(0, content, chunk.length)};
     g_autoptr(GHashTable) changes = first_metadata(dir, template);
@@ -111,9 +117,24 @@ int fs_make(struct node *dir, const char *name, const struct fs_template *templa
     return result;
 }
 
+static TASK_FN int create_in_bucket(struct node *dir, const char *name, int flags,
+                                    const struct fs_template *template, struct fs_entry *entry,
+                                    struct handle **handle)
+{
+    int result = fs_make(dir, name, template, entry);
+
+    if (result < 0)
+        return result == -EEXIST && !(flags & O_EXCL) ? -ESTALE : result;
+    *handle = handle_open(entry->node, O_RDWR, template->caller.thread);
+    return 0;
+}
+
 int fs_create(struct node *dir, const char *name, int flags, const struct fs_template *template,
               struct fs_entry *entry, struct handle **handle)
 {
+    if (dir->fs->config.create_empty)
+        return create_in_bucket(dir, name, flags, template, entry, handle);
+
     g_autofree char *path = NULL;
     CLAIM(claim);
 

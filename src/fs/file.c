@@ -9,6 +9,7 @@
 #include "fs/claim.h"
 #include "fs/commit.h"
 #include "fs/growth.h"
+#include "fs/lookup.h"
 #include "store/object_size.h"
 
 uint64_t file_size(const struct node *node)
@@ -146,11 +147,23 @@ static void empty_on_open(struct handle *handle, pid_t thread)
         file->only_emptied = file->version;
 }
 
+/* Detaches the node if its object has been replaced or deleted. */
+static TASK_FN int verify(struct node *node)
+{
+    if (!node_is_linked(node) || node->local)
+        return 0;
+    node_expire(node);
+    return lookup_again(node);
+}
+
 int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle)
 {
     int64_t arrived = node_clock();
+    int verified = node->fs->config.verify_opens ? verify(node) : 0;
     CLAIM(claim);
 
+    if (verified < 0)
+        return verified;
     claim_node(&claim, node);
     /* A removed file that is still open can be opened again, through /proc. */
     if (!node_is_linked(node) && !(node->removed && node->file))

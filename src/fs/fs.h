@@ -20,6 +20,11 @@ struct fs_config {
     int64_t ttl;   /* these two may be FOREVER */
     int64_t negative_ttl;
     size_t cache_bytes; /* for names that neither the kernel nor an operation holds */
+
+    uint64_t rename_limit; /* most objects in a directory that is renamed one by one */
+    bool old_symlinks;     /* write the target in the metadata alone */
+    bool create_empty;     /* fs_create makes an empty object at once */
+    bool verify_opens;     /* fs_open asks the bucket */
 };
 
 struct fs;
@@ -132,7 +137,7 @@ TASK_FN void fs_releasedir(struct dir_handle *handle);
 
 /* -ESTALE if the node's object has been replaced, which makes the kernel look it up again. */
 TASK_FN int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle);
-/* The file exists only on this mount until its first commit. */
+/* The file exists only on this mount until its first commit, unless `create_empty` is set. */
 TASK_FN int fs_create(struct node *dir, const char *name, int flags,
                       const struct fs_template *template, struct fs_entry *entry,
                       struct handle **handle);

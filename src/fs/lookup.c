@@ -124,6 +124,15 @@ int lookup_node(struct node *dir, const char *name, struct node **node)
     return -ESTALE;
 }
 
+int lookup_again(struct node *node)
+{
+    AUTO(node) dir = node_ref(node->parent);
+    g_autofree char *name = g_strdup(node->name);
+    AUTO(node) current = NULL;
+
+    return lookup_node(dir, name, &current);
+}
+
 int fs_lookup(struct node *dir, const char *name, struct fs_entry *entry)
 {
     if (dir->fs->hub)
@@ -143,10 +152,7 @@ int fs_getattr(struct node *node, struct fs_entry *entry)
 {
     /* A directory is renewed by the lookups that pass through it. */
     if (node->kind == NODE_FILE && node_is_linked(node) && node_ttl(node) == 0) {
-        AUTO(node) dir = node_ref(node->parent);
-        g_autofree char *name = g_strdup(node->name);
-        AUTO(node) current = NULL;
-        int result = lookup_node(dir, name, &current);
+        int result = lookup_again(node);
 
         if (result < 0 && result != -ESTALE)
             return result;

@@ -9,5 +9,8 @@
 /* Gives a reference to the node of `name`, which may be of the missing kind. */
 TASK_FN int lookup_node(struct node *dir, const char *name, struct node **node);
 
+/* Looks up the name of a linked node, which renews or detaches one that has expired. */
+TASK_FN int lookup_again(struct node *node);
+
 /* Whether the name is that of the hidden directory of parts. */
 bool is_scratch(const struct node *dir, const char *name);

@@ -121,6 +121,33 @@ static TASK_FN void move_back(const struct tree_move *tree)
                   tree->from, tree->count - back.count, tree->to);
 }
 
+/* The directory's own marker does not count. */
+static TASK_FN int check_limit(const struct fs *fs, const char *from)
+{
+    g_autofree char *token = NULL;
+    uint64_t count = 0;
+
+    if (fs->config.rename_limit == UINT64_MAX)
+        return 0;
+    do {
+        struct store_query query = {.prefix = from, .recursive = true, .token = token};
+        struct store_page page;
+        int result = store_list(fs->store, &query, &page);
+
+        if (result < 0)
+            return result;
+        for (unsigned i = 0; i < page.objects->len; i++)
+            count += !g_str_equal(((struct object *)page.objects->pdata[i])->name, from);
+        g_free(token);
+        token = g_steal_pointer(&page.token);
+        store_page_clear(&page);
+    } while (token && count <= fs->config.rename_limit);
+    if (count <= fs->config.rename_limit)
+        return 0;
+    log_warning("Not renaming %s, which holds more objects than --rename-dir-limit allows.", from);
+    return -EMFILE;
+}
+
 int move_tree(struct node *dir, const char *prefix, const struct object *marker)
 {
     g_autofree char *from = node_path(dir, "");
@@ -132,7 +159,7 @@ int move_tree(struct node *dir, const char *prefix, const struct object *marker)
                              .moves.limit = MOVES_IN_FLIGHT,
                              .done = done,
                              .room = MAX(dir->fs->config.cache_bytes / 2, MIB / 2)};
-    int result = move_listed(&tree);
+    int result = check_limit(dir->fs, from) ?: move_listed(&tree);
 
     if (result < 0)
         move_back(&tree);

@@ -24,6 +24,7 @@ struct channel {
     GQueue calls;  /* oldest first */
     struct waitq call_ended;
     bool buffer_lent; /* to a WRITE */
+    bool interruptible;
     bool ready;
     bool ended;
 };
@@ -36,7 +37,7 @@ struct call {
     bool abandoned;
 };
 
-static void cancel_if_harmless(const struct call *call)
+static bool is_harmless(const struct call *call)
 {
     switch (call->header.opcode) {
     case FUSE_LOOKUP:
@@ -45,11 +46,16 @@ static void cancel_if_harmless(const struct call *call)
     case FUSE_READ:
     case FUSE_READDIR:
     case FUSE_READDIRPLUS:
-        task_cancel(call->task);
-        break;
+        return true;
     default:
-        break;
+        return false;
     }
+}
+
+static void cancel_if_harmless(const struct call *call)
+{
+    if (is_harmless(call))
+        task_cancel(call->task);
 }
 
 /* Answers behind libfuse's back. The handler's own reply, later, fails with ENOENT. */
@@ -81,6 +87,18 @@ static void release_dying_callers(uv_timer_t *patrol)
         uv_timer_stop(patrol);
 }
 
+/* A change is not interrupted, since its caller could not tell whether it had been made. */
+static void interrupt(struct channel *channel, const struct fuse_interrupt_in *request)
+{
+    for (GList *link = channel->calls.head; link; link = link->next) {
+        struct call *call = link->data;
+
+        if (call->header.unique == request->unique && !call->abandoned &&
+            (is_harmless(call) || call->header.opcode == FUSE_FSYNC))
+            abandon(channel, call);
+    }
+}
+
 static TASK_FN void run_call(void *arg)
 {
     struct channel *channel = arg;
@@ -92,6 +110,8 @@ static TASK_FN void run_call(void *arg)
     struct fuse_buf request = {.size = channel->length, .mem = copy ?: channel->buffer};
     int64_t began = g_get_monotonic_time();
 
+    if (call.header.opcode == FUSE_INTERRUPT && channel->interruptible)
+        interrupt(channel, (const void *)(channel->buffer + sizeof call.header));
     channel->buffer_lent = !copy;
     g_queue_push_tail_link(&channel->calls, &call.link);
     fuse_session_process_buf(channel->fuse, &request);
@@ -198,6 +218,11 @@ struct channel *channel_new(struct fuse_session *fuse, struct waitq *news)
     uv_poll_init(task_loop(), &channel->poll, fuse_session_fd(fuse));
     uv_poll_start(&channel->poll, UV_READABLE, on_readable);
     return channel;
+}
+
+void channel_allow_interrupts(struct channel *channel)
+{
+    channel->interruptible = true;
 }
 
 bool channel_is_ready(const struct channel *channel)

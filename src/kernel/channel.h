@@ -14,6 +14,10 @@ struct channel;
 /* `fuse` must be mounted. `news` is woken when either question below gets a new answer. */
 struct channel *channel_new(struct fuse_session *fuse, struct waitq *news);
 
+/* From now on any signal to a caller, and not only a fatal one, ends its wait with EINTR, if it
+ * waits for a request that changes nothing, or for an fsync, which carries on. */
+void channel_allow_interrupts(struct channel *channel);
+
 /* Whether the kernel's handshake is over, and whether it has hung up. */
 bool channel_is_ready(const struct channel *channel);
 bool channel_has_ended(const struct channel *channel);

@@ -5,11 +5,12 @@
 #include "kernel/meter.h"
 #include "kernel/request.h"
 
-static void describe_handle(struct fuse_file_info *info, struct handle *handle)
+static void describe_handle(fuse_req_t req, struct fuse_file_info *info, struct handle *handle)
 {
     info->fh = (uint64_t)handle;
     /* A node's content changes only through this kernel, so its cached pages stay right. */
     info->keep_cache = true;
+    info->direct_io = context_of(req)->direct_io;
     info->noflush = (info->flags & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDONLY;
 }
 
@@ -23,7 +24,7 @@ static TASK_FN void on_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_inf
         reply_status(req, result);
         return;
     }
-    describe_handle(info, handle);
+    describe_handle(req, info, handle);
     if (fuse_reply_open(req, info) != 0)
         fs_release(handle);
 }
@@ -44,7 +45,7 @@ static TASK_FN void on_create(fuse_req_t req, fuse_ino_t parent, const char *nam
 
     struct fuse_entry_param encoded = encode_entry(&entry);
 
-    describe_handle(info, handle);
+    describe_handle(req, info, handle);
     if (fuse_reply_create(req, &encoded, info) != 0) {
         fs_release(handle);
         node_unref(entry.node);

@@ -9,6 +9,7 @@
 struct kernel_context {
     struct fs *fs;
     struct channel *channel;
+    bool direct_io;
 };
 
 /* Each fills in its own handlers. */

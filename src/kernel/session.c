@@ -113,7 +113,8 @@ struct session *session_new(const struct session_config *config, struct fs *fs, 
 
     struct session *session = g_new(struct session, 1);
 
-    *session = (struct session){.config = config, .context.fs = fs};
+    *session = (struct session){
+        .config = config, .context.fs = fs, .context.direct_io = config->direct_io};
     session->fuse = new_fuse_session(config, &session->context);
     if (!session->fuse) {
         g_free(session);
@@ -161,6 +162,8 @@ bool session_mount(struct session *session, GError **error)
         return fail_with(error, EPERM, "cannot mount on %s: %s", mount_point, last_complaint);
 
     session->context.channel = channel_new(session->fuse, &session->news);
+    if (session->config->interruptible)
+        channel_allow_interrupts(session->context.channel);
     while (!channel_is_ready(session->context.channel) &&
            !channel_has_ended(session->context.channel))
         waitq_wait_uncancellable(&session->news);

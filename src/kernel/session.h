@@ -10,6 +10,8 @@ struct session_config {
     const GPtrArray *options;     /* char *, as given to -o */
     int64_t read_ahead_kib;       /* the kernel's window; 0 for our choice */
     void (*on_stop_signal)(void); /* called for the first one */
+    bool direct_io;               /* bypass the page cache for every file */
+    bool interruptible;           /* see channel_allow_interrupts */
 };
 
 struct session;

@@ -53,7 +53,8 @@ static TASK_FN int connect_with(CURL *easy, char error[CURL_ERROR_SIZE])
     return fd;
 }
 
-int dial(const char *authority, bool for_tls, int64_t timeout, char error[CURL_ERROR_SIZE])
+int dial(const char *authority, const char *local_address, bool for_tls, int64_t timeout,
+         char error[CURL_ERROR_SIZE])
 {
     /* Always http://, so that libcurl leaves TLS to the caller. */
     g_autofree char *url = g_strconcat("http://", authority, NULL);
@@ -63,6 +64,7 @@ int dial(const char *authority, bool for_tls, int64_t timeout, char error[CURL_E
 
     error[0] = '\0';
     curl_easy_setopt(easy, CURLOPT_URL, url);
+    curl_easy_setopt(easy, CURLOPT_INTERFACE, local_address);
     curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)(timeout / MILLISECOND));
     /* A socket cannot be taken out of TLS to a proxy. This scheme fails unless $no_proxy applies.

@@ -7,5 +7,7 @@
 #include "base/task.h"
 
 /* Returns a non-blocking socket. Otherwise sets `error`, and returns -EAGAIN if another try may
- * work or -EPROTO if none will. `for_tls` chooses between $https_proxy and $http_proxy. */
-TASK_FN int dial(const char *authority, bool for_tls, int64_t timeout, char error[CURL_ERROR_SIZE]);
+ * work or -EPROTO if none will. `for_tls` chooses between $https_proxy and $http_proxy.
+ * `local_address` may be NULL. */
+TASK_FN int dial(const char *authority, const char *local_address, bool for_tls, int64_t timeout,
+                 char error[CURL_ERROR_SIZE]);

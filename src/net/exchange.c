@@ -193,6 +193,9 @@ static void set_connection_options(CURL *easy, const struct http_request *reques
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, config->user_agent);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS,
+                     (long)((config->timeout + MILLISECOND - 1) / MILLISECOND));
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)config->never_reuse);
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
     if (certificates)
         curl_easy_setopt(easy, CURLOPT_CAINFO, certificates);
@@ -200,6 +203,8 @@ static void set_connection_options(CURL *easy, const struct http_request *reques
     curl_easy_setopt(easy, CURLOPT_CAPATH, g_getenv("SSL_CERT_DIR"));
     curl_easy_setopt(easy, CURLOPT_PROXY, request->bypass_proxy ? "" : proxy_for(url, tls));
     curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
+    if (!request->bypass_proxy && !request->unix_socket)
+        curl_easy_setopt(easy, CURLOPT_INTERFACE, config->local_address);
 }
 
 static void set_body_options(CURL *easy, struct exchange *exchange)

@@ -27,9 +27,10 @@ struct grpc_config {
     size_t buffer_bytes;  /* shared by all streams, for bytes that have come and are not yet read */
 
     /* 0 gives the default. */
-    int64_t ping_after;   /* of silence on a connection that has streams */
-    int64_t ping_timeout; /* also bounds connecting */
-    int64_t idle_timeout; /* closes a connection that has no streams */
+    const char *local_address; /* to connect from */
+    int64_t ping_after;        /* of silence on a connection that has streams */
+    int64_t ping_timeout;      /* also bounds connecting */
+    int64_t idle_timeout;      /* closes a connection that has no streams */
 };
 
 struct grpc_channel;

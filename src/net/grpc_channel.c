@@ -17,6 +17,7 @@ struct grpc_channel *grpc_channel_new(const struct grpc_config *config)
     };
     channel->credit.total = config->buffer_bytes;
     link_target_init(&channel->target, config->url);
+    channel->target.local_address = g_intern_string(config->local_address);
     return channel;
 }
 

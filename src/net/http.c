@@ -29,9 +29,11 @@ struct http_client *http_client_new(const struct http_config *config)
     curl_global_init(CURL_GLOBAL_DEFAULT);
     client->config = *config;
     client->config.user_agent = g_intern_string(config->user_agent);
+    client->config.local_address = g_intern_string(config->local_address);
     client->connections.available = config->connections;
     for (unsigned i = 0; i < config->threads; i++)
-        client->threads[i] = transfer_thread_new(config->connections / config->threads + 1);
+        client->threads[i] = transfer_thread_new(config->idle_connections / config->threads
+                                                     ?: config->connections / config->threads + 1);
     return client;
 }
 
@@ -202,8 +204,9 @@ int http_perform(struct http_client *client, struct http_request *request)
     if (task_cancelled() || task_semaphore_acquire(&client->connections) < 0)
         return -ECANCELED;
     start_exchange(&flight);
-    flight.race_at =
-        request->race_after > 0 ? g_get_monotonic_time() + request->race_after : FOREVER;
+    flight.race_at = request->race_after > 0 && !client->config.never_race
+                         ? g_get_monotonic_time() + request->race_after
+                         : FOREVER;
 
     int result = await_reply(&flight);
 

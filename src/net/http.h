@@ -18,6 +18,13 @@ struct http_config {
     unsigned connections; /* further requests wait their turn */
     unsigned threads;
     const char *user_agent;
+
+    /* Optional. */
+    const char *local_address; /* to connect from, unless a request has `bypass_proxy` */
+    int64_t timeout;           /* for a whole request, which then fails with -EAGAIN */
+    unsigned idle_connections; /* most to keep for reuse; at least `threads` */
+    bool never_reuse;          /* keep none at all */
+    bool never_race;           /* a twin would take one connection and one request more */
 };
 
 struct http_client;

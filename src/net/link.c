@@ -184,7 +184,7 @@ static int check_protocol(struct link *link)
 
 static TASK_FN int open_socket(struct link *link, const struct link_target *target, int64_t timeout)
 {
-    link->fd = dial(target->authority, target->tls, timeout, link->error);
+    link->fd = dial(target->authority, target->local_address, target->tls, timeout, link->error);
     if (link->fd < 0)
         return link->fd;
 

@@ -8,8 +8,9 @@
 
 /* Where links go, and what they share. */
 struct link_target {
-    char *host;      /* NULL if the URL is bad */
-    char *authority; /* host:port */
+    char *host;                /* NULL if the URL is bad */
+    char *authority;           /* host:port */
+    const char *local_address; /* may be NULL */
     bool tls;
     SSL_CTX *context; /* made by the first link that needs it */
     struct task_mutex making_context;

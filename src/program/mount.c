@@ -74,7 +74,9 @@ static TASK_FN bool serve(const struct mount *mount, GError **error)
                                     .fd = options->mount_fd,
                                     .options = options->mount_options,
                                     .read_ahead_kib = options->max_read_ahead_kb,
-                                    .on_stop_signal = supervisor_report_stopping};
+                                    .on_stop_signal = supervisor_report_stopping,
+                                    .direct_io = options->o_direct,
+                                    .interruptible = !options->ignore_interrupts};
     struct session *session = session_new(&config, mount->fs, error);
     bool succeeded = false;
 
@@ -111,6 +113,8 @@ static TASK_FN bool run_filesystem(struct mount *mount, GError **error)
     metrics.pool = mount->pool;
     mount->read_ahead = read_ahead_new(mount->pool, mount->budget.connections);
     mount->staging = staging_new(&staging, mount->pool, mount->read_ahead);
+    read_ahead_limit(mount->read_ahead, read_ahead_limit_of(mount->options));
+    staging_limit(mount->staging, staging_limit_of(mount->options));
     mount->stores = g_ptr_array_new_with_free_func((GDestroyNotify)store_free);
     mount->fs = new_fs(mount);
 

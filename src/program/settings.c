@@ -12,17 +12,73 @@ bool has_mount_option(const struct options *options, const char *name)
     return g_ptr_array_find_with_equal_func(options->mount_options, name, g_str_equal, NULL);
 }
 
+static uint64_t at_most(uint64_t value, int64_t ceiling)
+{
+    return ceiling == NO_CEILING ? value : MIN(value, (uint64_t)ceiling);
+}
+
 struct budget budget_of(const struct options *options)
 {
-    return budget_divide(options->memory_limit_mib * MIB, g_get_num_processors());
+    const struct ceilings *ceilings = &options->ceilings;
+    struct budget budget = budget_divide(options->memory_limit_mib * MIB, g_get_num_processors());
+
+    budget.metadata_bytes = at_most(budget.metadata_bytes, ceilings->metadata_bytes);
+    budget.connections = at_most(budget.connections, ceilings->connections);
+    /* Each thread keeps connections of its own, so a ceiling must divide evenly among them. */
+    budget.transfer_threads = at_most(budget.transfer_threads, ceilings->connections);
+    budget.transfer_threads = MAX(at_most(budget.transfer_threads, ceilings->idle_connections), 1);
+    if (ceilings->connections != NO_CEILING)
+        budget.connections -= budget.connections % budget.transfer_threads;
+    return budget;
+}
+
+size_t read_ahead_limit_of(const struct options *options)
+{
+    /* A blocked reader waits behind read-ahead for its turn at the rate, so keep that to a second.
+     */
+    double second = options->bytes_per_sec;
+
+    return at_most(second > 0 ? (size_t)MIN(second, (double)INT64_MAX) : SIZE_MAX,
+                   options->ceilings.read_ahead_bytes);
+}
+
+size_t staging_limit_of(const struct options *options)
+{
+    return at_most(SIZE_MAX, options->ceilings.write_buffer_bytes);
+}
+
+static const char *user_agent_of(const struct options *options)
+{
+    g_autofree char *agent = g_strconcat("gcsfuse-c/" GCSFUSE_VERSION " ", options->app_name, NULL);
+
+    return g_intern_string(g_strchomp(agent));
+}
+
+static struct retry_rules retry_rules_of(const struct retry_options *retry)
+{
+    return (struct retry_rules){
+        .most_tries = retry->max_attempts,
+        .longest_pause = retry->max_sleep,
+        .multiplier = retry->multiplier,
+        .upload_deadline = retry->chunk_deadline_secs * SECOND,
+        .upload_silence =
+            retry->chunk_timeout_secs > 0 ? MIN(retry->chunk_timeout_secs * SECOND, YEAR) : YEAR,
+    };
 }
 
 struct http_config http_config_of(const struct options *options, const struct budget *budget)
 {
+    int64_t idle = options->ceilings.idle_connections;
+
     return (struct http_config){
         .connections = budget->connections,
         .threads = budget->transfer_threads,
-        .user_agent = "gcsfuse-c/" GCSFUSE_VERSION,
+        .user_agent = user_agent_of(options),
+        .local_address = options->local_address,
+        .timeout = options->http_timeout,
+        .idle_connections = CLAMP(idle, 0, budget->connections),
+        .never_reuse = idle == 0,
+        .never_race = options->ceilings.connections != NO_CEILING || options->ops_per_sec > 0,
     };
 }
 
@@ -59,6 +115,13 @@ struct store_config store_config_of(const struct options *options, const struct 
         .bucket = bucket,
         .prefix = options->only_dir,
         .billing_project = options->billing_project,
+        .user_agent = user_agent_of(options),
+        .local_address = options->local_address,
+        .retry = retry_rules_of(&options->retry),
+        .requests_per_second = options->ops_per_sec,
+        .bytes_per_second = options->bytes_per_sec,
+        .managed_folders = options->empty_managed_folders,
+        .move_by_copy = !options->atomic_rename,
     };
 }
 
@@ -67,6 +130,7 @@ struct staging_config staging_config_of(const struct options *options, const str
     return (struct staging_config){
         .temp_dir = options->temp_dir,
         .parallel_uploads = options->parallel_uploads,
+        .defer_uploads = !options->streaming_writes,
         .connections = budget->connections,
     };
 }
@@ -86,5 +150,9 @@ struct fs_config fs_config_of(const struct options *options, const struct budget
         .ttl = duration_of(options->metadata_ttl_secs),
         .negative_ttl = duration_of(options->negative_ttl_secs),
         .cache_bytes = budget->metadata_bytes,
+        .rename_limit = at_most(UINT64_MAX, options->ceilings.rename_dir_objects),
+        .old_symlinks = !options->standard_symlinks,
+        .create_empty = options->create_empty_file,
+        .verify_opens = options->strong_consistency_on_open,
     };
 }

@@ -13,6 +13,9 @@ struct read_ahead *read_ahead_new(struct pool *pool, unsigned connections);
 /* Every prefetcher must have been freed. Waits for their cancelled requests to end. */
 TASK_FN void read_ahead_free(struct read_ahead *shared);
 
+/* Lowers the memory that is divided among the files being read. */
+void read_ahead_limit(struct read_ahead *shared, size_t bytes);
+
 /* For the pool's evictor: gives back up to `missing` blocks that readers are least likely to want,
  * and returns how many. */
 size_t read_ahead_evict(struct read_ahead *shared, enum pool_use use, size_t missing);

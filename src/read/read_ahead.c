@@ -3,6 +3,7 @@
 struct read_ahead {
     struct fetcher fetcher;
     unsigned connections;
+    size_t capacity; /* in bytes */
     /* struct account, the least recently read first. */
     GQueue active;
     GQueue idle;
@@ -14,10 +15,16 @@ struct read_ahead *read_ahead_new(struct pool *pool, unsigned connections)
     struct read_ahead *shared = g_new0(struct read_ahead, 1);
 
     shared->fetcher.pool = pool;
+    shared->capacity = pool_capacity(pool, POOL_AHEAD);
     /* The rest are kept for blocked readers and for metadata. */
     shared->connections = connections * 3 / 4;
     shared->fetcher.spare_ahead = shared->connections;
     return shared;
+}
+
+void read_ahead_limit(struct read_ahead *shared, size_t bytes)
+{
+    shared->capacity = MIN(shared->capacity, bytes);
 }
 
 void read_ahead_free(struct read_ahead *shared)
@@ -63,21 +70,6 @@ static void find_idle(struct read_ahead *shared, int64_t now)
         move(shared, oldest, &shared->idle, 0);
 }
 
-struct share read_ahead_share(struct read_ahead *shared, struct account *account, unsigned shares,
-                              int64_t now)
-{
-    account->last_read = now;
-    move(shared, account, &shared->active, shares);
-    find_idle(shared, now);
-
-    unsigned ways = MAX(shared->shares, 1);
-
-    return (struct share){
-        .bytes = pool_capacity(shared->fetcher.pool, POOL_AHEAD) / ways,
-        .connections = MAX(shared->connections / ways, 1),
-    };
-}
-
 static bool evict_idle(struct read_ahead *shared, size_t target)
 {
     for (GList *link = shared->idle.head, *next; link; link = next) {
@@ -91,6 +83,25 @@ static bool evict_idle(struct read_ahead *shared, size_t target)
             move(shared, account, NULL, 0);
     }
     return false;
+}
+
+struct share read_ahead_share(struct read_ahead *shared, struct account *account, unsigned shares,
+                              int64_t now)
+{
+    account->last_read = now;
+    move(shared, account, &shared->active, shares);
+    find_idle(shared, now);
+    /* Under a lower limit the pool never runs short, so it would not ask for what idle files hold.
+     */
+    if (shared->capacity < pool_capacity(shared->fetcher.pool, POOL_AHEAD))
+        evict_idle(shared, 0);
+
+    unsigned ways = MAX(shared->shares, 1);
+
+    return (struct share){
+        .bytes = shared->capacity / ways,
+        .connections = MAX(shared->connections / ways, 1),
+    };
 }
 
 static void evict_active(struct read_ahead *shared, size_t target)

@@ -122,6 +122,33 @@ int store_copy(struct store *store, const struct object *source, const struct st
                ?: reconsider(store, api_copy(&store->api, source, target, made));
 }
 
+/* The source is read afresh, so that the copy keeps someone else's change of its metadata. */
+static TASK_FN int copy_and_delete(struct store *store, const struct object *source,
+                                   const char *name, const struct object *replaces,
+                                   struct object **moved)
+{
+    AUTO(object) now = NULL;
+    AUTO(object) copy = NULL;
+    int result = api_stat(&store->api, source->name, &now);
+
+    if (result == -ENOENT || (result == 0 && now->generation != source->generation))
+        return -ESTALE;
+    if (result < 0)
+        return result;
+
+    struct store_target target = {name, replaces, .like = now, .metadata = now->metadata};
+
+    result = api_copy(&store->api, now, &target, &copy);
+    if (result < 0)
+        return result;
+    /* Whatever has replaced the source meanwhile is taken to have come after the move. */
+    result = api_delete(&store->api, now);
+    if (result < 0 && result != -ESTALE)
+        return result;
+    *moved = g_steal_pointer(&copy);
+    return 0;
+}
+
 int store_move(struct store *store, const struct object *source, const char *name,
                const struct object *replaces, struct object **moved)
 {
@@ -129,6 +156,8 @@ int store_move(struct store *store, const struct object *source, const char *nam
 
     if (result == 0 && is_zonal(store))
         return rapid_move(&store->rapid, source, name, replaces, false, moved);
+    if (result == 0 && store->move_by_copy)
+        return copy_and_delete(store, source, name, replaces, moved);
     return result ?: api_move(&store->api, source, name, replaces, moved);
 }
 

@@ -67,7 +67,8 @@ TASK_FN int store_copy(struct store *store, const struct object *source,
                        const struct store_target *target, struct object **made);
 
 /* Gives `source` another name in one step; `moved` has a new generation. Here and below, only
- * generations are conditions: someone else's change of metadata is kept. */
+ * generations are conditions: someone else's change of metadata is kept. With `move_by_copy` it
+ * takes two steps, and a failure may leave both names. */
 TASK_FN int store_move(struct store *store, const struct object *source, const char *name,
                        const struct object *replaces, struct object **moved);
 

@@ -17,4 +17,7 @@ struct store {
     struct rapid rapid;
     struct layout_cache layout;
     struct composing composing;
+    struct rate downloads;
+    bool managed_folders;
+    bool move_by_copy;
 };

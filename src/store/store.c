@@ -27,6 +27,9 @@ struct store *store_new(const struct store_config *config, struct http_client *h
     rapid_init(&store->rapid, &store->api, config);
     store->layout = (struct layout_cache){.fetch = fetch_layout, .arg = &store->api};
     store->layout.known = config->assume_flat;
+    store->downloads.per_second = config->bytes_per_second;
+    store->managed_folders = config->managed_folders;
+    store->move_by_copy = config->move_by_copy;
     store->composing.turn.available = 1;
     return store;
 }
@@ -125,7 +128,8 @@ int store_stat(struct store *store, const char *name, struct object **object)
 int store_list(struct store *store, const struct store_query *query, struct store_page *page)
 {
     if (can_begin_a_name(store, query->prefix))
-        return api_list(&store->api, query, store_has_folders(store), page);
+        return api_list(&store->api, query, store_has_folders(store) || store->managed_folders,
+                        page);
     *page = (struct store_page){.objects = g_ptr_array_new(), .dirs = g_ptr_array_new()};
     return 0;
 }
@@ -204,6 +208,12 @@ int store_read(struct store *store, const struct store_range *range)
     struct download_meter meter;
 
     range = meter_download(&meter, range);
+    size_t length = 0;
+
+    for (size_t i = 0; i < range->count; i++)
+        length += range->iov[i].iov_len;
+    if (await_rate(&store->downloads, (double)length) < 0)
+        return -ECANCELED;
     if (layout_peek(&store->layout).zonal)
         return meter_download_end(&meter, rapid_read(&store->rapid, range));
     return meter_download_end(&meter, api_read(&store->api, range));

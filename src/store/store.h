@@ -1,13 +1,14 @@
 /* One bucket, or the part of it under a prefix. Names here leave that prefix out; the name of a
  * directory is empty or ends in "/".
  *
- * Every call retries what another try may cure, for as long as it takes, and can be cancelled.
- * It returns 0 or a negative errno: -ENOENT, -EACCES, -ECANCELED, -EIO, or what its comment adds.
- * The cause of an unexpected failure has been logged. */
+ * Every call retries what another try may cure, for as long as `retry` allows, and can be
+ * cancelled. It returns 0 or a negative errno: -ENOENT, -EACCES, -ECANCELED, -EIO, or what its
+ * comment adds. The cause of an unexpected failure has been logged. */
 #pragma once
 
 #include "auth/auth.h"
 #include "store/object.h"
+#include "store/retry.h"
 
 #define STORE_NAME_MAX 1024
 
@@ -20,6 +21,15 @@ struct store_config {
     unsigned connections;        /* how many transfers there is memory for */
     bool assume_flat;            /* never ask what kind of bucket it is */
     bool finalize;               /* leave no file's object open to appends */
+
+    /* Optional. */
+    const char *user_agent; /* these two are for gRPC; the HTTP client has its own */
+    const char *local_address;
+    struct retry_rules retry;
+    double requests_per_second;
+    double bytes_per_second; /* of store_read */
+    bool managed_folders;    /* listings include the empty ones */
+    bool move_by_copy;       /* store_move copies and deletes, where the bucket can copy */
 };
 
 struct store;

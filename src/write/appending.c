@@ -161,7 +161,8 @@ static struct extent backlog_of(const struct draft *draft, const struct object *
 {
     const struct staging *staging = draft->staging;
 
-    if (draft->backlog_waits || !runs_reach(&draft->runs, staging->part_size))
+    if (staging->defer_uploads || draft->backlog_waits ||
+        !runs_reach(&draft->runs, staging->part_size))
         return (struct extent){0};
 
     const struct remote *first = extendable(draft, draft->content, base);

@@ -19,7 +19,8 @@ struct shelf {
     struct pool *pool;
     char *temp_dir;
     struct spill *spill;
-    size_t capacity; /* this and the next three count blocks */
+    size_t capacity; /* this and the next four count blocks */
+    size_t limit;
     size_t held;
     size_t pinned;
     size_t moving;
@@ -41,6 +42,7 @@ struct shelf *shelf_new(struct pool *pool, const char *temp_dir)
         .temp_dir = g_strdup(temp_dir),
         .spill = spill_new(temp_dir),
         .capacity = pool_capacity(pool, POOL_WRITE) / POOL_BLOCK,
+        .limit = SIZE_MAX,
     };
     return shelf;
 }
@@ -302,6 +304,16 @@ void shelf_evict(struct shelf *shelf, enum pool_use use, size_t missing)
         enqueue(oldest, &shelf->leaving);
     if (shelf->leaving.length > 0 && g_queue_is_empty(&shelf->mover.children))
         task_group_spawn(&shelf->mover, move_leavers, shelf);
+}
+
+void shelf_limit(struct shelf *shelf, size_t count)
+{
+    shelf->limit = count;
+}
+
+bool shelf_admits(const struct shelf *shelf, size_t count)
+{
+    return shelf->held + count <= shelf->limit;
 }
 
 bool shelf_leaves_room(const struct shelf *shelf, size_t count)

@@ -70,3 +70,7 @@ static inline struct buffer *span_buffer(struct span span)
 
 /* Where a hole or a span of a buffer is now. Memory stays valid only while it is pinned. */
 struct chunk span_chunk(struct span span);
+
+/* Sets the most blocks that writes may fill, and tells whether `count` more are within that. */
+void shelf_limit(struct shelf *shelf, size_t count);
+bool shelf_admits(const struct shelf *shelf, size_t count);

@@ -12,6 +12,7 @@ struct staging_config {
     const char *temp_dir;
     bool parallel_uploads;
     unsigned connections;
+    bool defer_uploads; /* send nothing before a commit */
 };
 
 /* Where the drafts of a process keep unsent bytes: the pool, and a file in the temp directory. */
@@ -21,6 +22,9 @@ struct staging *staging_new(const struct staging_config *config, struct pool *po
                             struct read_ahead *read_ahead);
 /* Every draft must have been freed. Waits for their leftover parts to be deleted. */
 TASK_FN void staging_free(struct staging *staging);
+
+/* From now on, writes that would take more memory than this go to the temp directory. */
+void staging_limit(struct staging *staging, size_t bytes);
 
 /* For the pool's evictor: starts moving up to `missing` blocks to disk. */
 void staging_evict(struct staging *staging, enum pool_use use, size_t missing);

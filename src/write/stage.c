@@ -39,7 +39,7 @@ static bool stage_in_memory(struct shelf *shelf, struct buffer **tail, struct ma
     size_t fresh = pool_blocks_for(extent_length(rest) - room);
     size_t reused = room > 0;
 
-    if (!buffers_try_new(shelf, buffers + reused, fresh))
+    if (!shelf_admits(shelf, fresh) || !buffers_try_new(shelf, buffers + reused, fresh))
         return false;
     if (reused)
         buffers[0] = g_steal_pointer(tail);

@@ -44,6 +44,7 @@ struct staging *staging_new(const struct staging_config *config, struct pool *po
     *staging = (struct staging){
         .temp_dir = g_strdup(config->temp_dir),
         .parallel_uploads = config->parallel_uploads,
+        .defer_uploads = config->defer_uploads,
         .shelf = shelf_new(pool, config->temp_dir),
         .read_ahead = read_ahead,
         .unmerged_max = UNMERGED_MAX,
@@ -75,6 +76,11 @@ void staging_free(struct staging *staging)
     shelf_free(staging->shelf);
     g_free(staging->temp_dir);
     g_free(staging);
+}
+
+void staging_limit(struct staging *staging, size_t bytes)
+{
+    shelf_limit(staging->shelf, bytes / POOL_BLOCK);
 }
 
 void staging_evict(struct staging *staging, enum pool_use use, size_t missing)

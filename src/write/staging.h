@@ -10,6 +10,7 @@
 struct staging {
     char *temp_dir;
     bool parallel_uploads;
+    bool defer_uploads;
     struct shelf *shelf;
     struct read_ahead *read_ahead;
 

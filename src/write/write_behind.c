@@ -56,8 +56,8 @@ static bool has_a_part_to_send(const struct draft *draft)
 {
     const struct staging *staging = draft->staging;
 
-    return !draft->keeps_local && draft_size(draft) > staging->single_max &&
-           runs_reach(&draft->runs, staging->part_size);
+    return !staging->defer_uploads && !draft->keeps_local &&
+           draft_size(draft) > staging->single_max && runs_reach(&draft->runs, staging->part_size);
 }
 
 static TASK_FN void start_parts(struct draft *draft)

@@ -6,10 +6,17 @@ import pytest
 from harness.mount import release_binary
 
 
-@pytest.mark.parametrize("limit, all_fit", [(32, False), (512, True)])
+@pytest.mark.parametrize(
+    "limit, all_fit",
+    [
+        ("--memory-limit=32", False),
+        ("--memory-limit=512", True),
+        ("--stat-cache-max-size-mb=1", False),
+    ],
+)
 def test_names_that_the_kernel_does_not_hold_are_capped(mount, limit, all_fit):
     """Missing names pin no inode. A complete listing answers them without a request each."""
-    flags = [f"--memory-limit={limit}", "--metadata-cache-negative-ttl-secs=-1"]
+    flags = [limit, "--metadata-cache-negative-ttl-secs=-1"]
     mounted = mount(*flags, binary=release_binary())
     assert os.listdir(mounted.path) == []
     before = mounted.peak_rss()

@@ -65,6 +65,20 @@ START_TEST(bad_replies_are_bounded_whatever_comes_between)
 }
 END_TEST
 
+START_TEST(limits_count_from_the_first_failure_since_a_gain)
+{
+    struct retry retry = {.rules = {.most_tries = 2, .upload_deadline = SECOND}};
+
+    for (int64_t now = MINUTE; now < 3 * MINUTE; now += MINUTE) {
+        ck_assert_int_eq(retry_pause(&retry, SETBACK_INTERRUPTED, 0), 0);
+        ck_assert_int_gt(retry_pause(&retry, SETBACK_TRANSIENT, 0), 0);
+        ck_assert(!retry_is_overdue(&retry, now, SECOND));
+        ck_assert(retry_is_overdue(&retry, now + 1, SECOND));
+        ck_assert_int_eq(retry_pause(&retry, SETBACK_TRANSIENT, 0), RETRY_GIVE_UP);
+    }
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("retry");
@@ -76,6 +90,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, jitter_takes_off_at_most_half);
     tcase_add_test(tcase, progress_resumes_at_once_and_restarts_the_backoff);
     tcase_add_test(tcase, bad_replies_are_bounded_whatever_comes_between);
+    tcase_add_test(tcase, limits_count_from_the_first_failure_since_a_gain);
     suite_add_tcase(suite, tcase);
     return suite;
 }

@@ -39,7 +39,8 @@ struct object *store_appender_object(const struct store_appender *appender)
 static TASK_FN int run(struct store_appender *appender, const char *action,
                        int (*attempt)(struct rpc *), void *arg)
 {
-    struct rpc rpc = {appender->stream.rapid, action, appender->stream.name, attempt, arg};
+    struct rpc rpc = {appender->stream.rapid, action, appender->stream.name, attempt, arg,
+                      .uploads = true};
     int result = appender->fenced ? -ESTALE : rpc_run(&rpc);
 
     appender->fenced = result == -ESTALE || result == -EOPNOTSUPP;

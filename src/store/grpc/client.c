@@ -26,8 +26,9 @@ void rapid_init(struct rapid *rapid, struct api *api, const struct store_config 
     unsigned streams = CLAMP(config->connections, FEWEST_STREAMS, MOST_READ_STREAMS);
     g_autofree char *url = rapid_origin_of(config->grpc_endpoint ?: api->origin);
     struct grpc_config channel = {.url = url,
-                                  .user_agent = "gcsfuse-c/" GCSFUSE_VERSION,
-                                  .connections = CONNECTIONS,
+                                  .user_agent = config->user_agent,
+                                  .local_address = config->local_address,
+                                  .connections = CLAMP(config->connections, 1, CONNECTIONS),
                                   .buffer_bytes = streams * BUFFER_PER_STREAM};
 
     *rapid = (struct rapid){

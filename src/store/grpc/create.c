@@ -118,7 +118,7 @@ int rapid_create(struct rapid *rapid, const struct store_target *target,
 {
     g_autofree char *name = g_strconcat(rapid->api->prefix, target->name, NULL);
     struct creation creation = {.appender = appender_new(rapid, target->name)};
-    struct rpc rpc = {rapid, "create", target->name, try_creating, &creation};
+    struct rpc rpc = {rapid, "create", target->name, try_creating, &creation, .uploads = true};
 
     creation.appender->write_id = random_id_new();
     creation.appender->content.has_crc32c = true;

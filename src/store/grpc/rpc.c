@@ -110,7 +110,7 @@ static TASK_FN int try_once(struct rpc *rpc)
 {
     struct auth *auth = rpc->rapid->api->auth;
     g_autoptr(GError) error = NULL;
-    int result = task_cancelled() ? -ECANCELED : auth_token(auth, &rpc->token, &error);
+    int result = task_cancelled() ? -ECANCELED : await_rate(&rpc->rapid->api->requests, 1) ?: auth_token(auth, &rpc->token, &error);
 
     if (result < 0)
         return rpc_fail(rpc, result, "%s", error ? error->message : "");
@@ -162,6 +162,8 @@ static TASK_FN int keep_trying(struct rpc *rpc)
 
         if (pause == RETRY_GIVE_UP)
             return result == -EKEYREJECTED ? -EACCES : -EIO;
+        if (rpc->uploads && retry_is_overdue(&rpc->retry, g_get_monotonic_time(), pause))
+            return -EIO;
         if (!routine && !warned)
             log_rpc(SEVERITY_WARNING, rpc, "%s; trying again", rpc->cause);
         warned |= !routine;
@@ -173,6 +175,8 @@ static TASK_FN int keep_trying(struct rpc *rpc)
 
 int rpc_run(struct rpc *rpc)
 {
+    rpc->retry.rules = rpc->rapid->api->retry;
+
     int64_t began = g_get_monotonic_time();
     int result = keep_trying(rpc);
 

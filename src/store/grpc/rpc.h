@@ -20,7 +20,8 @@ struct rpc {
      * -EBADMSG if a few more are, -EREMOTE after a redirect, or -EKEYREJECTED. */
     TASK_FN int (*attempt)(struct rpc *rpc);
     void *arg;
-    bool quiet; /* the caller reports a failure itself */
+    bool uploads; /* it carries a piece of an upload */
+    bool quiet;   /* the caller reports a failure itself */
 
     bool gained; /* set by a try that got further than those before it */
 

@@ -17,6 +17,11 @@ void write_stream_close(struct write_stream *stream)
     g_clear_pointer(&stream->call, grpc_stream_free);
 }
 
+static int64_t patience(const struct rpc *rpc)
+{
+    return rpc->rapid->api->retry.upload_silence;
+}
+
 static int give_up(struct write_stream *stream, int result)
 {
     if (stream->call)
@@ -93,7 +98,7 @@ static TASK_FN int receive(struct write_stream *stream, struct rpc *rpc, int64_t
     void *data = g_malloc(length);
     g_autoptr(GBytes) bytes = g_bytes_new_take(data, length);
 
-    result = length > 0 ? grpc_read(stream->call, data, length, RPC_TIMEOUT) : 0;
+    result = length > 0 ? grpc_read(stream->call, data, length, patience(rpc)) : 0;
     if (result < 0)
         return judge(stream, rpc, result);
     result = take_reply(stream, rpc, bytes, size);
@@ -107,7 +112,7 @@ static TASK_FN int after_sending(struct write_stream *stream, struct rpc *rpc, i
     int64_t size;
 
     while (sent == -EPIPE && result == 0)
-        result = receive(stream, rpc, RPC_TIMEOUT, false, &size);
+        result = receive(stream, rpc, patience(rpc), false, &size);
     return result;
 }
 
@@ -123,7 +128,7 @@ static TASK_FN int open_with(struct write_stream *stream, struct rpc *rpc,
     stream->last_code = GRPC_OK;
     stream->call =
         rpc_open(rpc, STORAGE_SERVICE "BidiWriteObject", "appendable=true&", &stream->route);
-    return send_request(stream, rpc, request) ?: receive(stream, rpc, RPC_TIMEOUT, false, size);
+    return send_request(stream, rpc, request) ?: receive(stream, rpc, patience(rpc), false, size);
 }
 
 int write_stream_create(struct write_stream *stream, struct rpc *rpc, Pb__Object *object)
@@ -220,7 +225,7 @@ int write_stream_send(struct write_stream *stream, struct rpc *rpc, uint64_t off
     stream->sent = MAX(stream->sent, offset + length);
     return after_sending(
         stream, rpc,
-        grpc_send(stream->call, (struct chunk *)message->data, message->len, RPC_TIMEOUT));
+        grpc_send(stream->call, (struct chunk *)message->data, message->len, patience(rpc)));
 }
 
 /* A report may trail what was flushed, and then there may or may not be another unasked. */
@@ -228,10 +233,10 @@ int write_stream_await(struct write_stream *stream, struct rpc *rpc, uint64_t si
 {
     Pb__WriteRequest again = request_at(size, true, true);
     int64_t reported;
-    int result = receive(stream, rpc, RPC_TIMEOUT, false, &reported);
+    int result = receive(stream, rpc, patience(rpc), false, &reported);
 
     for (int64_t pause = FIRST_RECHECK; result == 0 && stream->durable < size;) {
-        result = receive(stream, rpc, pause, pause < RPC_TIMEOUT / 2, &reported);
+        result = receive(stream, rpc, pause, pause < patience(rpc) / 2, &reported);
         if (result == -ETIMEDOUT) {
             result = send_request(stream, rpc, &again);
             pause *= 2;
@@ -257,7 +262,7 @@ int write_stream_finish(struct write_stream *stream, struct rpc *rpc, const uint
     if (result == 0)
         grpc_send_end(stream->call);
     while (result == 0 && stream->object->unfinalized)
-        result = receive(stream, rpc, RPC_TIMEOUT, false, &size);
+        result = receive(stream, rpc, patience(rpc), false, &size);
     write_stream_close(stream);
     return result == -EAGAIN && stream->last_code == GRPC_OK ? -EBADMSG : result;
 }

@@ -32,7 +32,10 @@ void api_init(struct api *api, const struct store_config *config, struct http_cl
         .prefix = g_strdup(config->prefix),
         .billing_project = g_strdup(config->billing_project),
         .quota_project = config->billing_project ? NULL : auth_quota_project(auth),
+        .retry = config->retry,
+        .requests.per_second = config->requests_per_second,
     };
+    api->retry.upload_silence = config->retry.upload_silence ?: HTTP_DEFAULT_IDLE_TIMEOUT;
 }
 
 void api_clear(struct api *api)
@@ -41,4 +44,14 @@ void api_clear(struct api *api)
     g_free(api->bucket);
     g_free(api->prefix);
     g_free(api->billing_project);
+}
+
+int await_rate(struct rate *rate, double amount)
+{
+    int64_t wait = rate_take(rate, amount, g_get_monotonic_time());
+    int result = wait > 0 ? task_sleep(wait) : 0;
+
+    if (result < 0)
+        rate_give_back(rate, amount);
+    return result;
 }

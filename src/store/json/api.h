@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/latency.h"
+#include "store/rate.h"
 #include "store/store.h"
 
 struct api {
@@ -12,6 +13,8 @@ struct api {
     char *prefix;
     char *billing_project;     /* may be NULL */
     const char *quota_project; /* the credentials', if there is no billing project; may be NULL */
+    struct retry_rules retry;  /* these two bind gRPC too */
+    struct rate requests;
 
     /* Kept apart, since a full page of a listing takes far longer than a lookup. */
     struct latency lookups;
@@ -22,3 +25,6 @@ struct api {
 void api_init(struct api *api, const struct store_config *config, struct http_client *http,
               struct auth *auth);
 void api_clear(struct api *api);
+
+/* Waits until `rate` allows `amount`. Returns 0 or -ECANCELED. */
+TASK_FN int await_rate(struct rate *rate, double amount);

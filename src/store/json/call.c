@@ -148,6 +148,8 @@ static struct http_request *build_request(struct call *call, const char *token, 
     }
     if (call->reply_limit)
         request->reply_limit = call->reply_limit;
+    if (call->uploads)
+        request->idle_timeout = call->api->retry.upload_silence;
     if (call->latency) {
         request->race_after = latency_race_delay(call->latency);
         request->stall_timeout = latency_stall_timeout(call->latency, failures);
@@ -173,6 +175,9 @@ static void note_try(struct call *call, const struct http_request *request, int 
 
 static TASK_FN int try_with_token(struct call *call, const char *token, unsigned failures)
 {
+    if (await_rate(&call->api->requests, 1) < 0)
+        return -ECANCELED;
+
     AUTO(http_request) request = build_request(call, token, failures);
     int64_t began = g_get_monotonic_time();
     int sent = http_perform(call->api->http, request);
@@ -236,7 +241,7 @@ static enum setback setback_of(struct call *call, int result)
 static TASK_FN int keep_trying(struct call *call)
 {
     const struct call_failure *failure = &call->failure;
-    struct retry retry = {0};
+    struct retry retry = {.rules = call->api->retry};
 
     for (unsigned tries = 1;; tries++) {
         enum failure_source last_source = failure->source;
@@ -253,6 +258,8 @@ static TASK_FN int keep_trying(struct call *call)
                            : failure->source != last_source || failure->status != last_status;
 
         if (pause == RETRY_GIVE_UP || tries == call->most_tries)
+            return -EIO;
+        if (call->uploads && retry_is_overdue(&retry, g_get_monotonic_time(), pause))
             return -EIO;
         if (!call->quiet && is_news)
             log_call(SEVERITY_WARNING, call, "%s; trying again", failure->cause);

@@ -152,13 +152,20 @@ static TASK_FN int rename_once(struct api *api, const char *from, const char *to
 
 int api_rename_folder(struct api *api, const char *from, const char *to)
 {
-    struct retry retry = {0};
+    struct retry retry = {.rules = api->retry};
     bool in_doubt = false;
     int result;
 
-    while ((result = rename_once(api, from, to, &in_doubt)) == -EAGAIN)
-        if (task_sleep(retry_pause(&retry, SETBACK_TRANSIENT, g_random_double())) < 0)
+    while ((result = rename_once(api, from, to, &in_doubt)) == -EAGAIN) {
+        int64_t pause = retry_pause(&retry, SETBACK_TRANSIENT, g_random_double());
+
+        if (pause == RETRY_GIVE_UP) {
+            result = -EIO;
+            break;
+        }
+        if (task_sleep(pause) < 0)
             return -ECANCELED;
+    }
     if (result < 0 && in_doubt && api_get_folder(api, from) == -ENOENT &&
         api_get_folder(api, to) == 0)
         return 0;

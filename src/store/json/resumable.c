@@ -148,6 +148,7 @@ static TASK_FN int take_step(struct store_stream *stream, const struct store_bod
     fingerprint_append(content, fingerprint_of_body(body));
     step.end = content->size;
     call.prepare = prepare_step;
+    call.uploads = true;
     call.accept = accept_step;
     call.arg = &step;
 

@@ -61,6 +61,7 @@ int api_upload(struct api *api, const struct store_target *target, const struct 
 
     url_param(url, "fields", OBJECT_FIELDS);
     call.prepare = add_parts;
+    call.uploads = true;
 
     int result = call_run(&call);
 
