@@ -5,6 +5,7 @@
 #include "cli/paths.h"
 #include "cli/stats.h"
 #include "kernel/mount_point.h"
+#include "program/check.h"
 #include "program/mount.h"
 #include "program/settings.h"
 
@@ -19,6 +20,13 @@ static TASK_FN void run(void *arg)
     struct program *program = arg;
 
     program->failed = !run_mount(&program->options, &program->error);
+}
+
+static TASK_FN void check(void *arg)
+{
+    struct program *program = arg;
+
+    program->failed = !run_check(&program->options);
 }
 
 static void prepare_process(void)
@@ -43,8 +51,12 @@ static void prepare_process(void)
 
 static void start(struct program *program)
 {
-    if (!program->options.check)
-        mount_point_clear_dead(program->options.mount_point);
+    if (program->options.check) {
+        prepare_process();
+        task_run_main(check, program);
+        return;
+    }
+    mount_point_clear_dead(program->options.mount_point);
     if (!paths_check(&program->options, &program->error))
         return;
     if (!program->options.foreground)

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "store/json/folders.h"
+#include "store/grpc/folders.h"
 #include "store/state.h"
 
 bool store_has_folders(struct store *store)
@@ -28,12 +28,12 @@ int store_make_dir(struct store *store, const char *name, pairs metadata, bool n
     if (!store_has_folders(store))
         return make_marker(store, name, metadata, marker);
     *marker = NULL;
-    result = api_create_folder(&store->api, name);
+    result = folder_create(store, name);
     if (result < 0 || !needs_metadata)
         return result;
     result = make_marker(store, name, metadata, marker);
     if (result < 0)
-        api_delete_folder(&store->api, name);
+        folder_delete(store, name);
     return result;
 }
 
@@ -45,7 +45,7 @@ static TASK_FN void restore(struct store *store, const char *name, const struct 
     if (marker)
         make_marker(store, name, marker->metadata, &made);
     else
-        api_create_folder(&store->api, name);
+        folder_create(store, name);
 }
 
 int store_remove_dir(struct store *store, const char *name, const struct object *marker)
@@ -54,7 +54,7 @@ int store_remove_dir(struct store *store, const char *name, const struct object 
 
     if (result < 0 || !store_has_folders(store))
         return result;
-    result = api_delete_folder(&store->api, name);
+    result = folder_delete(store, name);
     if (result < 0 && marker)
         restore(store, name, marker);
     return result == -ENOENT ? 0 : result;
@@ -67,13 +67,13 @@ int store_rename_dir(struct store *store, const char *from, const char *to,
 
     if (result < 0 || !store_has_folders(store))
         return result ?: -EOPNOTSUPP;
-    result = marker ? -EEXIST : api_rename_folder(&store->api, from, to);
+    result = marker ? -EEXIST : folder_rename(store, from, to);
     if (result != -EEXIST)
         return result;
     result = store_remove_dir(store, to, marker);
     if (result < 0)
         return result;
-    result = api_rename_folder(&store->api, from, to);
+    result = folder_rename(store, from, to);
     if (result < 0 && result != -EEXIST)
         restore(store, to, marker);
     return result == -EEXIST ? -ENOTEMPTY : result;

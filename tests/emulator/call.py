@@ -28,6 +28,7 @@ _ROUTES = [(methods.split(), re.compile(pattern), op) for methods, pattern, op i
     ("POST", _OBJECT + "/rewriteTo/b/(?P<target_bucket>[^/]+)" + _TARGET, "rewrite"),
     ("POST", _OBJECT + "/copyTo/b/(?P<target_bucket>[^/]+)" + _TARGET, "rewrite"),
     ("GET", _BUCKET + "/storageLayout", "layout"),
+    ("GET", _BUCKET + "/iam/testPermissions", "permissions"),
     ("GET", _BUCKET, "bucket"),
     ("GET", _BUCKET + "/folders", "folder_list"),
     ("POST", _BUCKET + "/folders", "folder_create"),
@@ -51,6 +52,7 @@ class Call:
     op: str = "unknown"
     path: str = ""
     query: dict[str, str] = field(default_factory=dict)
+    permissions: list[str] = field(default_factory=list)  # the one parameter that repeats
     bucket: str = ""
     name: str = ""
     target_bucket: str = ""
@@ -69,6 +71,7 @@ class Call:
             if not _WELL_ESCAPED.fullmatch(url):
                 raise ValueError
             self.query = dict(parse_qsl(query, keep_blank_values=True, errors="strict"))
+            self.permissions = [value for key, value in parse_qsl(query) if key == "permissions"]
             for methods, pattern, op in _ROUTES:
                 if self.method in methods and (match := pattern.fullmatch(self.path)):
                     for key, value in match.groupdict().items():

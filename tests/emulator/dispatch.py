@@ -2,7 +2,7 @@
 
 from typing import Callable
 
-from emulator import folder_api, metadata_api, read_api, upload_api
+from emulator import folder_api, iam_api, metadata_api, read_api, upload_api
 from emulator.bucket import Bucket
 from emulator.call import Call, Reply
 from emulator.errors import Refusal
@@ -14,6 +14,7 @@ _HANDLERS: dict[str, Callable[[Service, Bucket, Call], Reply]] = {
     "list": metadata_api.list_objects,
     "layout": metadata_api.get_layout,
     "bucket": metadata_api.get_bucket,
+    "permissions": iam_api.held_permissions,
     "folder_get": folder_api.get,
     "folder_list": folder_api.list_folders,
     "folder_create": folder_api.create,

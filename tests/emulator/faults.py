@@ -4,7 +4,8 @@ import random
 import re
 from dataclasses import dataclass, field
 
-OPS = ("stat", "list", "read", "layout", "bucket", "upload", "resumable_start", "resumable_chunk",
+OPS = ("permissions",
+       "stat", "list", "read", "layout", "bucket", "upload", "resumable_start", "resumable_chunk",
        "compose", "rewrite", "move", "patch", "delete", "batch", "folder_get", "folder_list",
        "folder_create", "folder_delete", "folder_rename", "operation", "bidi_read", "bidi_write",
        "range", "flush")

@@ -121,3 +121,17 @@ def test_a_refused_upload_has_the_layout_looked_up_again(emulator, bucket, mount
     mounted = mount()
     (mounted.path / "f").write_bytes(b"data")
     assert_only_file(mounted, bucket, b"data")
+
+
+@pytest.mark.parametrize("polls", [0, 2])
+def test_folder_calls_that_json_refuses_go_by_grpc(emulator, bucket, mount, polls):
+    refused = ["folder_get", "folder_create", "folder_delete", "folder_rename", "operation"]
+    emulator.configure(json_refuses=refused, rename_polls=polls)
+    bucket.put("a/f", b"data")
+    root = mount().path
+    (root / "b").mkdir()
+    (root / "c").mkdir()
+    (root / "a").rename(root / "b")
+    (root / "c").rmdir()
+    assert bucket.folders() == ["b/"]
+    assert contents(bucket) == {"b/f": b"data"}

@@ -1,0 +1,172 @@
+#include "program/check.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "program/settings.h"
+#include "store/dirs.h"
+#include "store/survey.h"
+
+#define CHECK_PATIENCE (10 * SECOND)
+
+enum verdict {
+    FINE,
+    NOTE,
+    PROBLEM
+};
+
+static const struct need {
+    const char *permission;
+    const char *purpose;
+    const char *role;
+    enum verdict if_lacking;
+    bool for_folders;
+} needs[] = {
+    {"storage.objects.get", "read files", "objectViewer", PROBLEM},
+    {"storage.objects.create", "create files", "objectUser", NOTE},
+    {"storage.objects.delete", "replace, rename and remove files", "objectUser", NOTE},
+    {"storage.objects.update", "set modes, owners and times", "objectUser", NOTE},
+    {"storage.buckets.get", "upload large files in parallel", "legacyBucketReader", NOTE},
+    {"storage.folders.get", "find directories", "objectViewer", PROBLEM, true},
+    {"storage.folders.create", "make directories", "objectUser", NOTE, true},
+    {"storage.folders.rename", "rename directories", "objectUser", NOTE, true},
+    {"storage.folders.delete", "remove directories", "objectUser", NOTE, true},
+};
+
+/* Returns whether a mount can work despite the finding. */
+static G_GNUC_PRINTF(3, 4) bool report(enum verdict verdict, const char *topic, const char *format,
+                                       ...)
+{
+    static const char *const labels[] = {[FINE] = "ok", [NOTE] = "note", [PROBLEM] = "PROBLEM"};
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    g_autofree char *line = log_one_line(text);
+
+    printf("%-8s %-12s %s\n", labels[verdict], topic, line);
+    fflush(stdout);
+    return verdict != PROBLEM;
+}
+
+static bool check_fuse(const struct options *options)
+{
+    g_autofree char *fusermount = g_find_program_in_path("fusermount3");
+    g_autofree char *settings = NULL;
+
+    if (access("/dev/fuse", R_OK | W_OK) != 0)
+        return report(PROBLEM, "FUSE",
+                      "cannot use /dev/fuse: %s; load the fuse module, or give this user or "
+                      "container the device",
+                      g_strerror(errno));
+    if (geteuid() != 0 && !fusermount)
+        return report(PROBLEM, "FUSE", "fusermount3 is missing; install the package fuse3");
+    if (geteuid() != 0 && has_mount_option(options, "allow_other") &&
+        !(g_file_get_contents("/etc/fuse.conf", &settings, NULL, NULL) &&
+          g_regex_match_simple("^\\s*user_allow_other", settings, G_REGEX_MULTILINE, 0)))
+        return report(PROBLEM, "FUSE", "for allow_other, add user_allow_other to /etc/fuse.conf");
+    return report(FINE, "FUSE", "this user can use /dev/fuse");
+}
+
+static void check_flags(const struct options *options)
+{
+    if (options->ignored->len == 0)
+        report(FINE, "flags", "none is ignored");
+    for (unsigned i = 0; i < options->ignored->len; i++) {
+        const struct ignored_flag *flag = &g_array_index(options->ignored, struct ignored_flag, i);
+
+        report(NOTE, "flags", "--%s is ignored and can be removed: %s", flag->name, flag->reason);
+    }
+}
+
+static bool check_need(const struct options *options, const struct need *need, char **held)
+{
+    if (g_strv_contains((const char *const *)held, need->permission))
+        return report(FINE, "access", "may %s", need->purpose);
+    /* A grant that is conditional on a prefix does not show on the bucket. */
+    return report(*options->only_dir ? NOTE : need->if_lacking, "access",
+                  "may not %s in the whole bucket; grant %s, as with roles/storage.%s",
+                  need->purpose, need->permission, need->role);
+}
+
+static TASK_FN bool check_access(const struct options *options, struct store *store)
+{
+    const char *permissions[G_N_ELEMENTS(needs) + 1] = {0};
+    bool has_folders = store_has_folders(store);
+    g_auto(GStrv) held = NULL;
+    bool usable = true;
+    size_t count = 0;
+
+    for (; count < G_N_ELEMENTS(needs) && (has_folders || !needs[count].for_folders); count++)
+        permissions[count] = needs[count].permission;
+    if (store_test_permissions(store, permissions, &held) < 0)
+        return report(NOTE, "access", "the server does not say what else is allowed");
+    for (size_t i = 0; i < count; i++)
+        usable &= check_need(options, &needs[i], held);
+    return usable;
+}
+
+static TASK_FN bool check_bucket(const struct options *options, struct store *store)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!store_verify(store, CHECK_PATIENCE, &error))
+        return report(PROBLEM, "bucket", "%s", error->message);
+
+    const char *kind = options->enable_hns ? store_kind(store) : NULL;
+
+    if (kind)
+        report(FINE, "bucket", "%s is a %s bucket, and can be listed", options->bucket, kind);
+    else
+        report(NOTE, "bucket", "%s can be listed, and will be treated as flat: %s", options->bucket,
+               options->enable_hns ? "the server does not tell its kind" : "--enable-hns is off");
+    return check_access(options, store);
+}
+
+static TASK_FN bool check_credentials(struct auth *auth)
+{
+    g_autofree char *token = NULL;
+    g_autoptr(GError) error = NULL;
+
+    if (auth_token(auth, &token, &error) < 0)
+        return report(PROBLEM, "credentials", "%s", error->message);
+    return report(FINE, "credentials", "%s", auth_describe(auth));
+}
+
+static TASK_FN bool check_service(const struct options *options, const struct budget *budget,
+                                  struct http_client *http)
+{
+    struct auth_config credentials = auth_config_of(options);
+    struct store_config bucket = store_config_of(options, budget, options->bucket);
+    g_autoptr(GError) error = NULL;
+    struct auth *auth = auth_new(&credentials, http, &error);
+
+    if (!auth)
+        return report(PROBLEM, "credentials", "%s", error->message);
+
+    bool usable = check_credentials(auth);
+
+    if (usable && options->bucket) {
+        struct store *store = store_new(&bucket, http, auth);
+
+        usable = check_bucket(options, store);
+        store_free(store);
+    }
+    auth_free(auth);
+    return usable;
+}
+
+bool run_check(const struct options *options)
+{
+    struct budget budget = budget_of(options);
+    struct http_config config = http_config_of(options, &budget);
+    struct http_client *http = http_client_new(&config);
+    bool usable = check_service(options, &budget, http);
+
+    http_client_free(http);
+    usable &= check_fuse(options);
+    check_flags(options);
+    return usable;
+}

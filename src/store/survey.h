@@ -1,0 +1,11 @@
+/* Questions about a bucket that only a person wants answered. None changes anything. */
+#pragma once
+
+#include "store/store.h"
+
+/* "flat", "hierarchical" or "Rapid"; NULL if the bucket will not say. */
+TASK_FN const char *store_kind(struct store *store);
+
+/* Gives those of `permissions`, a list that ends in NULL, that the caller holds on the bucket. */
+TASK_FN int store_test_permissions(struct store *store, const char *const *permissions,
+                                   char ***held);
