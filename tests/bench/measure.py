@@ -63,6 +63,7 @@ def measure(
             with CLIENTS[client](setting) as mount:
                 if warm:
                     _warm_memory(_bytes_cached(workload) + DAEMON_ALLOWANCE)
+                    emulator.reserve(sum((workload.leaves or {}).values()))
                 return _measure_on(mount, emulator, workload, local, time_limit)
         finally:
             setting.path.rmdir()

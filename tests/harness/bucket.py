@@ -12,6 +12,7 @@ class Bucket:
         emulator.create_bucket(name, kind=kind)
         self.name = name
         self.kind = kind
+        self.upload_op = "bidi_write" if kind == "rapid" else "upload"
         self.put = partial(emulator.put, name)
         self.put_many = partial(emulator.put_many, name)
         self.put_generated = partial(emulator.put_generated, name)

@@ -8,7 +8,7 @@ from harness.bucket import Bucket
 from harness.mount import Mount, MountError
 
 # The kinds of bucket for a test that has no @pytest.mark.kinds(...) of its own.
-DEFAULT_KINDS = ("flat",)
+DEFAULT_KINDS = ("flat", "hns", "rapid")
 
 
 def pytest_configure(config):

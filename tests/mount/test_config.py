@@ -9,6 +9,8 @@ import pytest
 from harness.mount import ROOT, default_binary, isolated_environment
 from support import fails_with
 
+pytestmark = pytest.mark.kinds("flat")
+
 
 @pytest.fixture
 def config(tmp_path):

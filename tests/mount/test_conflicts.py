@@ -47,7 +47,7 @@ def test_a_deleted_object_is_not_brought_back(bucket, mount):
     bucket.delete("f")
     with fails_with(errno.ESTALE):
         os.close(fd)
-    assert bucket.names() == []
+    assert visible(bucket) == []
 
 
 def test_an_edit_never_mixes_two_generations(bucket, mount):

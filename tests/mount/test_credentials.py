@@ -13,6 +13,8 @@ from harness.mount import CLOSED_PORT
 from harness.process import wait_until
 from support import KIB, MIB, fails_with, together
 
+pytestmark = pytest.mark.kinds("flat")
+
 GCLOUD_FILE = "application_default_credentials.json"
 REVOKED = 400, json.dumps({"error": "invalid_grant", "error_description": f"bad {SECRET}"})
 every_kind = pytest.mark.parametrize("kind", ["service_account", "authorized_user", "metadata"])

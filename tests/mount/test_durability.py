@@ -58,10 +58,10 @@ def test_fsync_of_a_directory_waits_for_the_commits_under_it(emulator, bucket, m
     emulator.configure(latency_ms=100)
     # A bare truncation is committed after close has returned.
     os.close(os.open(root / "d/f", os.O_WRONLY | os.O_TRUNC))
-    wait_until(lambda: emulator.counters().requests["upload"], "the commit to start")
+    wait_until(lambda: emulator.counters().requests[bucket.upload_op], "the commit to start")
     with opened(root / "d") as fd:
         os.fsync(fd)
-    assert emulator.counters().in_flight["upload"] == 0
+    assert emulator.counters().in_flight[bucket.upload_op] == 0
     assert bucket.get("d/f") == b""
 
 
@@ -177,10 +177,10 @@ def test_a_full_temp_dir_gives_enospc_and_leaves_the_old_object(bucket, small_di
 def test_a_writer_waiting_on_a_dead_server_can_be_killed(emulator, bucket, mount):
     bucket.put("f", b"old")
     root = mount(timeout=30).path
-    emulator.add_fault("status", op="upload", status=503, times=None)
+    emulator.add_fault("status", op=bucket.upload_op, status=503, times=None)
     writer = subprocess.Popen(["dd", "if=/dev/zero", "of=f", "bs=4", "count=1"], cwd=root)
     try:
-        wait_until(lambda: emulator.counters().requests["upload"], "the upload")
+        wait_until(lambda: emulator.counters().requests[bucket.upload_op], "the upload")
     finally:
         writer.kill()
     try:

@@ -11,6 +11,8 @@ from harness.process import wait_until
 from support import MIB, digest, fails_with, listing, noise, opened, settled_counters
 from writing import LARGE, TIGHT, changes, contents, created, metadata
 
+pytestmark = pytest.mark.kinds("flat")
+
 on_and_off = pytest.mark.parametrize("on", [True, False])
 
 

@@ -9,6 +9,8 @@ import pytest
 from support import KIB, MIB, digest, fails_with, noise, opened, settled_counters, together
 from writing import created
 
+pytestmark = pytest.mark.kinds("flat")
+
 both_transports = pytest.mark.kinds("flat", "rapid")
 READS = ["read", "bidi_read"]
 UPLOADS = ["upload", "bidi_write"]

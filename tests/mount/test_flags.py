@@ -36,6 +36,7 @@ def test_help_describes_the_flags(output_of):
 
 
 @pytest.mark.parametrize("suffix", ["/", "/storage/v1", "/storage/v1/"])
+@pytest.mark.kinds("flat")
 def test_spellings_of_the_endpoint(emulator, bucket, mount, suffix):
     bucket.put("f", b"data")
     assert (mount(url=emulator.url + suffix).path / "f").read_bytes() == b"data"

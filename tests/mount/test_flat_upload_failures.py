@@ -7,9 +7,12 @@ import pytest
 from support import KIB, MIB, digest, fails_with, noise
 from writing import LARGE, TIGHT, append, contents, shell
 
+pytestmark = pytest.mark.kinds("flat")
+
 RESUMABLE = "--parallel-uploads=false"
 
 
+@pytest.mark.kinds("flat")
 def test_thirty_appends_at_one_write_a_second(emulator, bucket, mount):
     lines = [b"line %d\n" % index for index in range(30)]
     file = mount(timeout=110).path / "log"

@@ -9,6 +9,8 @@ from harness.process import wait_until
 from support import MIB, digest, fails_with, noise, opened, together
 from writing import LARGE, SCRATCH, TIGHT, append, changes, created, metadata, shell, visible
 
+pytestmark = pytest.mark.kinds("flat")
+
 
 def test_a_small_file_and_its_attributes_are_one_request(emulator, bucket, mount):
     with created(mount().path / "f") as fd:

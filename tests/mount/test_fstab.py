@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from harness.mount import CLOSED_PORT, ROOT, default_binary
 
+pytestmark = pytest.mark.kinds("flat")
+
 # Nothing here shows outside the namespaces, and every daemon ends with them.
 SET_UP = """
 mount -t tmpfs -o mode=755 none /run

@@ -10,6 +10,8 @@ from harness.certificates import Authority
 from harness.credentials import TOKENS, TokenServer
 from support import MIB, digest, noise
 
+pytestmark = pytest.mark.kinds("flat")
+
 
 @pytest.fixture
 def authority(tmp_path):

@@ -18,6 +18,8 @@ from harness.mount import CLOSED_PORT, Mount, default_binary, isolated_environme
 from harness.process import wait_until
 from harness.scripted_server import ScriptedServer
 
+pytestmark = pytest.mark.kinds("flat")
+
 ACCOUNT = "/v1/projects/-/serviceAccounts/target@example.test:generateAccessToken"
 SUBJECT = f"{SECRET}+subject&="
 GRANTED = f"granted-{SECRET}"

@@ -11,6 +11,8 @@ import pytest
 from harness.mount import CLOSED_PORT, default_binary, isolated_environment
 from support import MIB
 
+pytestmark = pytest.mark.kinds("flat")
+
 # Every record carries this, so that a few requests fill a file.
 BULKY = "--log-severity=trace", "--log-rotate-max-file-size-mb=1", f"--mount-id={'x' * 100_000}"
 OLD = [f"mount-200{year}-01-01T00-00-00.000.log" for year in range(3)]

@@ -5,6 +5,8 @@ import os
 import pytest
 from harness.mount import release_binary
 
+pytestmark = pytest.mark.kinds("flat")
+
 
 @pytest.mark.parametrize(
     "limit, all_fit",

@@ -14,6 +14,8 @@ from harness.process import wait_until
 from support import KIB, MIB, fails_with, noise, opened, settled_counters
 from watching import Watched
 
+pytestmark = pytest.mark.kinds("flat")
+
 every_kind = pytest.mark.kinds("flat", "hns", "rapid")
 NAMING_ADVICE = re.compile(
     r'\w+ (counter metrics should have "_total" suffix'

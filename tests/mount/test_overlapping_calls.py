@@ -12,6 +12,7 @@ from support import digest, noise, opened
 from writing import LARGE, created
 
 
+@pytest.mark.kinds("flat", "hns")
 def test_a_file_listed_while_it_is_being_copied_keeps_its_name(emulator, bucket, mount):
     bucket.put("d/source", b"data")
     root = mount("--metadata-cache-ttl-secs=1", "--metadata-cache-negative-ttl-secs=60").path
@@ -28,19 +29,19 @@ def test_a_file_listed_while_it_is_being_copied_keeps_its_name(emulator, bucket,
 
 def test_a_commit_that_fails_after_its_caller_was_killed_is_saved(emulator, mount, tmp_path):
     mounted = mount(f"--temp-dir={tmp_path}")
-    emulator.add_fault("status", op="upload", status=503, times=None)
+    emulator.add_fault("status", op=bucket.upload_op, status=503, times=None)
     writer = subprocess.Popen(["tee", "f"], cwd=mounted.path, stdin=subprocess.PIPE)
     try:
         writer.stdin.write(b"data")
         writer.stdin.close()
-        wait_until(lambda: emulator.counters().requests["upload"], "the upload")
+        wait_until(lambda: emulator.counters().requests[bucket.upload_op], "the upload")
     finally:
         writer.kill()
     try:
         assert writer.wait(timeout=5) == -signal.SIGKILL
     finally:
         emulator.clear_faults()
-        emulator.add_fault("status", op="upload", status=403, times=None)
+        emulator.add_fault("status", op=bucket.upload_op, status=403, times=None)
     assert mounted.unmount() != 0
     assert [file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()] == [b"data"]
 

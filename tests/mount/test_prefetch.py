@@ -4,9 +4,15 @@ import os
 import random
 import time
 
+import pytest
 from support import KIB, MIB, noise, opened, settled_counters, together
 
 RETRY_PAUSE = 1.2  # seconds; longer than the first pauses between tries
+
+
+def reads(counters):
+    """Ranges asked for, over either protocol."""
+    return counters.requests["read"] + counters.ranges
 
 
 def scan(fd, start, length):
@@ -28,22 +34,23 @@ def test_a_small_file_is_one_request_and_stays_cached(emulator, bucket, mount):
     with opened(file) as fd:
         assert b"".join(iter(lambda: os.read(fd, 4 * KIB), b"")) == data
     assert file.read_bytes() == data
-    assert emulator.counters().requests["read"] == 1
+    assert reads(emulator.counters()) == 1
 
 
 def test_concurrent_readers_of_one_range_share_a_request(emulator, bucket, mount):
     bucket.put("f", b"data")
     file = mount().path / "f"
-    emulator.add_fault("delay", op="read", ms=400, times=None)
+    emulator.add_fault("delay", op=["read", "range"], ms=400, times=None)
 
     def read_past_the_page_cache(path):
         with opened(path, os.O_RDONLY | os.O_DIRECT) as fd:
             return os.read(fd, 4 * KIB)
 
     assert together(read_past_the_page_cache, [file] * 8) == [b"data"] * 8
-    assert emulator.counters().requests["read"] == 1
+    assert reads(emulator.counters()) == 1
 
 
+@pytest.mark.kinds("flat", "hns")
 def test_a_scan_fetches_each_byte_once_in_concurrent_ranges(emulator, bucket, mount):
     size = 96 * MIB
     bucket.put_generated("f", size)
@@ -56,6 +63,7 @@ def test_a_scan_fetches_each_byte_once_in_concurrent_ranges(emulator, bucket, mo
     assert counters.requests["read"] <= size // MIB
 
 
+@pytest.mark.kinds("flat", "hns")
 def test_four_threads_each_scan_a_quarter(emulator, bucket, mount):
     quarter = 32 * MIB
     bucket.put_generated("f", 4 * quarter)
@@ -94,9 +102,10 @@ def test_headers_of_an_archive_do_not_cost_a_request_each(emulator, bucket, moun
         for _ in range(headers):
             assert len(os.pread(fd, 512, offset)) == 512
             offset += choices.randrange(20 * KIB, 100 * KIB)
-    assert emulator.counters().requests["read"] <= headers // 4
+    assert reads(emulator.counters()) <= headers // 4
 
 
+@pytest.mark.kinds("flat", "hns")
 def test_a_stride_is_fetched_ahead_without_its_gaps(emulator, bucket, mount):
     stride, count = 8 * MIB, 16
     bucket.put_generated("f", count * stride)
@@ -116,6 +125,7 @@ def test_reading_the_head_does_not_fetch_the_body(emulator, bucket, mount):
         assert settled_counters(emulator).bytes_down <= 2 * MIB
 
 
+@pytest.mark.kinds("flat", "hns")
 def test_the_last_close_cancels_read_ahead(emulator, bucket, mount):
     bucket.put_generated("f", 128 * MIB)
     file = mount().path / "f"

@@ -19,6 +19,7 @@ TRANSIENT_FAULTS = {
 
 
 @pytest.mark.parametrize("kind, details", TRANSIENT_FAULTS.values(), ids=TRANSIENT_FAULTS)
+@pytest.mark.kinds("flat", "hns")
 def test_every_kind_of_request_is_retried(emulator, bucket, mount, kind, details):
     data = noise(KIB)
     bucket.put("f", data)
@@ -45,6 +46,7 @@ def test_a_listing_survives_a_failure_between_pages(emulator, bucket, mount):
 
 
 @pytest.mark.parametrize("status, code", [(403, errno.EACCES), (400, errno.EIO)])
+@pytest.mark.kinds("flat", "hns")
 def test_a_refusal_is_an_error_that_is_not_remembered(emulator, bucket, mount, status, code):
     bucket.put("f", b"data")
     root = mount().path
@@ -57,6 +59,7 @@ def test_a_refusal_is_an_error_that_is_not_remembered(emulator, bucket, mount, s
         assert step()
 
 
+@pytest.mark.kinds("flat", "hns")
 def test_a_cut_range_resumes_where_it_stopped(emulator, bucket, mount):
     data = noise(8 * MIB)
     bucket.put("f", data)
@@ -67,6 +70,7 @@ def test_a_cut_range_resumes_where_it_stopped(emulator, bucket, mount):
 
 
 @pytest.mark.parametrize("details", [{}, {"after": 1000}], ids=["no-reply", "mid-body"])
+@pytest.mark.kinds("flat", "hns")
 def test_a_stalled_read_is_raced(emulator, bucket, mount, details):
     data = noise(4 * MIB)
     bucket.put("f", data)
@@ -75,6 +79,7 @@ def test_a_stalled_read_is_raced(emulator, bucket, mount, details):
     assert digest(file.read_bytes()) == digest(data)
 
 
+@pytest.mark.kinds("flat", "hns")
 def test_a_scan_through_seeded_faults(emulator, bucket, mount):
     data = noise(24 * MIB)
     bucket.put("f", data)
@@ -85,6 +90,7 @@ def test_a_scan_through_seeded_faults(emulator, bucket, mount):
     assert digest(file.read_bytes()) == digest(data)
 
 
+@pytest.mark.kinds("flat", "hns")
 def test_a_flipped_bit_in_a_small_file_is_fetched_again(emulator, bucket, mount):
     data = noise(50 * KIB)
     bucket.put("f", data)
@@ -94,6 +100,7 @@ def test_a_flipped_bit_in_a_small_file_is_fetched_again(emulator, bucket, mount)
     assert emulator.counters().requests["read"] == 2
 
 
+@pytest.mark.kinds("flat", "hns")
 def test_a_flipped_bit_in_a_large_file_fails_the_scan_and_is_not_kept(emulator, bucket, mount):
     data = noise(24 * MIB)
     bucket.put("f", data)
@@ -129,8 +136,10 @@ def test_a_process_waiting_on_a_dead_server_can_be_killed(
     bucket.put("f", b"data")
     mounted = mount(timeout=20)
     emulator.reset_counters()
+    command = WAITING_COMMANDS[op]
+    op = "bidi_read" if (op, bucket.kind) == ("read", "rapid") else op
     emulator.add_fault(kind, op=op, times=None, **details)
-    caller = subprocess.Popen(WAITING_COMMANDS[op], cwd=mounted.path)
+    caller = subprocess.Popen(command, cwd=mounted.path)
     try:
         wait_until(lambda: emulator.counters().requests[op], "the request")
     finally:
@@ -152,6 +161,7 @@ def test_a_handled_signal_does_not_abandon_an_operation(emulator, bucket, mount)
     assert subprocess.check_output([sys.executable, "-c", program, file]) == b"4\n"
 
 
+@pytest.mark.kinds("flat", "hns")
 def test_a_flipped_bit_is_caught_though_an_earlier_open_read_the_start(emulator, bucket, mount):
     bucket.put("f", noise(20 * MIB))
     file = mount().path / "f"

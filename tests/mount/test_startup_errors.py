@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.kinds("flat")
+
 either_mode = pytest.mark.parametrize("foreground", [True, False], ids=["foreground", "detached"])
 
 

@@ -14,6 +14,8 @@ import pytest
 from harness.mount import CLOSED_PORT, Mount, default_binary
 from support import KIB, opened
 
+pytestmark = pytest.mark.kinds("flat")
+
 OWNER, STRANGER = 60001, 60002
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
 

@@ -12,6 +12,8 @@ from harness.credentials import TokenServer
 from harness.mount import CLOSED_PORT, ROOT, default_binary
 from harness.process import wait_until
 
+pytestmark = pytest.mark.kinds("flat")
+
 
 def logged(log, words):
     wait_until(lambda: log.exists() and words in log.read_text(), words, 20)

@@ -28,6 +28,7 @@ def test_one_writer_of_ten_times_the_limit(bucket, limited):
     assert limited.peak_rss() <= LIMIT * MIB
 
 
+@pytest.mark.kinds("flat")
 def test_thirty_two_writers_at_once(emulator, bucket, mount):
     names = [str(index) for index in range(32)]
     mounted = mount("--memory-limit=128", binary=release_binary())
