@@ -182,8 +182,10 @@ check:
 	    $(PYTHON) -m pytest -n 4 tests/emulator/tests tests/mount $(PYTEST_ARGS)
 
 unit: $(UNIT_RUNS)
+# ASan prints that notice for any program with coroutines, even one that tells it of every switch.
 $(UNIT_RUNS): unit-%: build/asan/test_%
-	@G_SLICE=always-malloc G_DEBUG=fatal-warnings $<
+	@output=$$(G_SLICE=always-malloc G_DEBUG=fatal-warnings $< 2>&1); status=$$?; \
+	    printf '%s\n' "$$output" | grep -v "fully support makecontext"; exit $$status
 
 # gcsfuse dials the cloud metadata address, so the peers get a network with only loopback.
 LOOPBACK_ONLY = unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user --mount) \

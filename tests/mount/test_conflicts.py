@@ -5,7 +5,7 @@ import os
 
 import pytest
 from support import digest, fails_with, noise, opened
-from writing import LARGE, TIGHT, contents, metadata
+from writing import LARGE, TIGHT, contents, metadata, visible
 
 SIZES = pytest.mark.parametrize("size", [10, LARGE], ids=["small", "large"])
 

@@ -27,7 +27,7 @@ START_TEST(paths_are_judged_by_where_they_lead)
     g_autofree char *temp_dir = g_canonicalize_filename(cases[_i].temp_dir, NULL);
     g_autofree char *log_file = g_canonicalize_filename(cases[_i].log_file, NULL);
     struct options options = {
-        .mount_point = mount_point, .temp_dir = temp_dir, .log.file = log_file};
+        .mount_fd = -1, .mount_point = mount_point, .temp_dir = temp_dir, .log.file = log_file};
     g_autoptr(GError) error = NULL;
 
     scratch_write("mnt/sub/file", "");
