@@ -11,7 +11,6 @@
 #define MIB_FROM(lowest) .value_name = "MIB", .min = (lowest), .max = MAX_MIB
 #define COUNT_FROM(lowest) .min = (lowest), .max = INT64_MAX
 #define COMMON .is_common = true
-#define NO_DISK_CACHE .ignored = "there is no disk cache", .is_missed = true
 
 static const struct flag mounting[] = {
     {"foreground", "foreground", &flag_bool, FIELD(foreground),
@@ -171,21 +170,19 @@ static const struct flag memory[] = {
 
 static const struct flag disk_cache[] = {
     {"cache-dir", "cache-dir", &flag_path, FIELD(file_cache.dir),
-     "keep what is read in this directory", .value_name = "DIR", NO_DISK_CACHE},
+     "keep what is read in this directory", .value_name = "DIR"},
     {"file-cache-max-size-mb", "file-cache.max-size-mb", &flag_integer,
-     FIELD(file_cache.max_size_mib), "most disk for it; -1 is no limit", "-1", MIB_FROM(-1),
-     NO_DISK_CACHE},
+     FIELD(file_cache.max_size_mib), "most disk for it; -1 is no limit", "-1", MIB_FROM(-1)},
     {"file-cache-cache-file-for-range-read", "file-cache.cache-file-for-range-read", &flag_bool,
-     FIELD(file_cache.for_range_read), "cache a whole file when any part is read", NO_DISK_CACHE},
+     FIELD(file_cache.for_range_read), "cache a whole file when a reader jumps into it"},
     {"file-cache-enable-crc", "file-cache.enable-crc", &flag_bool, FIELD(file_cache.check_crc),
-     "verify the checksum of a cached file", NO_DISK_CACHE},
+     "verify the checksum of a cached file; always done"},
     {"file-cache-include-regex", "file-cache.include-regex", &flag_regex,
-     FIELD(file_cache.include_regex), "cache only where BUCKET/OBJECT matches", NO_DISK_CACHE},
+     FIELD(file_cache.include_regex), "cache only where BUCKET/OBJECT matches"},
     {"file-cache-exclude-regex", "file-cache.exclude-regex", &flag_regex,
-     FIELD(file_cache.exclude_regex), "never cache where BUCKET/OBJECT matches", NO_DISK_CACHE},
+     FIELD(file_cache.exclude_regex), "never cache where BUCKET/OBJECT matches"},
     {"file-cache-max-parallel-downloads", "file-cache.max-parallel-downloads", &flag_integer,
-     FIELD(ceilings.cache_downloads), "most downloads into the cache at a time", COUNT_FROM(-1),
-     NO_DISK_CACHE},
+     FIELD(ceilings.cache_downloads), "most whole files being cached at a time", COUNT_FROM(-1)},
     {0},
 };
 

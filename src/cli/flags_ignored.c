@@ -2,7 +2,7 @@
  * work, or fail if going on would do harm. */
 #include "cli/flag.h"
 
-#define NO_DISK_CACHE .ignored = "there is no disk cache"
+#define CACHE_ADAPTS .ignored = "the disk cache keeps what reads fetch, and needs no tuning"
 #define ADAPTS .ignored = "transfers adapt to the workload, within --memory-limit"
 #define TRANSPORT .ignored = "the transport is chosen to suit the bucket"
 #define KERNEL .ignored = "the kernel's FUSE settings are chosen at mount"
@@ -13,21 +13,21 @@
 
 static const struct flag cache_tuning[] = {
     {"file-cache-download-chunk-size-mb", "file-cache.download-chunk-size-mb", &flag_integer,
-     NO_DISK_CACHE},
-    {"file-cache-enable-o-direct", "file-cache.enable-o-direct", &flag_bool, NO_DISK_CACHE},
+     CACHE_ADAPTS},
+    {"file-cache-enable-o-direct", "file-cache.enable-o-direct", &flag_bool, CACHE_ADAPTS},
     {"file-cache-enable-parallel-downloads", "file-cache.enable-parallel-downloads", &flag_bool,
-     NO_DISK_CACHE},
+     CACHE_ADAPTS},
     {"file-cache-experimental-disable-size-calculation-fix",
-     "file-cache.experimental-disable-size-calculation-fix", &flag_bool, NO_DISK_CACHE},
+     "file-cache.experimental-disable-size-calculation-fix", &flag_bool, CACHE_ADAPTS},
     {"file-cache-experimental-enable-chunk-cache", "file-cache.experimental-enable-chunk-cache",
-     &flag_bool, NO_DISK_CACHE},
+     &flag_bool, CACHE_ADAPTS},
     {"file-cache-experimental-parallel-downloads-default-on",
-     "file-cache.experimental-parallel-downloads-default-on", &flag_bool, NO_DISK_CACHE},
+     "file-cache.experimental-parallel-downloads-default-on", &flag_bool, CACHE_ADAPTS},
     {"file-cache-parallel-downloads-per-file", "file-cache.parallel-downloads-per-file",
-     &flag_integer, NO_DISK_CACHE},
+     &flag_integer, CACHE_ADAPTS},
     {"file-cache-shared-cache-chunk-size-mb", "file-cache.shared-cache-chunk-size-mb",
-     &flag_integer, NO_DISK_CACHE},
-    {"file-cache-write-buffer-size", "file-cache.write-buffer-size", &flag_integer, NO_DISK_CACHE},
+     &flag_integer, CACHE_ADAPTS},
+    {"file-cache-write-buffer-size", "file-cache.write-buffer-size", &flag_integer, CACHE_ADAPTS},
     {0},
 };
 

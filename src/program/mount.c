@@ -13,6 +13,7 @@ struct mount {
     struct http_client *http;
     struct auth *auth;
     struct pool *pool;
+    struct cache *cache; /* NULL without --cache-dir */
     struct read_ahead *read_ahead;
     struct staging *staging;
     GPtrArray *stores; /* one, unless the mount is dynamic */
@@ -24,6 +25,15 @@ static struct store *new_store(const struct mount *mount, const char *bucket)
     struct store_config config = store_config_of(mount->options, &mount->budget, bucket);
 
     return store_new(&config, mount->http, mount->auth);
+}
+
+static void keep_store(struct mount *mount, struct store *store, const char *bucket)
+{
+    struct store_config config = store_config_of(mount->options, &mount->budget, bucket);
+
+    g_ptr_array_add(mount->stores, store);
+    if (mount->cache)
+        cache_add_store(mount->cache, store, &config);
 }
 
 /* Programs look for all kinds of names in a directory, and most need not reach the server. */
@@ -41,7 +51,7 @@ static TASK_FN int open_on_demand(void *arg, const char *bucket, struct store **
         return -ENOENT;
     *store = new_store(mount, bucket);
     if (store_verify(*store, START_UP_PATIENCE, &error)) {
-        g_ptr_array_add(mount->stores, *store);
+        keep_store(mount, *store, bucket);
         return 0;
     }
     log_at(error->code == ENOENT ? SEVERITY_DEBUG : SEVERITY_WARNING, "%s", error->message);
@@ -55,7 +65,7 @@ static struct fs *new_fs(struct mount *mount)
 
     if (!mount->options->bucket)
         return fs_new_dynamic(&config, mount->staging, open_on_demand, mount);
-    g_ptr_array_add(mount->stores, new_store(mount, mount->options->bucket));
+    keep_store(mount, new_store(mount, mount->options->bucket), mount->options->bucket);
     return fs_new(&config, mount->stores->pdata[0], mount->staging);
 }
 
@@ -104,14 +114,28 @@ static void make_room(void *arg, enum pool_use use, size_t missing)
         staging_evict(mount->staging, use, missing - freed);
 }
 
+static TASK_FN bool open_cache(struct mount *mount, GError **error)
+{
+    struct cache_config config = cache_config_of(mount->options);
+
+    if (config.dir)
+        mount->cache = cache_new(&config, mount->pool, error);
+    return mount->cache || !config.dir;
+}
+
 static TASK_FN bool run_filesystem(struct mount *mount, GError **error)
 {
     struct staging_config staging = staging_config_of(mount->options, &mount->budget);
 
     mount->pool = pool_new(mount->budget.pool_bytes);
+    if (!open_cache(mount, error)) {
+        pool_free(mount->pool);
+        return false;
+    }
     pool_set_evictor(mount->pool, make_room, mount);
     metrics.pool = mount->pool;
     mount->read_ahead = read_ahead_new(mount->pool, mount->budget.connections);
+    read_ahead_use_cache(mount->read_ahead, mount->cache);
     mount->staging = staging_new(&staging, mount->pool, mount->read_ahead);
     read_ahead_limit(mount->read_ahead, read_ahead_limit_of(mount->options));
     staging_limit(mount->staging, staging_limit_of(mount->options));
@@ -123,6 +147,7 @@ static TASK_FN bool run_filesystem(struct mount *mount, GError **error)
     fs_free(mount->fs);
     staging_free(g_steal_pointer(&mount->staging));
     read_ahead_free(g_steal_pointer(&mount->read_ahead));
+    g_clear_pointer(&mount->cache, cache_free);
     g_ptr_array_unref(mount->stores);
     metrics.pool = NULL;
     pool_free(mount->pool);

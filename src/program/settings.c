@@ -125,6 +125,21 @@ struct store_config store_config_of(const struct options *options, const struct 
     };
 }
 
+struct cache_config cache_config_of(const struct options *options)
+{
+    const struct file_cache_options *cache = &options->file_cache;
+    /* No reader waits for these downloads, so a few are enough. */
+    uint64_t downloads = MIN((uint64_t)options->ceilings.cache_downloads, 4);
+
+    return (struct cache_config){
+        .dir = cache->dir,
+        .max_bytes = cache->max_size_mib == NO_CEILING ? -1 : cache->max_size_mib * (int64_t)MIB,
+        .include_regex = cache->include_regex,
+        .exclude_regex = cache->exclude_regex,
+        .whole_downloads = cache->for_range_read ? downloads : 0,
+    };
+}
+
 struct staging_config staging_config_of(const struct options *options, const struct budget *budget)
 {
     return (struct staging_config){

@@ -4,6 +4,7 @@
 #include "base/budget.h"
 #include "cli/options.h"
 #include "fs/fs.h"
+#include "read/cache/cache.h"
 
 struct budget budget_of(const struct options *options);
 size_t read_ahead_limit_of(const struct options *options);
@@ -13,6 +14,7 @@ struct log_config log_config_of(const struct options *options);
 struct auth_config auth_config_of(const struct options *options);
 struct store_config store_config_of(const struct options *options, const struct budget *budget,
                                     const char *bucket);
+struct cache_config cache_config_of(const struct options *options);
 struct staging_config staging_config_of(const struct options *options, const struct budget *budget);
 struct fs_config fs_config_of(const struct options *options, const struct budget *budget);
 

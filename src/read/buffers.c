@@ -21,6 +21,7 @@ struct buffers *buffers_new(struct fetcher *fetcher, struct store *store,
         .fetcher = fetcher,
         .store = store,
         .object = object_ref(object),
+        .cached = cache_entry_new(fetcher->cache, store, object),
         .index = g_tree_new(compare_offsets),
     };
     return buffers;
@@ -30,6 +31,7 @@ void buffers_free(struct buffers *buffers)
 {
     buffers_drop(buffers, (struct extent){0, UINT64_MAX});
     g_tree_unref(buffers->source.index);
+    cache_entry_unref(buffers->source.cached);
     object_unref(buffers->source.object);
     g_free(buffers);
 }
@@ -39,6 +41,27 @@ void buffers_grow(struct buffers *buffers, const struct object *grown)
     AUTO(object) shorter = buffers->source.object;
 
     buffers->source.object = object_ref(grown);
+    cache_entry_unref(buffers->source.cached);
+    buffers->source.cached =
+        cache_entry_new(buffers->source.fetcher->cache, buffers->source.store, grown);
+}
+
+void buffers_distrust(struct buffers *buffers)
+{
+    if (buffers->source.cached)
+        cache_discard(buffers->source.cached);
+}
+
+/* The disk cache keeps only whole blocks, and direct I/O may ask for parts of them. */
+static struct extent widen_for_cache(const struct buffers *buffers, struct extent extent)
+{
+    if (!buffers->source.cached || extent.start >= extent.end)
+        return extent;
+
+    uint64_t end = (extent.end + CACHE_BLOCK - 1) / CACHE_BLOCK * CACHE_BLOCK;
+
+    return (struct extent){extent.start / CACHE_BLOCK * CACHE_BLOCK,
+                           MIN(end, buffers->source.object->size)};
 }
 
 bool buffers_are_empty(const struct buffers *buffers)
@@ -136,6 +159,7 @@ static bool try_demand(struct buffers *buffers, struct extent extent, size_t mis
 
 int buffers_demand(struct buffers *buffers, struct extent extent)
 {
+    extent = widen_for_cache(buffers, extent);
     g_assert(extent_length(extent) <= BUFFERS_MAX_DEMAND);
     for (;;) {
         clear_if_fragmented(buffers, extent);
@@ -157,6 +181,7 @@ bool buffers_fetch_ahead(struct buffers *buffers, struct extent range)
     struct fetcher *fetcher = buffers->source.fetcher;
     struct extent gap;
 
+    range = widen_for_cache(buffers, range);
     while (take_gap(buffers, &range, &gap)) {
         size_t count = pool_blocks_for(extent_length(gap));
         g_autofree void **blocks = g_new(void *, count);

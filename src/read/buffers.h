@@ -23,13 +23,16 @@ void buffers_free(struct buffers *buffers);
 /* `grown` is the same generation at a larger size. */
 void buffers_grow(struct buffers *buffers, const struct object *grown);
 
+/* The bytes do not match the object's checksum, so none may stay in the disk cache. */
+void buffers_distrust(struct buffers *buffers);
+
 bool buffers_are_empty(const struct buffers *buffers);
 
 /* Whether all of `extent` has arrived or been requested. */
 bool buffers_cover(const struct buffers *buffers, struct extent extent);
 
 /* Requests what `extent` lacks, waiting for memory while holding none. It may be
- * BUFFERS_MAX_DEMAND long. Returns 0 or -ECANCELED. */
+ * BUFFERS_MAX_DEMAND long, once widened to whole cache blocks. Returns 0 or -ECANCELED. */
 TASK_FN int buffers_demand(struct buffers *buffers, struct extent extent);
 
 /* Requests what `range` lacks. False if read-ahead is out of memory or connections. */

@@ -6,6 +6,9 @@ struct fetch {
     struct fetcher *fetcher;
     struct store *store;
     struct object *object;
+    struct cache_entry *cached; /* NULL to go straight to the store */
+    size_t from_disk;           /* bytes at the front of the range */
+    GPtrArray *downloaded;      /* consecutive pieces, pinned until the cache has written them */
     struct task *task;
     struct extent range;
     bool ahead;
@@ -117,6 +120,11 @@ static void finish_piece(struct fetch *fetch, int error)
         remove_from_index(piece);
     if (fetch->cancelled)
         fetch->fetcher->returning--;
+    if (fetch->cached && piece->filled > 0 &&
+        piece->extent.start + piece->filled > fetch->range.start + fetch->from_disk) {
+        piece_pin(piece);
+        g_ptr_array_add(fetch->downloaded, piece);
+    }
     waitq_wake_all(&piece->changed);
     free_if_unwanted(piece);
 }
@@ -138,6 +146,31 @@ static void on_progress(void *arg, size_t filled)
     cancel_if_unwanted(fetch);
 }
 
+/* Hands what was downloaded to the cache. A request that was cut short may end inside a block. */
+static void write_to_cache(const struct fetch *fetch)
+{
+    size_t count = fetch->downloaded->len;
+    g_autofree struct iovec *iov = g_new(struct iovec, count);
+    struct span span = {.iov = iov, .count = count};
+
+    for (size_t i = 0; i < count; i++) {
+        const struct piece *piece = fetch->downloaded->pdata[i];
+        size_t excess = piece->error ? piece->filled % CACHE_BLOCK : 0;
+
+        if (i == 0)
+            span.offset = piece->extent.start;
+        iov[i] = (struct iovec){piece->block, piece->filled - excess};
+        span.length += iov[i].iov_len;
+    }
+    cache_write(fetch->cached, &span, (GDestroyNotify)g_ptr_array_unref, fetch->downloaded);
+}
+
+static bool is_whole_blocks(struct extent range, const struct object *object)
+{
+    return range.start % CACHE_BLOCK == 0 &&
+           (range.end % CACHE_BLOCK == 0 || range.end == object->size);
+}
+
 static TASK_FN int run_fetch(void *arg)
 {
     g_autofree struct fetch *fetch = arg;
@@ -155,11 +188,15 @@ static TASK_FN int run_fetch(void *arg)
     for (size_t i = 0; i < fetch->count; i++)
         iov[i] = (struct iovec){fetch->pieces[i]->block, extent_length(fetch->pieces[i]->extent)};
 
-    int result = store_read(fetch->store, &range);
+    int result = fetch->cached ? cache_read(fetch->cached, &range, &fetch->from_disk)
+                               : store_read(fetch->store, &range);
 
     while (fetch->done < fetch->count)
         finish_piece(fetch, result);
     fetch->fetcher->spare_ahead += fetch->ahead;
+    if (fetch->cached)
+        write_to_cache(fetch);
+    cache_entry_unref(fetch->cached);
     object_unref(fetch->object);
     return 0;
 }
@@ -178,6 +215,10 @@ void pieces_fetch(const struct source *source, struct extent range, void **block
         .ahead = use == POOL_AHEAD,
         .count = count,
     };
+    if (source->cached && is_whole_blocks(range, source->object)) {
+        fetch->cached = cache_entry_ref(source->cached);
+        fetch->downloaded = g_ptr_array_new_full(count, (GDestroyNotify)piece_unpin);
+    }
     for (size_t i = 0; i < count; i++) {
         struct piece *piece = g_new(struct piece, 1);
         uint64_t start = range.start + i * POOL_BLOCK;

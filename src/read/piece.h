@@ -1,17 +1,20 @@
 /* Pieces of an object, one pool block each, and the range requests that fill them.
  *
- * A piece lives while it is listed in its file's index, pinned by a reader, or being filled. A
- * request is cancelled once none of the pieces that it has yet to fill is listed or pinned. */
+ * A piece lives while it is listed in its file's index, pinned by a reader or for the disk cache,
+ * or being filled. A request is cancelled once none of the pieces that it has yet to fill is listed
+ * or pinned. */
 #pragma once
 
 #include "base/pool.h"
 #include "base/sync.h"
+#include "read/cache/cache.h"
 #include "read/extent.h"
 #include "store/store.h"
 
 /* Runs the requests of every file; they may outlive their file. */
 struct fetcher {
     struct pool *pool;
+    struct cache *cache; /* NULL if there is none */
     struct task_group tasks;
     unsigned spare_ahead; /* how many more requests read-ahead may start */
     size_t returning;     /* blocks of cancelled requests, soon back in the pool */
@@ -22,7 +25,8 @@ struct source {
     struct fetcher *fetcher;
     struct store *store;
     struct object *object;
-    GTree *index; /* from the address of a piece's `extent.end` to the piece */
+    struct cache_entry *cached; /* NULL if the object is not cached on disk */
+    GTree *index;               /* from the address of a piece's `extent.end` to the piece */
 };
 
 struct piece {

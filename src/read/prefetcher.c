@@ -127,9 +127,11 @@ static int verify(struct prefetcher *prefetcher, const struct claim *claim)
         checksum_add(prefetcher->checksum, claim->extent.start, claim->iov, claim->count);
         prefetcher->corrupt =
             checksum_result(prefetcher->checksum, object->size, &crc) && crc != object->crc32c;
-        if (prefetcher->corrupt)
+        if (prefetcher->corrupt) {
+            buffers_distrust(prefetcher->account.buffers);
             log_error("read %s: the bytes received have CRC32C %08x, but the object has %08x",
                       object->name, crc, object->crc32c);
+        }
     }
     return prefetcher->corrupt ? -EBADMSG : 0;
 }

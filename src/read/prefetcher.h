@@ -8,8 +8,11 @@
 
 /* What the prefetchers of a process share: read-ahead's part of the pool and of the connections. */
 struct read_ahead;
+struct cache;
 
 struct read_ahead *read_ahead_new(struct pool *pool, unsigned connections);
+/* Reads go through `cache`, which is freed after `shared`. */
+void read_ahead_use_cache(struct read_ahead *shared, struct cache *cache);
 /* Every prefetcher must have been freed. Waits for their cancelled requests to end. */
 TASK_FN void read_ahead_free(struct read_ahead *shared);
 

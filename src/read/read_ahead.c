@@ -27,6 +27,11 @@ void read_ahead_limit(struct read_ahead *shared, size_t bytes)
     shared->capacity = MIN(shared->capacity, bytes);
 }
 
+void read_ahead_use_cache(struct read_ahead *shared, struct cache *cache)
+{
+    shared->fetcher.cache = cache;
+}
+
 void read_ahead_free(struct read_ahead *shared)
 {
     g_assert(g_queue_is_empty(&shared->active) && g_queue_is_empty(&shared->idle));

@@ -1,0 +1,178 @@
+#include "read/cache/segment.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/crc32c.h"
+
+#define SEGMENT_BLOCKS (SEGMENT_SIZE / CACHE_BLOCK)
+#define ABSENT 0
+
+struct cache_key cache_key_of(const char *endpoint, const char *bucket, const char *name,
+                              int64_t generation, uint64_t size)
+{
+    g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
+    g_autofree char *version = g_strdup_printf("%" PRId64 " %" PRIu64, generation, size);
+    const char *fields[] = {endpoint, bucket, name, version};
+    struct cache_key key;
+    size_t length = sizeof key.digest;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+        g_checksum_update(hash, (const guchar *)fields[i], (gssize)strlen(fields[i]) + 1);
+    g_checksum_get_digest(hash, key.digest, &length);
+    return key;
+}
+
+struct span span_slice(const struct span *span, size_t skip, size_t length)
+{
+    struct span slice = {.offset = span->offset + skip, .iov = g_new(struct iovec, span->count)};
+
+    for (size_t i = 0; i < span->count && slice.length < length; i++) {
+        size_t skipped = MIN(skip, span->iov[i].iov_len);
+        size_t taken = MIN(span->iov[i].iov_len - skipped, length - slice.length);
+
+        if (taken > 0)
+            slice.iov[slice.count++] =
+                (struct iovec){(char *)span->iov[i].iov_base + skipped, taken};
+        skip -= skipped;
+        slice.length += taken;
+    }
+    return slice;
+}
+
+struct span span_in_segment(const struct span *span, size_t skip)
+{
+    return span_slice(span, skip, SEGMENT_SIZE - (span->offset + skip) % SEGMENT_SIZE);
+}
+
+void span_clear(struct span *span)
+{
+    g_free(span->iov);
+}
+
+struct segment_name segment_name_of(const struct cache_key *key, uint64_t offset)
+{
+    uint64_t index = offset / SEGMENT_SIZE;
+    struct segment_name name = {.shard = (key->digest[0] + index) % CACHE_SHARDS};
+    char hex[2 * sizeof key->digest + 1] = "";
+
+    for (size_t i = 0; i < 2 * sizeof key->digest; i++)
+        hex[i] = "0123456789abcdef"[(key->digest[i / 2] >> (i % 2 ? 0 : 4)) & 0xf];
+    g_snprintf(name.path, sizeof name.path, "%02x/%s-%" PRIu64, name.shard, hex, index);
+    return name;
+}
+
+static off_t table_position(const struct span *span)
+{
+    return (off_t)(span->offset % SEGMENT_SIZE / CACHE_BLOCK * sizeof(uint32_t));
+}
+
+static off_t data_position(const struct span *span)
+{
+    return (off_t)(SEGMENT_TABLE_SIZE + span->offset % SEGMENT_SIZE);
+}
+
+/* Fills `sums` as the table holds them, and returns how many there are. */
+static size_t sum_blocks(const struct cache_key *key, const struct span *span, uint32_t *sums)
+{
+    uint32_t of_key = crc32c_extend(0, key->digest, sizeof key->digest);
+    size_t count = 0;
+
+    for (const struct iovec *iov = span->iov; iov < span->iov + span->count; iov++) {
+        for (size_t at = 0; at < iov->iov_len; at += CACHE_BLOCK) {
+            uint64_t offset = GUINT64_TO_LE(span->offset + count * CACHE_BLOCK);
+            uint32_t sum = crc32c_extend(of_key, &offset, sizeof offset);
+
+            sum =
+                crc32c_extend(sum, (char *)iov->iov_base + at, MIN(CACHE_BLOCK, iov->iov_len - at));
+            sums[count++] = GUINT32_TO_LE(sum == ABSENT ? 1 : sum);
+        }
+    }
+    return count;
+}
+
+/* The kernel's own stamps are too coarse to put quick reads in order. */
+static void mark_used(int fd)
+{
+    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
+
+    clock_gettime(CLOCK_REALTIME, &times[1]);
+    futimens(fd, times);
+}
+
+/* Reads the checksums of `span`, and returns how many bytes lead up to the first absent one. */
+static size_t read_table(int fd, const struct span *span, uint32_t *sums)
+{
+    size_t wanted = (span->length + CACHE_BLOCK - 1) / CACHE_BLOCK;
+    ssize_t got = pread(fd, sums, wanted * sizeof *sums, table_position(span));
+    size_t count = 0;
+
+    while (got > 0 && count < got / sizeof *sums && sums[count] != ABSENT)
+        count++;
+    return MIN(count * CACHE_BLOCK, span->length);
+}
+
+size_t segment_read(int root, const struct cache_key *key, const struct span *span)
+{
+    struct segment_name name = segment_name_of(key, span->offset);
+    g_auto(descriptor) fd = openat(root, name.path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    uint32_t stored[SEGMENT_BLOCKS] = {0};
+    uint32_t found[SEGMENT_BLOCKS];
+    size_t length = fd < 0 ? 0 : read_table(fd, span, stored);
+    size_t sound = 0;
+
+    if (length == 0)
+        return 0;
+
+    __attribute__((cleanup(span_clear))) struct span present = span_slice(span, 0, length);
+
+    if (preadv(fd, present.iov, (int)present.count, data_position(span)) != (ssize_t)length)
+        return 0;
+    for (size_t count = sum_blocks(key, &present, found); sound < count; sound++)
+        if (found[sound] != stored[sound])
+            break;
+    mark_used(fd);
+    return MIN(sound * CACHE_BLOCK, length);
+}
+
+static int create(int root, const struct segment_name *name)
+{
+    int flags = O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC;
+    int fd = openat(root, name->path, flags, S_IRUSR | S_IWUSR);
+
+    if (fd >= 0 || errno != ENOENT)
+        return fd;
+
+    g_autofree char *shard = g_path_get_dirname(name->path);
+
+    return mkdirat(root, shard, S_IRWXU) < 0 ? -1
+                                             : openat(root, name->path, flags, S_IRUSR | S_IWUSR);
+}
+
+static int check_written(ssize_t written, size_t wanted)
+{
+    if (written < 0)
+        return -errno;
+    return (size_t)written == wanted ? 0 : -ENOSPC;
+}
+
+int segment_write(int root, const struct cache_key *key, const struct span *span)
+{
+    struct segment_name name = segment_name_of(key, span->offset);
+    g_auto(descriptor) fd = create(root, &name);
+    uint32_t sums[SEGMENT_BLOCKS];
+
+    if (fd < 0)
+        return -errno;
+
+    size_t size = sum_blocks(key, span, sums) * sizeof *sums;
+    int result =
+        check_written(pwritev(fd, span->iov, (int)span->count, data_position(span)), span->length);
+
+    if (result == 0)
+        result = check_written(pwrite(fd, sums, size, table_position(span)), size);
+    mark_used(fd);
+    return result;
+}
