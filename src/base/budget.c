@@ -6,7 +6,8 @@
 
 /* Code, libraries, certificates and the kernel's request buffer. */
 #define FIXED_COST (19 * MIB)
-/* A connection's transfer and TLS buffers, and the stack of the task that uses it. */
+/* A connection's transfer and TLS buffers, and the stack of the task that uses it. On a Rapid
+ * bucket data bypasses these connections, and the same share pays for the windows of gRPC. */
 #define CONNECTION_COST (256 * KIB)
 #define CONNECTIONS_PER_THREAD 16
 

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <openssl/err.h>
-#include <openssl/ssl.h>
 
 #include "net/proxy.h"
+#include "net/trust.h"
 
 #define HEADER_LIMIT (128 * KIB)
 #define BULK_BUFFER (192 * KIB)
@@ -175,13 +175,12 @@ static int verify_chain(X509_STORE_CTX *chain, void *unused)
 static CURLcode on_tls_context(CURL *easy, void *context, void *unused)
 {
     SSL_CTX_set_cert_verify_callback(context, verify_chain, NULL);
-    return CURLE_OK;
+    return trust_apply(context) ? CURLE_OK : CURLE_SSL_CACERT_BADFILE;
 }
 
 static void set_connection_options(CURL *easy, const struct http_request *request,
                                    const struct http_config *config)
 {
-    const char *certificates = g_getenv("SSL_CERT_FILE");
     const char *url = request->private->url;
     bool tls = g_ascii_strncasecmp(url, "https:", strlen("https:")) == 0;
 
@@ -197,10 +196,9 @@ static void set_connection_options(CURL *easy, const struct http_request *reques
                      (long)((config->timeout + MILLISECOND - 1) / MILLISECOND));
     curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)config->never_reuse);
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
-    if (certificates)
-        curl_easy_setopt(easy, CURLOPT_CAINFO, certificates);
-    /* With no folder of certificates, libcurl parses the bundle once, not once a connection. */
-    curl_easy_setopt(easy, CURLOPT_CAPATH, g_getenv("SSL_CERT_DIR"));
+    /* Or libcurl would load authorities of its own. */
+    curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
+    curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     curl_easy_setopt(easy, CURLOPT_PROXY, request->bypass_proxy ? "" : proxy_for(url, tls));
     curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
     if (!request->bypass_proxy && !request->unix_socket)
@@ -278,5 +276,7 @@ int exchange_result(const struct exchange *exchange)
     }
     g_strlcpy(request->error, exchange->error[0] ? exchange->error : curl_easy_strerror(code),
               sizeof request->error);
+    if (code == CURLE_SSL_CACERT_BADFILE)
+        trust_explain(request->error, sizeof request->error);
     return is_permanent(code) ? -EPROTO : -EAGAIN;
 }

@@ -37,7 +37,7 @@ struct grpc_channel;
 struct grpc_stream;
 
 /* Connects only once there is a call, so a bad URL shows as a `permanent` status. Trusts the
- * system's certificates, or those in $SSL_CERT_FILE and $SSL_CERT_DIR. Copies `config`. */
+ * authorities of net/trust.h. Copies `config`. */
 struct grpc_channel *grpc_channel_new(const struct grpc_config *config);
 /* Every stream must have been freed. */
 TASK_FN void grpc_channel_free(struct grpc_channel *channel);

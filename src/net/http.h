@@ -60,7 +60,7 @@ struct http_request {
     struct http_private *private;
 };
 
-/* Trusts the system's certificates, or those in $SSL_CERT_FILE and $SSL_CERT_DIR. */
+/* Trusts the authorities of net/trust.h. */
 struct http_client *http_client_new(const struct http_config *config);
 TASK_FN void http_client_free(struct http_client *client);
 

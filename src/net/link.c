@@ -4,6 +4,8 @@
 #include <openssl/err.h>
 #include <unistd.h>
 
+#include "net/trust.h"
+
 #define ALPN_H2 "\2h2"
 /* Several TLS records for each system call. */
 #define TLS_READ_BUFFER (64 * KIB)
@@ -35,25 +37,17 @@ void link_target_clear(struct link_target *target)
     curl_global_cleanup();
 }
 
-static const char *certificate_file(void)
-{
-    return g_getenv("SSL_CERT_FILE") ?: curl_version_info(CURLVERSION_NOW)->cainfo;
-}
-
 /* Runs on the thread pool, since the system's bundle takes a while to parse. */
 static int make_context(void *arg)
 {
     struct link_target *target = arg;
     SSL_CTX *context = SSL_CTX_new(TLS_client_method());
 
-    if (!context ||
-        !SSL_CTX_load_verify_locations(context, certificate_file(), g_getenv("SSL_CERT_DIR"))) {
+    if (!context || !trust_apply(context)) {
         SSL_CTX_free(context);
         return -EPROTO;
     }
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
-    /* As in libcurl, a trusted certificate need not be a root. */
-    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_alpn_protos(context, (const unsigned char *)ALPN_H2, strlen(ALPN_H2));
@@ -71,8 +65,8 @@ static TASK_FN int need_context(struct link *link, struct link_target *target)
 
     task_mutex_unlock(&target->making_context);
     if (result < 0)
-        return fail(link, result, "cannot load certificates from %s", certificate_file());
-    return 0;
+        trust_explain(link->error, sizeof link->error);
+    return result;
 }
 
 static ssize_t socket_result(struct link *link, ssize_t result, bool writing)

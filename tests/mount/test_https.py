@@ -45,6 +45,14 @@ def test_an_authority_in_a_folder(https_emulator, bucket, mount, authority):
     assert (mounted.path / "file").read_bytes() == b"data"
 
 
+@pytest.mark.parametrize("empty", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
+def test_an_empty_variable_counts_as_unset(https_emulator, mount, authority, trusting, empty):
+    folder = authority.certificate.parent
+    subprocess.run(["openssl", "rehash", folder], check=True)
+    env = trusting | {"SSL_CERT_DIR": str(folder), empty: ""}
+    assert mount(url=https_emulator().url, env=env).is_mounted()
+
+
 def test_an_unknown_authority(https_emulator, mount_error, tmp_path):
     server, stranger = https_emulator(), Authority(tmp_path / "stranger")
     for env in {}, {"SSL_CERT_FILE": str(stranger.certificate)}:
