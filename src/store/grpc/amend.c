@@ -8,14 +8,6 @@
 #include "store/json/objects.h"
 #include "store/json/url.h"
 
-struct object *object_at_least(const struct object *object, uint64_t size)
-{
-    struct object model = *object;
-
-    model.size = size;
-    return object->unfinalized && object->size < size ? object_new(&model) : object_ref(object);
-}
-
 /* After a lost reply: succeeds if `source` has left its name and arrived at the new one. */
 static TASK_FN int find_moved(struct rapid *rapid, const struct object *source, const char *name,
                               const struct object *replaces, struct object **moved)

@@ -6,6 +6,7 @@
 #include "store/append.h"
 #include "store/json/api.h"
 #include "store/layout.h"
+#include "store/object_size.h"
 
 struct rapid {
     struct api *api; /* for what the JSON API does there too */
@@ -59,5 +60,3 @@ TASK_FN int rapid_move(struct rapid *rapid, const struct object *source, const c
                        const struct object *replaces, bool strict, struct object **moved);
 TASK_FN int rapid_patch(struct rapid *rapid, const struct object *object, GHashTable *changes,
                         struct object **patched);
-/* A reference to `object`, or to a copy if its size lags behind `size`. */
-struct object *object_at_least(const struct object *object, uint64_t size);
