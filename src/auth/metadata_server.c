@@ -32,11 +32,11 @@ static TASK_FN int fetch(struct credential *credential, struct http_client *http
     if (server->has_answered || result == -ECANCELED)
         return result;
     g_clear_error(error);
-    g_set_error(error, GCSFUSE_ERROR, EACCES,
+    g_set_error(error, GCSFUSE_ERROR, ENOKEY,
                 "found no credentials, and no metadata server (%s); pass --key-file, run `gcloud "
                 "auth application-default login`, or pass --anonymous-access for a public bucket",
                 request->error);
-    return -EACCES;
+    return -ENOKEY;
 }
 
 static void destroy(struct credential *credential)

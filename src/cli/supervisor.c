@@ -97,7 +97,7 @@ void supervisor_report_setback(struct supervisor *supervisor, const GError *fail
     sd_notifyf(false, "STATUS=Waiting: %s", line);
     if (failure->code == ENOENT)
         write_status(supervisor->status_fd, STATUS_NOT_FOUND, line);
-    if (failure->code == EACCES)
+    if (failure->code == EACCES || failure->code == ENOKEY)
         write_status(supervisor->status_fd, STATUS_PERMISSION_DENIED, line);
 }
 

@@ -18,17 +18,12 @@ static int64_t patience_of(const struct options *options)
     return options->retry.at_mount && options->foreground ? FOREVER : START_UP_PATIENCE;
 }
 
-static bool lacks_metadata_server(const GError *failure)
-{
-    return failure->code == EACCES && strstr(failure->message, "no metadata server");
-}
-
 static bool may_pass(const GError *failure, const struct options *options)
 {
     if (failure->code == ETIMEDOUT)
         return true;
-    /* Otherwise it most likely means a machine with no credentials, and a user who is waiting. */
-    if (lacks_metadata_server(failure))
+    /* Unless told to wait for a metadata server, assume there is none, and a user is waiting. */
+    if (failure->code == ENOKEY)
         return options->retry.at_mount || options->mount_timeout > 0;
     return options->retry.at_mount && (failure->code == EACCES || failure->code == ENOENT);
 }

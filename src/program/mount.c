@@ -56,7 +56,7 @@ static TASK_FN int open_on_demand(void *arg, const char *bucket, struct store **
     }
     log_at(error->code == ENOENT ? SEVERITY_DEBUG : SEVERITY_WARNING, "%s", error->message);
     store_free(*store);
-    return -error->code;
+    return error->code == ENOKEY ? -EACCES : -error->code;
 }
 
 static struct fs *new_fs(struct mount *mount)

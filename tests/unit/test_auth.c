@@ -134,7 +134,7 @@ TASK_TEST(a_metadata_server_that_stays_silent_means_no_credentials)
 
     start();
     ask(&caller);
-    expect(&caller, -EACCES, "");
+    expect(&caller, -ENOKEY, "");
     finish();
 }
 
