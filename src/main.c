@@ -7,7 +7,6 @@
 #include "kernel/mount_point.h"
 #include "program/check.h"
 #include "program/mount.h"
-#include "program/settings.h"
 
 struct program {
     struct options options;
@@ -61,10 +60,7 @@ static void start(struct program *program)
         return;
     if (!program->options.foreground)
         daemon_detach();
-
-    struct log_config log = log_config_of(&program->options);
-
-    if (!log_open(&log, &program->error))
+    if (!log_open(&program->options.log, &program->error))
         return;
     daemon_keep_stderr(program->options.log.file);
     options_log_ignored(&program->options);

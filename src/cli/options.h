@@ -40,12 +40,6 @@ struct file_cache_options {
     char *exclude_regex; /* wins over the other */
 };
 
-struct log_rotate_options {
-    int64_t max_size_mib; /* at least 1 */
-    int64_t backup_count; /* 0: keep all */
-    bool compress;
-};
-
 enum metadata_prefetch {
     METADATA_PREFETCH_DISABLED,
     METADATA_PREFETCH_SYNC,
@@ -133,8 +127,6 @@ struct options {
     struct ceilings ceilings;
 
     struct log_config log;
-    struct log_rotate_options log_rotate;
-    char *mount_id;          /* extra text for the mount-id of each record */
     int64_t prometheus_port; /* 0: off */
 
     GArray *ignored; /* struct ignored_flag; never NULL */

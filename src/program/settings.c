@@ -82,17 +82,6 @@ struct http_config http_config_of(const struct options *options, const struct bu
     };
 }
 
-struct log_config log_config_of(const struct options *options)
-{
-    struct log_config log = options->log;
-
-    log.mount_id = options->mount_id;
-    log.rotation = (struct log_rotation){.max_mib = options->log_rotate.max_size_mib,
-                                         .backups = options->log_rotate.backup_count,
-                                         .compress = options->log_rotate.compress};
-    return log;
-}
-
 struct auth_config auth_config_of(const struct options *options)
 {
     return (struct auth_config){

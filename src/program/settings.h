@@ -10,7 +10,6 @@ struct budget budget_of(const struct options *options);
 size_t read_ahead_limit_of(const struct options *options);
 size_t staging_limit_of(const struct options *options);
 struct http_config http_config_of(const struct options *options, const struct budget *budget);
-struct log_config log_config_of(const struct options *options);
 struct auth_config auth_config_of(const struct options *options);
 struct store_config store_config_of(const struct options *options, const struct budget *budget,
                                     const char *bucket);
