@@ -78,7 +78,9 @@ bool settings_apply(struct options *options, const struct flag *flag, const char
     if (setting->source > source)
         return true;
     if (!flag->type->parse(flag, text, field_of(options, flag, setting), error)) {
-        g_prefix_error(error, "invalid value '%.*s' for %s: ", SHOWN_BYTES, text, origin);
+        /* A token server's URL may hold a secret. */
+        g_prefix_error(error, "invalid value '%.*s' for %s: ", SHOWN_BYTES,
+                       flag->type == &flag_token_url ? "..." : text, origin);
         return false;
     }
     setting->source = source;

@@ -162,6 +162,7 @@ static const char *const refusals[][2] = {
     {"'--app-name=a\r\nb' b /mnt", "control characters"},
     {"'--file-cache-include-regex=(' b /mnt", "regular expression"},
     {"--token-url=/socket b /mnt", "unix://"},
+    {"--token-url=htp://h/?key=secret b /mnt", "value '...' for --token-url"},
     {"--max-background=many b /mnt", "whole number"},
     {"--enable-dummy-io b /mnt", "--enable-dummy-io is not supported"},
     {"--enable-rapid-writes b /mnt", "not supported"},
