@@ -10,6 +10,8 @@
 
 /* Naming the time also makes the daemon wait for a metadata server, which at boot may be late. */
 #define BOOT_TIMEOUT "--mount-timeout=30s"
+/* A config file that says otherwise would keep mount(8), and the boot, waiting for ever. */
+#define DETACH "--foreground=false"
 
 struct translation {
     GPtrArray *operands; /* borrowed from argv, as are the lists */
@@ -117,7 +119,7 @@ bool helper_translate(int argc, char **argv, struct helper_call *call, GError **
     if (!read_arguments(argc, argv, &found, call, error))
         return false;
 
-    g_strv_builder_add_many(command, "gcsfuse", BOOT_TIMEOUT, NULL);
+    g_strv_builder_add_many(command, "gcsfuse", BOOT_TIMEOUT, DETACH, NULL);
     for (unsigned i = 0; i < lists->len; i++) {
         g_auto(GStrv) options = g_strsplit(lists->pdata[i], ",", -1);
 

@@ -9,8 +9,10 @@ from harness.mount import CLOSED_PORT, ROOT, default_binary
 
 pytestmark = pytest.mark.kinds("flat")
 
-# Nothing here shows outside the namespaces, and every daemon ends with them.
+# Nothing here shows outside the namespaces, and every daemon ends with them. The private copies
+# of other tests' mounts go first, or they would keep those tests' daemons from exiting.
 SET_UP = """
+umount --all --lazy --no-canonicalize -t fuse.gcsfuse || true
 mount -t tmpfs -o mode=755 none /run
 mkdir -m 755 /run/sbin /run/mount /run/a /run/b
 mkdir -m 1777 /run/reports
@@ -130,6 +132,22 @@ def test_others_need_allow_other_and_then_obey_modes(system):
     private, content, create, read = system(script, *lines).splitlines()
     assert content == "data"
     assert all("Permission denied" in line for line in (private, create, read))
+
+
+@pytest.mark.parametrize("option", ["rw", "allow_other"])
+def test_only_the_owner_and_root_may_ask_for_stats(system, option):
+    script = f"""export STORAGE_EMULATOR_HOST=http://{CLOSED_PORT}; as_user mount /run/b
+        /sbin/gcsfuse stats b | grep -c Unsent; as_user /sbin/gcsfuse stats b | grep -c Unsent
+        fails setpriv --reuid=60002 --regid=60002 --clear-groups /sbin/gcsfuse stats b"""
+    output = system(script, f"test-bucket /run/b gcsfuse noauto,user,{option}")
+    root, owner, stranger = output.splitlines()
+    assert (root, owner) == ("1", "1")
+    assert "only the user who mounted it and root" in stranger
+
+
+def test_a_config_file_cannot_keep_mount_waiting(system):
+    script = "echo 'foreground: true' >c.yaml; mount /run/a; cat a/f"
+    assert system(script, "test-bucket /run/a gcsfuse config_file=/run/c.yaml") == "data\n"
 
 
 @pytest.mark.parametrize("who", ["", "as_user"], ids=["root", "user"])

@@ -1,35 +1,17 @@
-"""`gcsfuse stats DIR`."""
+"""`gcsfuse stats DIR`. Who may ask is in test_fstab.py, which can act as other users."""
 
 import os
 import pty
 import re
 import select
-import shutil
 import signal
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
-from harness.mount import CLOSED_PORT, Mount, default_binary
+from harness.mount import CLOSED_PORT, default_binary
 from support import KIB, opened
 
 pytestmark = pytest.mark.kinds("flat")
-
-OWNER, STRANGER = 60001, 60002
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
-
-
-@pytest.fixture
-def public():
-    """A directory that any user can reach, with the program and a mount point in it."""
-    path = Path(tempfile.mkdtemp(prefix="gcsfuse-stats-")).resolve()
-    path.chmod(0o755)
-    (path / "a mount").mkdir()
-    shutil.copy(default_binary(), path / "gcsfuse")
-    yield path
-    (path / "a mount").rmdir()
-    shutil.rmtree(path)
 
 
 def environment():
@@ -37,12 +19,9 @@ def environment():
     return {"GCE_METADATA_HOST": CLOSED_PORT, "STORAGE_EMULATOR_HOST": f"http://{CLOSED_PORT}"}
 
 
-def stats(path, binary=None, uid=None):
-    ids = {"user": uid, "group": uid, "extra_groups": []} if uid else {}
-    argv = [binary or default_binary(), "stats", path]
-    return subprocess.run(
-        argv, env=environment(), text=True, capture_output=True, timeout=10, **ids
-    )
+def stats(path):
+    argv = [default_binary(), "stats", path]
+    return subprocess.run(argv, env=environment(), text=True, capture_output=True, timeout=10)
 
 
 def test_it_prints_once_into_a_pipe_and_costs_no_request(emulator, bucket, mount):
@@ -102,25 +81,3 @@ def test_a_bucket_named_stats_still_mounts(emulator, mount):
     mounted = mount(source="stats")
     assert (mounted.path / "f").read_bytes() == b"data"
     assert stats(mounted.path).stdout.startswith("stats on ")
-
-
-class PrivateMount(Mount):
-    def _is_serving(self):
-        return self.is_mounted()
-
-
-@needs_root
-@pytest.mark.parametrize("flags", [[], ["-o", "allow_other"]], ids=["private", "allow_other"])
-def test_only_the_owner_and_root_may_ask(emulator, bucket, public, flags):
-    # The capabilities stand in for an installed fusermount3 and an open /dev/fuse.
-    capabilities = "+sys_admin,+dac_override"
-    as_owner = ["setpriv", f"--reuid={OWNER}", f"--regid={OWNER}", "--clear-groups"]
-    as_owner += [f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"]
-    as_owner += ["--securebits=+no_setuid_fixup"]
-    path = public / "a mount"
-    with PrivateMount(emulator.url, bucket.name, *flags, path=path, wrapper=as_owner):
-        root, owner, stranger = (stats(path, public / "gcsfuse", u) for u in (0, OWNER, STRANGER))
-    assert "Unsent" in root.stdout, root.stderr
-    assert "Unsent" in owner.stdout, owner.stderr
-    assert (stranger.returncode, stranger.stdout) == (1, "")
-    assert "only the user who mounted it and root" in stranger.stderr

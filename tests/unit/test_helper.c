@@ -1,7 +1,7 @@
 #include "cli/helper.h"
 #include "suite.h"
 
-/* The daemon's arguments after the timeout, or the error. */
+/* The daemon's arguments after those it always gets, or the error. */
 static char *translate(const char *arguments)
 {
     g_autofree char *line = g_strconcat("mount.gcsfuse ", arguments, NULL);
@@ -15,7 +15,8 @@ static char *translate(const char *arguments)
     g_auto(GStrv) command = call.command;
 
     ck_assert_str_eq(command[1], "--mount-timeout=30s");
-    return g_strjoinv(" ", command + 2);
+    ck_assert_str_eq(command[2], "--foreground=false");
+    return g_strjoinv(" ", command + 3);
 }
 
 static const char *const cases[][2] = {
