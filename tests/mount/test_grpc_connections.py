@@ -59,13 +59,16 @@ def test_a_bad_certificate(authority, trusting, bucket, mount, certificate, trus
 
 @pytest.mark.parametrize("exempt", [False, True], ids=["https_proxy", "no_proxy"])
 def test_a_proxy(authority, trusting, bucket, mount, exempt):
-    with Emulator([f"{bucket.name}:rapid"], tls=authority.issue()) as server:
+    # libcurl takes this name for loopback, but the rules for proxies do not.
+    host = "storage.localhost"
+    with Emulator([f"{bucket.name}:rapid"], tls=authority.issue(host)) as server:
+        endpoint = server.grpc_url.replace("127.0.0.1", host)
         with Relay(server.grpc_url, proxy=True) as proxy:
-            env = {"https_proxy": proxy.url, "no_proxy": "127.0.0.1" if exempt else ""}
-            mounted = mount(f"--grpc-endpoint={server.grpc_url}", env=trusting | env)
+            env = {"https_proxy": proxy.url, "no_proxy": host if exempt else ""}
+            mounted = mount(f"--grpc-endpoint={endpoint}", env=trusting | env)
             (mounted.path / "new").write_bytes(b"data")
             assert server.get(bucket.name, "new") == b"data"
-            assert set(proxy.tunnels) == (set() if exempt else {urlsplit(server.grpc_url).netloc})
+            assert set(proxy.tunnels) == (set() if exempt else {urlsplit(endpoint).netloc})
 
 
 def test_a_read_outlives_its_connections(bucket, mount, relay):
