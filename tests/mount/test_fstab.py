@@ -85,7 +85,7 @@ def test_the_sample_fstab_mounts_once_and_honours_noauto(system, bucket):
     text = (ROOT / "contrib/fstab").read_text().replace("my-bucket", bucket.name)
     lines = [" ".join(line.split()[:4]) for line in text.splitlines() if line[:1].isalpha()]
     script = """mkdir /mnt/data /mnt/models /mnt/mine; mount -a; mount -a
-                grep fuse.gcsfuse /proc/mounts | cut -d' ' -f2
+                grep ' /mnt/.* fuse.gcsfuse' /proc/mounts | cut -d' ' -f2
                 mount /mnt/models; ls /mnt/models; fails touch /mnt/models/new"""
     mounted, listed, refusal = system(script, *lines).splitlines()
     assert (mounted, listed) == ("/mnt/data", "m")
