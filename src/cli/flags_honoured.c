@@ -141,13 +141,11 @@ static const struct flag metadata[] = {
     {"strong-consistency-on-open", "file-system.strong-consistency-on-open", &flag_bool,
      FIELD(strong_consistency_on_open), "ask the bucket at every open"},
     {"kernel-list-cache-ttl-secs", "file-system.kernel-list-cache-ttl-secs", &flag_integer,
-     FIELD(kernel_list_ttl_secs), "time to reuse a listing", "0", SECS_FROM(-1),
-     .ignored = "every listing asks the bucket", .is_missed = true},
+     FIELD(kernel_list_ttl_secs), "time to reuse a listing", "0", SECS_FROM(-1)},
     {"experimental-metadata-prefetch-on-mount",
      "metadata-cache.experimental-metadata-prefetch-on-mount", &flag_choice,
      FIELD(metadata_prefetch), "list the tree at mount: sync or async", "disabled",
-     .value_name = "WHEN", CHOICES("disabled", "sync", "async"),
-     .ignored = "directories are listed when they are used", .is_missed = true},
+     .value_name = "WHEN", CHOICES("disabled", "sync", "async")},
     {0},
 };
 

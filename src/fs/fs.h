@@ -19,6 +19,7 @@ struct fs_config {
     bool finalize; /* an appendable object, when its last writer closes it */
     int64_t ttl;   /* these two may be FOREVER */
     int64_t negative_ttl;
+    int64_t list_ttl;   /* how long the kernel may reuse a listing; may be FOREVER */
     size_t cache_bytes; /* for names that neither the kernel nor an operation holds */
 
     uint64_t rename_limit; /* most objects in a directory that is renamed one by one */
@@ -123,10 +124,26 @@ TASK_FN int fs_setxattr(struct node *node, const char *name, GBytes *value, int 
 /* Directories */
 
 /* Takes an entry, or returns false to end the batch. `next` is the offset that follows it. The
- * node is lent, and is NULL for "." and "..". Must not yield. */
+ * node is lent, and is NULL if the kernel is to get only the name, type and number. Must not
+ * yield. */
 typedef bool emit_fn(void *arg, const char *name, const struct fs_entry *entry, uint64_t next);
 
-struct dir_handle *fs_opendir(struct node *dir);
+struct dir_handle *fs_opendir(struct node *dir, pid_t thread);
+
+enum list_caching {
+    LIST_UNCACHED,
+    LIST_CACHE_AFRESH,
+    LIST_CACHE_KEPT
+};
+
+/* What the kernel is to do with its copy of the listing, at an open that is happening now. */
+enum list_caching fs_list_caching(struct node *dir);
+
+/* Lists the tree into the metadata cache until that is full, passing over what cannot be listed.
+ * The second does it in the background. Neither is for a dynamic mount. */
+TASK_FN void fs_preload(struct fs *fs);
+void fs_start_preload(struct fs *fs);
+
 /* Emits entries from `offset` on; none means the end. Offset 0 lists the bucket afresh. */
 TASK_FN int fs_readdir(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg);
 /* Waits for the changes under way beneath `dir`. */

@@ -13,26 +13,35 @@ GPtrArray *listed_array_new(void)
     return g_ptr_array_new_with_free_func(listed_free);
 }
 
-static void add_entry(GPtrArray *entries, const char *name, size_t length, const char *suffix,
-                      enum node_kind kind, const struct object *object)
+static struct listed *listed_new(const char *name, size_t length, const char *suffix,
+                                 enum node_kind kind, const struct object *object, int64_t began)
 {
-    bool is_dots = length <= 2 && strspn(name, ".") >= length;
-
-    if (is_dots || length + strlen(suffix) > NAME_MAX)
-        return;
-
     struct listed *entry = g_malloc(sizeof *entry + length + strlen(suffix) + 1);
 
     entry->kind = kind;
     entry->object = object ? object_ref(object) : NULL;
+    entry->began = began;
     g_stpcpy(mempcpy(entry->name, name, length), suffix);
-    g_ptr_array_add(entries, entry);
+    return entry;
+}
+
+static void add_entry(GPtrArray *entries, struct listed *entry)
+{
+    size_t length = strlen(entry->name);
+    size_t dots = strspn(entry->name, ".");
+    bool is_dots =
+        dots <= 2 && (dots == length || g_str_equal(entry->name + dots, SHADOWED_SUFFIX));
+
+    if (is_dots || length > NAME_MAX)
+        listed_free(entry);
+    else
+        g_ptr_array_add(entries, entry);
 }
 
 void listed_add(GPtrArray *entries, const char *name, enum node_kind kind,
                 const struct object *object)
 {
-    add_entry(entries, name, strlen(name), "", kind, object);
+    add_entry(entries, listed_new(name, strlen(name), "", kind, object, NEVER_KNOWN));
 }
 
 /* Maps the full name of each directory that shows to its marker, or to NULL. */
@@ -63,22 +72,48 @@ static const char *frontier_of(const struct store_page *page)
 }
 
 static void add_file(struct listing *listing, const struct store_page *page, GHashTable *dirs,
-                     const struct object *object, GPtrArray *entries)
+                     const struct object *object, int64_t began, GPtrArray *entries)
 {
     g_autofree char *as_dir = g_strconcat(object->name, "/", NULL);
     const char *name = object->name + strlen(listing->prefix);
+    bool shadowed = g_hash_table_contains(dirs, as_dir);
+    struct listed *entry =
+        listed_new(name, strlen(name), shadowed ? SHADOWED_SUFFIX : "", NODE_FILE, object, began);
 
-    if (g_hash_table_contains(dirs, as_dir))
-        add_entry(entries, name, strlen(name), SHADOWED_SUFFIX, NODE_FILE, object);
-    else if (page->token && strcmp(as_dir, frontier_of(page)) > 0)
-        listing->undecided = g_slist_prepend(listing->undecided, object_ref(object));
+    if (!shadowed && page->token && strcmp(as_dir, frontier_of(page)) > 0)
+        listing->undecided = g_slist_prepend(listing->undecided, entry);
     else
-        listed_add(entries, name, NODE_FILE, object);
+        add_entry(entries, entry);
+}
+
+static void add_dirs(const struct listing *listing, GHashTable *dirs, GPtrArray *entries)
+{
+    GHashTableIter each;
+    void *path, *marker;
+
+    g_hash_table_iter_init(&each, dirs);
+    while (g_hash_table_iter_next(&each, &path, &marker)) {
+        const char *name = (char *)path + strlen(listing->prefix);
+
+        add_entry(entries,
+                  listed_new(name, strlen(name) - 1, "", NODE_DIR, marker, listing->began));
+    }
+}
+
+/* A shadowed file comes straight after its directory. */
+static int weight_of(char c)
+{
+    return c == '\0' ? 2 * '/' : c == SHADOWED_SUFFIX[0] ? 2 * '/' + 1 : 2 * (guchar)c;
 }
 
 static int compare_entries(const void *a, const void *b)
 {
-    return strcmp((*(struct listed *const *)a)->name, (*(struct listed *const *)b)->name);
+    const char *left = (*(struct listed *const *)a)->name;
+    const char *right = (*(struct listed *const *)b)->name;
+
+    for (; *left && *left == *right; left++)
+        right++;
+    return weight_of(*left) - weight_of(*right);
 }
 
 void listing_add_page(struct listing *listing, const struct store_page *page, GPtrArray *entries)
@@ -86,29 +121,36 @@ void listing_add_page(struct listing *listing, const struct store_page *page, GP
     g_autoptr(GHashTable) dirs = visible_dirs(listing, page);
     struct listing earlier = {.undecided = g_steal_pointer(&listing->undecided)};
     unsigned first = entries->len;
-    GHashTableIter each;
-    void *path, *marker;
 
-    for (GSList *link = earlier.undecided; link; link = link->next)
-        add_file(listing, page, dirs, link->data, entries);
+    for (GSList *link = earlier.undecided; link; link = link->next) {
+        const struct listed *file = link->data;
+
+        add_file(listing, page, dirs, file->object, file->began, entries);
+    }
     listing_clear(&earlier);
     for (unsigned i = 0; i < page->objects->len; i++) {
         const struct object *object = page->objects->pdata[i];
 
         if (!g_str_has_suffix(object->name, "/"))
-            add_file(listing, page, dirs, object, entries);
+            add_file(listing, page, dirs, object, listing->began, entries);
     }
-    g_hash_table_iter_init(&each, dirs);
-    while (g_hash_table_iter_next(&each, &path, &marker)) {
-        const char *name = (char *)path + strlen(listing->prefix);
-
-        add_entry(entries, name, strlen(name) - 1, "", NODE_DIR, marker);
-    }
+    add_dirs(listing, dirs, entries);
     if (entries->len > first)
         qsort(entries->pdata + first, entries->len - first, sizeof(void *), compare_entries);
 }
 
 void listing_clear(struct listing *listing)
 {
-    g_slist_free_full(g_steal_pointer(&listing->undecided), (GDestroyNotify)object_unref);
+    g_slist_free_full(g_steal_pointer(&listing->undecided), listed_free);
+}
+
+GPtrArray *listed_dirs(const struct store_page *page, const char *prefix, bool implicit_dirs)
+{
+    struct listing listing = {.prefix = prefix, .implicit_dirs = implicit_dirs};
+    g_autoptr(GHashTable) dirs = visible_dirs(&listing, page);
+    GPtrArray *entries = listed_array_new();
+
+    add_dirs(&listing, dirs, entries);
+    g_ptr_array_sort(entries, compare_entries);
+    return entries;
 }

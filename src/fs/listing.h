@@ -6,6 +6,7 @@
 struct listed {
     enum node_kind kind;   /* missing for a name that only this mount knows */
     struct object *object; /* NULL for a directory with no marker */
+    int64_t began;         /* when the request for its page did */
     char name[];
 };
 
@@ -17,11 +18,16 @@ void listed_add(GPtrArray *entries, const char *name, enum node_kind kind,
 struct listing {
     const char *prefix;
     bool implicit_dirs;
-    /* Files that a directory on a later page may yet shadow. Holds references to objects. */
+    int64_t began; /* of the page being added; the caller sets it */
+    /* struct listed *: files that a directory on a later page may yet shadow. */
     GSList *undecided;
 };
 
-/* Appends the names that `page` settles to `entries`, in order. Names that cannot be part of a
- * path are left out. */
+/* Appends the names that `page` settles to `entries`. Names that cannot be part of a path are
+ * left out. The order is that of the names with a "/" added, which does not depend on where pages
+ * end, so an offset means the same name in the next listing. */
 void listing_add_page(struct listing *listing, const struct store_page *page, GPtrArray *entries);
 void listing_clear(struct listing *listing);
+
+/* Only the directories among a page's names. */
+GPtrArray *listed_dirs(const struct store_page *page, const char *prefix, bool implicit_dirs);

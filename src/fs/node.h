@@ -24,6 +24,7 @@ struct directory {
     int64_t forgot_up_to; /* the latest `known_at` of any child that has left the cache */
     GHashTable *locals;   /* the set of children that are `local`; NULL if there are none */
     struct first_page *first_page;
+    int64_t kernel_listed_at; /* when the kernel was last told to drop its copy of the listing */
     bool emptied;  /* it has no marker, and we may have removed the last object that implied it */
     bool vanished; /* for now, it seems: jobs remove a directory and make it again */
     bool moving;   /* it is being renamed */
@@ -78,6 +79,8 @@ struct fs {
     GQueue file_handles;
     GQueue dir_handles;
     size_t paged_entries; /* that listings in progress may be holding */
+    GQueue walks;
+    size_t walk_stops; /* directories that they have found and not visited */
 };
 
 /* A mount that has shown it may write starts collecting what crashed ones left. Does not yield. */

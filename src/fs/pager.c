@@ -3,23 +3,47 @@
 #include <errno.h>
 
 #include "fs/growth.h"
+#include "fs/page.h"
+#include "fs/split_policy.h"
+#include "store/dirs.h"
 
 #define FULL_PAGE 1000
 #define SMALLEST_PAGE 32
-/* An entry in the page being read, and another in the page ahead. */
-#define BYTES_PER_ENTRY 1024
+#define BYTES_PER_ENTRY 512
+
+/* One request: a page of the names from `start` and before `end`. NULL leaves a side open. */
+struct slot {
+    struct pager *pager;
+    GList link;
+    char *start;
+    char *end;
+    char *token;
+    bool may_split;
+
+    enum {
+        SLOT_PLANNED,
+        SLOT_FETCHING,
+        SLOT_DONE
+    } state;
+    size_t entries; /* counted in the `paged_entries` of the fs */
+    int64_t began;
+    int result;
+    struct store_page page;
+};
 
 struct pager {
     struct node *dir;
     char *prefix;
     int64_t opened_at;
     int64_t began;
-    unsigned page_size; /* counted in the `paged_entries` of the fs */
-    char *token;        /* of the last page given; NULL before the first */
+    int64_t page_began;
 
-    struct task_group ahead;
-    bool fetching;
-    struct store_page next;
+    GQueue slots;       /* in the order of their names; together, all that is yet to be given */
+    struct slot *given; /* stands for the memory of the page being read */
+    size_t taken;
+    struct split_tally tally;
+    struct task_group fetches;
+    struct waitq arrived;
 };
 
 /* A request for the first page of a directory, which listings opened before it began may share. */
@@ -35,22 +59,51 @@ static void first_page_clear(void *first)
     store_page_clear(&((struct first_page *)first)->page);
 }
 
-static void set_page_size(struct pager *pager, unsigned size)
+static size_t entries_left(const struct fs *fs)
 {
-    pager->dir->fs->paged_entries -= pager->page_size;
-    pager->dir->fs->paged_entries += size;
-    pager->page_size = size;
+    size_t allowed = fs->config.cache_bytes / BYTES_PER_ENTRY;
+
+    return allowed - MIN(fs->paged_entries, allowed);
 }
 
-/* Pages shrink as directories are opened, so that any number of them stays within the limit. */
-static unsigned choose_page_size(struct pager *pager)
+size_t pager_spare_pages(const struct fs *fs)
 {
-    const struct fs *fs = pager->dir->fs;
-    size_t allowed = fs->config.cache_bytes / BYTES_PER_ENTRY;
-    size_t left = allowed - MIN(fs->paged_entries - pager->page_size, allowed);
+    size_t kept_for_readers = fs->config.cache_bytes / BYTES_PER_ENTRY / 2;
 
-    set_page_size(pager, CLAMP(left / 2, SMALLEST_PAGE, FULL_PAGE));
-    return pager->page_size;
+    return (MAX(entries_left(fs), kept_for_readers) - kept_for_readers) / FULL_PAGE;
+}
+
+static void set_entries(struct slot *slot, size_t entries)
+{
+    slot->pager->dir->fs->paged_entries -= slot->entries;
+    slot->pager->dir->fs->paged_entries += entries;
+    slot->entries = entries;
+}
+
+/* Adds a slot behind `after`, or the first if that is NULL. */
+static struct slot *plan(struct pager *pager, struct slot *after, const char *start,
+                         const char *end)
+{
+    struct slot *slot = g_new(struct slot, 1);
+
+    *slot = (struct slot){.pager = pager,
+                          .link.data = slot,
+                          .start = g_strdup(start),
+                          .end = g_strdup(end),
+                          .may_split = true};
+    g_queue_insert_after_link(&pager->slots, after ? &after->link : NULL, &slot->link);
+    pager->tally.requests++;
+    return slot;
+}
+
+static void slot_free(struct slot *slot)
+{
+    set_entries(slot, 0);
+    store_page_clear(&slot->page);
+    g_free(slot->start);
+    g_free(slot->end);
+    g_free(slot->token);
+    g_free(slot);
 }
 
 struct pager *pager_new(struct node *dir)
@@ -58,37 +111,46 @@ struct pager *pager_new(struct node *dir)
     struct pager *pager = g_new(struct pager, 1);
 
     *pager = (struct pager){.dir = dir, .prefix = node_path(dir, ""), .opened_at = node_clock()};
+    plan(pager, NULL, NULL, NULL);
     return pager;
 }
 
 void pager_free(struct pager *pager)
 {
-    task_group_cancel(&pager->ahead);
-    task_group_join(&pager->ahead);
-    set_page_size(pager, 0);
-    store_page_clear(&pager->next);
-    g_free(pager->token);
+    pager->taken = 0; /* closes the window, so that a page that arrives now starts no other */
+    task_group_cancel(&pager->fetches);
+    task_group_join(&pager->fetches);
+    while (pager->slots.head)
+        slot_free(g_queue_pop_head_link(&pager->slots)->data);
+    g_clear_pointer(&pager->given, slot_free);
     g_free(pager->prefix);
     g_free(pager);
 }
 
-static TASK_FN int list_page(struct pager *pager, struct store_page *page)
+static TASK_FN int list_page(const struct slot *slot, struct store_page *page)
 {
-    struct store_query query = {
-        .prefix = pager->prefix, .limit = choose_page_size(pager), .token = pager->token};
-    struct store *store = pager->dir->fs->store;
+    struct store_query query = {.prefix = slot->pager->prefix,
+                                .start = slot->start,
+                                .end = slot->end,
+                                .limit = slot->entries,
+                                .token = slot->token};
+    struct store *store = slot->pager->dir->fs->store;
     int result = store_list(store, &query, page);
 
-    if (result == 0 && (result = growth_size_page(store, page)) < 0) {
+    if (result < 0)
+        return result;
+    /* The server need not hold folders to the range. */
+    if (slot->start || slot->end)
+        page_clip(page, slot->start, slot->end);
+    result = growth_size_page(store, page);
+    if (result < 0)
         store_page_clear(page);
-        *page = (struct store_page){0};
-    }
     return result;
 }
 
-static TASK_FN int share_first_page(struct pager *pager, struct store_page *page, bool *shared)
+static TASK_FN int share_first_page(struct slot *slot, bool *shared)
 {
-    struct directory *dir = pager->dir->dir;
+    struct directory *dir = slot->pager->dir->dir;
     bool leads = !dir->first_page;
     struct first_page *first =
         leads ? g_rc_box_new0(struct first_page) : g_rc_box_acquire(dir->first_page);
@@ -97,73 +159,150 @@ static TASK_FN int share_first_page(struct pager *pager, struct store_page *page
     if (leads) {
         dir->first_page = first;
         first->began = node_clock();
-        result = list_page(pager, &first->page);
+        result = list_page(slot, &first->page);
         first->succeeded = result == 0;
         dir->first_page = NULL;
         waitq_wake_all(&first->done);
     } else {
         result = waitq_wait(&first->done, FOREVER);
     }
-    *shared = first->succeeded && first->began > pager->opened_at;
+    *shared = first->succeeded && first->began > slot->pager->opened_at;
     if (*shared) {
-        pager->began = first->began;
-        *page = (struct store_page){.objects = g_ptr_array_ref(first->page.objects),
-                                    .dirs = g_ptr_array_ref(first->page.dirs),
-                                    .token = g_strdup(first->page.token)};
+        slot->began = slot->pager->began = first->began;
+        slot->page = (struct store_page){.objects = g_ptr_array_ref(first->page.objects),
+                                         .dirs = g_ptr_array_ref(first->page.dirs),
+                                         .token = g_strdup(first->page.token)};
     }
     g_rc_box_release_full(first, first_page_clear);
     return *shared ? 0 : result;
 }
 
-static TASK_FN int fetch_page(struct pager *pager, struct store_page *page)
+static TASK_FN int fetch_page(struct slot *slot)
 {
     bool shared = false;
     int result = 0;
 
-    if (pager->token)
-        return list_page(pager, page);
+    slot->began = node_clock();
+    if (slot->pager->began)
+        return list_page(slot, &slot->page);
     while (result == 0 && !shared)
-        result = share_first_page(pager, page, &shared);
+        result = share_first_page(slot, &shared);
     return result;
 }
 
-static TASK_FN int fetch_ahead(void *arg)
+/* Replaces the token of a page with ranges. Returns false if the policy sees no gain in that. */
+static bool split_rest(struct slot *slot, bool ordered)
 {
-    struct pager *pager = arg;
-    struct store_page page;
-    int result = list_page(pager, &page);
+    struct pager *pager = slot->pager;
+    g_autoptr(GPtrArray) names = page_names(&slot->page);
+    g_autoptr(GPtrArray) cuts =
+        split_cuts(names, strlen(pager->prefix), slot->end, split_allowance(&pager->tally));
 
-    if (result == 0)
-        pager->next = page;
-    return result;
+    if (cuts->len == 0)
+        return false;
+
+    const char *resume = ordered ? names->pdata[names->len - 1] : slot->start;
+    struct slot *last = plan(pager, slot, resume, cuts->pdata[0]);
+
+    last->may_split = ordered;
+    page_clip(&slot->page, NULL, ordered ? last->start : "");
+    for (unsigned i = 0; i < cuts->len; i++)
+        last =
+            plan(pager, last, cuts->pdata[i], i + 1 < cuts->len ? cuts->pdata[i + 1] : slot->end);
+    return true;
 }
 
-static TASK_FN int take_page(struct pager *pager, struct store_page *page)
+/* Folders may come on later pages than the objects around them. Where there are folders, a range
+ * is therefore either followed to its last page or listed again from its start, in pieces. */
+static void plan_rest(struct slot *slot)
 {
-    if (!pager->fetching)
-        return fetch_page(pager, page);
+    struct pager *pager = slot->pager;
+    bool ordered = !store_has_folders(pager->dir->fs->store);
 
-    int result = task_group_join(&pager->ahead);
+    if (slot->may_split && pager_spare_pages(pager->dir->fs) > 1 && split_rest(slot, ordered))
+        return;
 
-    pager->ahead.error = 0;
-    pager->fetching = false;
-    *page = pager->next;
-    pager->next = (struct store_page){0};
-    return result;
+    struct slot *next = plan(pager, slot, slot->start, slot->end);
+
+    next->token = g_strdup(slot->page.token);
+    next->may_split = ordered;
+}
+
+static void fill_window(struct pager *pager);
+
+static TASK_FN int fetch(void *arg)
+{
+    struct slot *slot = arg;
+    struct pager *pager = slot->pager;
+
+    slot->result = fetch_page(slot);
+    slot->state = SLOT_DONE;
+    if (slot->result == 0) {
+        size_t length = page_length(&slot->page);
+
+        set_entries(slot, length);
+        pager->tally.entries += length;
+        pager->tally.fullest_page = MAX(pager->tally.fullest_page, length);
+        if (slot->page.token)
+            plan_rest(slot);
+        fill_window(pager);
+    }
+    waitq_wake_all(&pager->arrived);
+    return 0;
+}
+
+/* Pages shrink as directories are opened, so that any number of them stays within the limit. */
+static void start(struct slot *slot)
+{
+    if (slot->state != SLOT_PLANNED)
+        return;
+    set_entries(slot, CLAMP(entries_left(slot->pager->dir->fs) / 4, SMALLEST_PAGE, FULL_PAGE));
+    slot->state = SLOT_FETCHING;
+    task_group_spawn(&slot->pager->fetches, fetch, slot);
+}
+
+static void fill_window(struct pager *pager)
+{
+    unsigned window = split_window(pager->taken);
+
+    for (GList *link = pager->slots.head; link && window > 0; link = link->next, window--)
+        if (!link->prev || pager_spare_pages(pager->dir->fs) > 0)
+            start(link->data);
+}
+
+int pager_peek(struct pager *pager, const struct store_page **page)
+{
+    struct slot *slot = g_queue_peek_head(&pager->slots);
+
+    start(slot);
+    while (slot->state != SLOT_DONE)
+        if (waitq_wait(&pager->arrived, FOREVER) < 0)
+            return -ECANCELED;
+    if (slot->result < 0) {
+        set_entries(slot, 0);
+        slot->state = SLOT_PLANNED;
+    }
+    pager->page_began = slot->began;
+    *page = &slot->page;
+    return slot->result;
 }
 
 int pager_next(struct pager *pager, struct store_page *page)
 {
-    int result = take_page(pager, page);
+    const struct store_page *next;
+    int result = pager_peek(pager, &next);
 
-    if (result == 0 && !page->token)
-        set_page_size(pager, MIN(page->objects->len + page->dirs->len, pager->page_size));
-    if (result < 0 || !page->token)
+    if (result < 0)
         return result;
-    g_free(pager->token);
-    pager->token = g_strdup(page->token);
-    pager->fetching = true;
-    task_group_spawn(&pager->ahead, fetch_ahead, pager);
+    g_clear_pointer(&pager->given, slot_free);
+    pager->given = g_queue_pop_head_link(&pager->slots)->data;
+    *page = *next;
+    pager->given->page = (struct store_page){0};
+    /* The last page of a range is not the last of the listing. */
+    if (pager->slots.head && !page->token)
+        page->token = g_strdup("");
+    pager->taken++;
+    fill_window(pager);
     return 0;
 }
 
@@ -175,4 +314,9 @@ const char *pager_prefix(const struct pager *pager)
 int64_t pager_began(const struct pager *pager)
 {
     return pager->began;
+}
+
+int64_t pager_page_began(const struct pager *pager)
+{
+    return pager->page_began;
 }

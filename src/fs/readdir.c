@@ -5,15 +5,20 @@
 #include "fs/claim.h"
 #include "fs/listing.h"
 #include "fs/lookup.h"
-#include "fs/pager.h"
+#include "fs/walk.h"
 
 /* "." and ".." take the offsets before this one. */
 #define FIRST_NAME_OFFSET 2
+/* A node with its object, roughly. */
+#define BYTES_PER_NODE 512
 
 struct dir_handle {
     struct node *dir;
     GList link;
     struct task_mutex reading;
+    pid_t thread;
+    uint64_t walk;
+    bool walk_knows_page; /* the next page was fetched by the walk */
 
     struct pager *pager; /* NULL until the first read */
     struct listing listing;
@@ -24,12 +29,25 @@ struct dir_handle {
     bool skipped; /* some names were passed over, and so are not in the cache */
 };
 
-struct dir_handle *fs_opendir(struct node *dir)
+enum list_caching fs_list_caching(struct node *dir)
+{
+    int64_t ttl = dir->fs->config.list_ttl;
+
+    if (ttl == 0)
+        return LIST_UNCACHED;
+    if (ttl_left(dir->dir->kernel_listed_at, ttl) > 0)
+        return LIST_CACHE_KEPT;
+    dir->dir->kernel_listed_at = node_clock();
+    return LIST_CACHE_AFRESH;
+}
+
+struct dir_handle *fs_opendir(struct node *dir, pid_t thread)
 {
     struct dir_handle *handle = g_new(struct dir_handle, 1);
 
     *handle = (struct dir_handle){.dir = node_ref(dir),
                                   .link.data = handle,
+                                  .thread = thread,
                                   .window = listed_array_new(),
                                   .local_names =
                                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
@@ -69,12 +87,16 @@ static void add_local_names(struct dir_handle *handle)
     }
 }
 
-static TASK_FN int start_listing(struct dir_handle *handle)
+static TASK_FN int start_listing(struct dir_handle *handle, struct walk_visit visit)
 {
     stop_listing(handle);
+    if (visit.ahead && !walk_listing_holds(handle->dir, visit.ahead))
+        g_clear_pointer(&visit.ahead, pager_free);
     if (!node_is_linked(handle->dir))
         return -ENOENT;
-    handle->pager = pager_new(handle->dir);
+    handle->walk = visit.walk;
+    handle->walk_knows_page = visit.ahead != NULL;
+    handle->pager = visit.ahead ?: pager_new(handle->dir);
     handle->listing = (struct listing){.prefix = pager_prefix(handle->pager),
                                        .implicit_dirs = fs_shows_unmarked_dirs(handle->dir->fs)};
     handle->all_fetched = false;
@@ -106,6 +128,10 @@ static TASK_FN int reach(struct dir_handle *handle, uint64_t offset)
             return result;
         handle->skipped |= offset > window_end(handle);
         drop_window(handle);
+        handle->listing.began = pager_page_began(handle->pager);
+        if (!handle->walk_knows_page)
+            walk_offer(handle->walk, handle->dir, &page, handle->listing.began);
+        handle->walk_knows_page = false;
         listing_add_page(&handle->listing, &page, handle->window);
         handle->all_fetched = !page.token;
         store_page_clear(&page);
@@ -141,8 +167,7 @@ static struct node *node_for(const struct dir_handle *handle, const struct liste
         return NULL;
 
     AUTO(node)
-    node = node_learn(handle->dir, listed->name, listed->kind, listed->object,
-                      pager_began(handle->pager));
+    node = node_learn(handle->dir, listed->name, listed->kind, listed->object, listed->began);
 
     return g_hash_table_contains(handle->local_names, listed->name) ? NULL : node_ref(node);
 }
@@ -154,6 +179,20 @@ static bool was_renamed(const struct dir_handle *handle)
     return !node_is_linked(handle->dir) || !g_str_equal(prefix, pager_prefix(handle->pager));
 }
 
+/* The kernel keeps each node that it is given, so past the metadata share it gets bare names, and
+ * the cache answers its lookups. What it may already hold under the name is always renewed. */
+static bool goes_bare(const struct dir_handle *handle, const struct listed *listed)
+{
+    const struct fs *fs = handle->dir->fs;
+
+    if (fs->held.length <= fs->config.cache_bytes / BYTES_PER_NODE)
+        return false;
+
+    const struct node *known = g_hash_table_lookup(handle->dir->dir->children, listed->name);
+
+    return !known || (known->refs == 0 && node_exists(known));
+}
+
 /* Returns whether the window ran out with nothing to emit. */
 static bool emit_window(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg)
 {
@@ -161,12 +200,17 @@ static bool emit_window(struct dir_handle *handle, uint64_t offset, emit_fn *emi
 
     for (; offset < window_end(handle); offset++) {
         const struct listed *listed = handle->window->pdata[offset - handle->window_offset];
+        bool bare = goes_bare(handle, listed);
         AUTO(node) node = node_for(handle, listed);
         struct fs_entry entry = node && node_exists(node) ? node_entry(node) : (struct fs_entry){0};
 
-        if (entry.node && !emit(arg, listed->name, &entry, offset + 1))
+        if (!entry.node)
+            continue;
+        if (bare)
+            entry.node = NULL;
+        if (!emit(arg, listed->name, &entry, offset + 1))
             return false;
-        nothing_emitted &= !entry.node;
+        nothing_emitted = false;
     }
     note_complete(handle);
     if (handle->all_fetched && nothing_emitted)
@@ -177,12 +221,15 @@ static bool emit_window(struct dir_handle *handle, uint64_t offset, emit_fn *emi
 static TASK_FN int read_locked(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg)
 {
     uint64_t wanted = MAX(offset, FIRST_NAME_OFFSET);
+    bool afresh = offset == 0 || !handle->pager || wanted < handle->window_offset;
+    struct walk_visit visit =
+        afresh ? walk_visit(handle->dir, handle->thread) : (struct walk_visit){0};
     int result = 0;
     CLAIM(claim);
 
     claim_paths(&claim, handle->dir, NULL);
-    if (offset == 0 || !handle->pager || wanted < handle->window_offset || was_renamed(handle))
-        result = start_listing(handle);
+    if (afresh || was_renamed(handle))
+        result = start_listing(handle, visit);
     if (result == 0)
         result = reach(handle, wanted);
     if (result < 0 || !emit_dots(handle, offset, emit, arg))

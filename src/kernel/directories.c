@@ -3,7 +3,12 @@
 
 static TASK_FN void on_opendir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
-    info->fh = (uint64_t)fs_opendir(node_of(req, ino));
+    struct node *dir = node_of(req, ino);
+    enum list_caching caching = fs_list_caching(dir);
+
+    info->fh = (uint64_t)fs_opendir(dir, caller_of(req).thread);
+    info->cache_readdir = caching != LIST_UNCACHED;
+    info->keep_cache = caching == LIST_CACHE_KEPT;
     if (fuse_reply_open(req, info) != 0)
         fs_releasedir(dir_of(info));
 }

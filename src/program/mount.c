@@ -76,6 +76,16 @@ static TASK_FN bool verify_bucket(const struct mount *mount, struct supervisor *
            await_bucket(mount->stores->pdata[0], mount->options, supervisor, error);
 }
 
+static TASK_FN bool mount_prepared(const struct mount *mount, struct session *session,
+                                   GError **error)
+{
+    if (mount->options->metadata_prefetch == METADATA_PREFETCH_SYNC)
+        fs_preload(mount->fs);
+    if (mount->options->metadata_prefetch == METADATA_PREFETCH_ASYNC)
+        fs_start_preload(mount->fs);
+    return session_mount(session, error);
+}
+
 static TASK_FN bool serve(const struct mount *mount, GError **error)
 {
     const struct options *options = mount->options;
@@ -95,7 +105,7 @@ static TASK_FN bool serve(const struct mount *mount, GError **error)
 
     struct supervisor *supervisor = supervisor_new(options->foreground);
 
-    if (verify_bucket(mount, supervisor, error) && session_mount(session, error)) {
+    if (verify_bucket(mount, supervisor, error) && mount_prepared(mount, session, error)) {
         daemon_report_ready();
         supervisor_report_ready(supervisor);
         succeeded = session_serve(session);

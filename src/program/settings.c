@@ -153,6 +153,7 @@ struct fs_config fs_config_of(const struct options *options, const struct budget
         .finalize = options->finalize_for_rapid,
         .ttl = duration_of(options->metadata_ttl_secs),
         .negative_ttl = duration_of(options->negative_ttl_secs),
+        .list_ttl = duration_of(options->kernel_list_ttl_secs),
         .cache_bytes = budget->metadata_bytes,
         .rename_limit = at_most(UINT64_MAX, options->ceilings.rename_dir_objects),
         .old_symlinks = !options->standard_symlinks,

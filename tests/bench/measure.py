@@ -37,7 +37,9 @@ def fill_bucket(emulator: Emulator, workload: Workload) -> None:
     emulator.reset()
     emulator.create_bucket(BUCKET, kind=workload.kind)
     for seed, (name, size) in enumerate(workload.objects.items()):
-        emulator.put_generated(BUCKET, name, size, seed=seed)
+        if size:
+            emulator.put_generated(BUCKET, name, size, seed=seed)
+    emulator.put_many(BUCKET, {name: b"" for name, size in workload.objects.items() if not size})
     emulator.configure(model=workload.model)
 
 

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from functools import partial
 
-from bench import patterns
+from bench import listings, patterns
 from bench.patterns import KIB, MIB
 
 RAPID_READ_SECONDS = 0.0013
@@ -56,6 +56,7 @@ def all_workloads(shrink: int = 1) -> list[Workload]:
         *read_workloads(shrink),
         *write_workloads(shrink),
         *name_workloads(),
+        *listing_workloads(),
         *rapid_workloads(shrink),
     ]
 
@@ -153,6 +154,14 @@ def name_workloads() -> list[Workload]:
         ),
         Workload("rename-dir", tree, "mv d e", work=0, speedup=8, leaves=small_files("e", 200)),
         Workload("remove", tree, "rm -r d; sync .", work=0, speedup=1, leaves={}),
+    ]
+
+
+def listing_workloads() -> list[Workload]:
+    big = listings.big_directory(50_000)
+    return [
+        Workload("list", big, "ls -l d | grep -c ^-", work=len(big), speedup=4),
+        Workload("walk", listings.tree(6), "find . -type f | wc -l", work=3000, speedup=10),
     ]
 
 

@@ -57,7 +57,9 @@ static const struct {
     {"d/. d/.. d/... +d/../ +d/./ +d//", true, "..."},
     {"d/a +d/a/", true, "a/ a" SHADOWED_SUFFIX},
     {"d/a +d/a/", false, "a"},
-    {"d/a|d/a.txt||+d/a/", true, "a/ a" SHADOWED_SUFFIX " a.txt"},
+    {"d/a|d/a.txt||+d/a/", true, "a.txt a/ a" SHADOWED_SUFFIX},
+    {"d/a d/a.b d/a.c d/b", true, "a.b a.c a b"},
+    {"d/a d/a.b d/a.c|d/b", true, "a.b a.c a b"},
     {"d/a|d/b", true, "a b"},
     {"|d/a||", true, "a"},
 };

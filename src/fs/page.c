@@ -1,0 +1,42 @@
+#include "fs/page.h"
+
+size_t page_length(const struct store_page *page)
+{
+    return page->objects->len + page->dirs->len;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+GPtrArray *page_names(const struct store_page *page)
+{
+    GPtrArray *names = g_ptr_array_sized_new(page_length(page));
+
+    for (unsigned i = 0; i < page->objects->len; i++)
+        g_ptr_array_add(names, (char *)((struct object *)page->objects->pdata[i])->name);
+    g_ptr_array_extend(names, page->dirs, NULL, NULL);
+    g_ptr_array_sort(names, compare_names);
+    return names;
+}
+
+static bool is_between(const char *name, const char *start, const char *end)
+{
+    return (!start || strcmp(name, start) >= 0) && (!end || strcmp(name, end) < 0);
+}
+
+void page_clip(struct store_page *page, const char *start, const char *end)
+{
+    g_autoptr(GPtrArray) objects = page->objects;
+    g_autoptr(GPtrArray) dirs = page->dirs;
+
+    page->objects = g_ptr_array_new_full(objects->len, (GDestroyNotify)object_unref);
+    page->dirs = g_ptr_array_new_full(dirs->len, g_free);
+    for (unsigned i = 0; i < objects->len; i++)
+        if (is_between(((struct object *)objects->pdata[i])->name, start, end))
+            g_ptr_array_add(page->objects, object_ref(objects->pdata[i]));
+    for (unsigned i = 0; i < dirs->len; i++)
+        if (is_between(dirs->pdata[i], start, end))
+            g_ptr_array_add(page->dirs, g_strdup(dirs->pdata[i]));
+}
