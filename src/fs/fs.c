@@ -3,6 +3,7 @@
 #include "base/timestamp.h"
 #include "fs/commit.h"
 #include "fs/hub.h"
+#include "fs/next_files.h"
 #include "store/dirs.h"
 
 #define COLLECTION_INTERVAL (MINUTE * 60 * 24)
@@ -74,6 +75,7 @@ void fs_free(struct fs *fs)
     fs_cancel_chores(fs);
     task_group_join(&fs->chores);
     g_clear_pointer(&fs->hub, hub_free);
+    next_files_free(fs->next_files);
     node_free_all(fs);
     g_free(fs);
 }

@@ -19,8 +19,9 @@ struct fs_config {
     bool finalize; /* an appendable object, when its last writer closes it */
     int64_t ttl;   /* these two may be FOREVER */
     int64_t negative_ttl;
-    int64_t list_ttl;   /* how long the kernel may reuse a listing; may be FOREVER */
-    size_t cache_bytes; /* for names that neither the kernel nor an operation holds */
+    int64_t list_ttl;              /* how long the kernel may reuse a listing; may be FOREVER */
+    size_t cache_bytes;            /* for names that neither the kernel nor an operation holds */
+    struct read_ahead *read_ahead; /* fetches the files that are expected to be read next */
 
     uint64_t rename_limit; /* most objects in a directory that is renamed one by one */
     bool old_symlinks;     /* write the target in the metadata alone */

@@ -7,6 +7,7 @@
 #include "fs/commit.h"
 #include "fs/file.h"
 #include "fs/growth.h"
+#include "fs/next_files.h"
 #include "store/append.h"
 
 /* The kernel splits a longer copy into steps of nearly 4 GiB. */
@@ -29,6 +30,8 @@ int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *del
     struct node *node = in_use->node;
     int result = offset >= file_size(node) ? growth_follow(node) : 0;
 
+    if (offset == 0)
+        next_files_note_read(node);
     if (result == 0)
         result = draft_read(node->file->draft, offset, size, deliver, arg);
     if (result == -ESTALE)

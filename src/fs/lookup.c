@@ -7,6 +7,7 @@
 #include "fs/claim.h"
 #include "fs/growth.h"
 #include "fs/hub.h"
+#include "fs/lookup_batch.h"
 
 struct probe {
     struct store *store;
@@ -63,11 +64,10 @@ static TASK_FN int ask_bucket(struct node *dir, const char *name, struct node **
     return 0;
 }
 
-/* Whether a recent, whole listing left out the name whose node, if any, is `known`. */
-static bool listing_rules_out(const struct node *dir, const struct node *known)
+/* Whether the listing begun at `listed_at`, which would have shown the name whose node, if any, is
+ * `known`, is recent and left it out. */
+static bool listing_rules_out(const struct node *dir, const struct node *known, int64_t listed_at)
 {
-    int64_t listed_at = dir->dir->listed_at;
-
     return (!known || known->known_at < listed_at) && listed_at > dir->dir->forgot_at &&
            ttl_left(listed_at, dir->fs->config.negative_ttl) > 0;
 }
@@ -94,6 +94,7 @@ bool is_scratch(const struct node *dir, const char *name)
 int lookup_node(struct node *dir, const char *name, struct node **node)
 {
     int64_t arrived = node_clock();
+    bool batched = false;
     CLAIM(claim);
 
     if (strlen(name) > NAME_MAX)
@@ -105,21 +106,28 @@ int lookup_node(struct node *dir, const char *name, struct node **node)
     claim_paths(&claim, dir, NULL);
     while (node_is_linked(dir)) {
         AUTO(node) known = node_child(dir, name);
+        int64_t listed_at = MAX(dir->dir->listed_at, lookup_batch_covered_at(dir, name));
 
         if (known && (known->known_at > arrived || node_ttl(known) > 0)) {
             metrics.lookups[known->known_at <= arrived]++;
+            lookup_batch_note_hit(dir, known->known_at);
             *node = node_ref(known);
             return 0;
         }
-        if (listing_rules_out(dir, known)) {
-            metrics.lookups[true]++;
-            *node = node_learn(dir, name, NODE_MISSING, NULL, dir->dir->listed_at);
+        if (listing_rules_out(dir, known, listed_at)) {
+            metrics.lookups[listed_at <= arrived]++;
+            lookup_batch_note_hit(dir, listed_at);
+            *node = node_learn(dir, name, NODE_MISSING, NULL, listed_at);
             return 0;
         }
-        if (!known || !known->asking)
+        if (known && known->asking) {
+            if (waitq_wait(&dir->fs->news, FOREVER) < 0)
+                return -ECANCELED;
+        } else if (!batched && lookup_batch_try(dir, name)) {
+            batched = true;
+        } else {
             return ask_for_everyone(dir, name, known, node);
-        if (waitq_wait(&dir->fs->news, FOREVER) < 0)
-            return -ECANCELED;
+        }
     }
     return -ESTALE;
 }

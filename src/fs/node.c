@@ -2,6 +2,7 @@
 
 #include "base/metrics.h"
 #include "base/timestamp.h"
+#include "fs/lookup_batch.h"
 #include "store/dirs.h"
 #include "store/object_size.h"
 
@@ -54,6 +55,7 @@ static void node_free(struct node *node)
     if (node->kind == NODE_DIR) {
         g_hash_table_unref(node->dir->children);
         g_clear_pointer(&node->dir->locals, g_hash_table_unref);
+        lookup_batch_free(node->dir->batch);
         g_free(node->dir);
     }
     g_clear_pointer(&node->unsaved, g_hash_table_unref);

@@ -24,7 +24,8 @@ struct directory {
     int64_t forgot_up_to; /* the latest `known_at` of any child that has left the cache */
     GHashTable *locals;   /* the set of children that are `local`; NULL if there are none */
     struct first_page *first_page;
-    int64_t kernel_listed_at; /* when the kernel was last told to drop its copy of the listing */
+    int64_t kernel_listed_at;   /* when the kernel was last told to drop its copy of the listing */
+    struct lookup_batch *batch; /* NULL until a lookup is cold */
     bool emptied;  /* it has no marker, and we may have removed the last object that implied it */
     bool vanished; /* for now, it seems: jobs remove a directory and make it again */
     bool moving;   /* it is being renamed */
@@ -75,6 +76,9 @@ struct fs {
     unsigned losses;   /* commits that failed with nobody to tell */
     struct task_group chores;
     bool collecting;
+
+    struct next_files *next_files; /* NULL until a file is read */
+    unsigned lookup_pages;         /* being listed in place of lookups */
 
     GQueue file_handles;
     GQueue dir_handles;

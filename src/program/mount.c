@@ -63,6 +63,7 @@ static struct fs *new_fs(struct mount *mount)
 {
     struct fs_config config = fs_config_of(mount->options, &mount->budget);
 
+    config.read_ahead = mount->read_ahead;
     if (!mount->options->bucket)
         return fs_new_dynamic(&config, mount->staging, open_on_demand, mount);
     keep_store(mount, new_store(mount, mount->options->bucket), mount->options->bucket);

@@ -20,6 +20,7 @@ struct prefetcher {
     enum mode mode;
     struct policy *policy; /* NULL until needed */
     struct checksum *checksum;
+    bool had_head_start; /* its pieces are read-ahead, and so are counted and let go as used */
     bool corrupt;
     bool failing; /* the latest read failed, so read-ahead would too */
 };
@@ -37,7 +38,7 @@ struct prefetcher *prefetcher_new(struct read_ahead *shared, struct store *store
     };
     if (*object_read_notes(object))
         checksum_restore(prefetcher->checksum, *object_read_notes(object));
-    read_ahead_open(shared, &prefetcher->account, store, object);
+    prefetcher->had_head_start = read_ahead_open(shared, &prefetcher->account, store, object);
     return prefetcher;
 }
 
@@ -164,6 +165,7 @@ int prefetcher_read(struct prefetcher *prefetcher, uint64_t offset, size_t size,
         if (prefetcher->mode == SMALL_UNREAD)
             prefetcher->mode = SMALL_HELD;
     }
-    claim_release(&claim, result == 0 && prefetcher->mode == STREAMING);
+    claim_release(&claim,
+                  result == 0 && (prefetcher->mode == STREAMING || prefetcher->had_head_start));
     return result;
 }

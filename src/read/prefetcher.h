@@ -5,6 +5,7 @@
 #include "store/store.h"
 
 #define PREFETCHER_MAX_READ (1 * MIB)
+#define HEAD_START_LIFETIME (10 * SECOND)
 
 /* What the prefetchers of a process share: read-ahead's part of the pool and of the connections. */
 struct read_ahead;
@@ -22,6 +23,12 @@ void read_ahead_limit(struct read_ahead *shared, size_t bytes);
 /* For the pool's evictor: gives back up to `missing` blocks that readers are least likely to want,
  * and returns how many. */
 size_t read_ahead_evict(struct read_ahead *shared, enum pool_use use, size_t missing);
+
+/* Fetches a small object, or the start of a large one, for the next prefetcher of that generation
+ * to take over. It is dropped HEAD_START_LIFETIME after the last such call. False if read-ahead has
+ * no room for it. */
+bool read_ahead_start_file(struct read_ahead *shared, struct store *store,
+                           const struct object *object);
 
 struct prefetcher;
 

@@ -1,7 +1,10 @@
 #include "read/read_ahead.h"
 
+#include "read/head_start.h"
+
 struct read_ahead {
     struct fetcher fetcher;
+    struct head_starts *head_starts;
     unsigned connections;
     size_t capacity; /* in bytes */
     /* struct account, the least recently read first. */
@@ -15,6 +18,7 @@ struct read_ahead *read_ahead_new(struct pool *pool, unsigned connections)
     struct read_ahead *shared = g_new0(struct read_ahead, 1);
 
     shared->fetcher.pool = pool;
+    shared->head_starts = head_starts_new(&shared->fetcher);
     shared->capacity = pool_capacity(pool, POOL_AHEAD);
     /* The rest are kept for blocked readers and for metadata. */
     shared->connections = connections * 3 / 4;
@@ -35,6 +39,7 @@ void read_ahead_use_cache(struct read_ahead *shared, struct cache *cache)
 void read_ahead_free(struct read_ahead *shared)
 {
     g_assert(g_queue_is_empty(&shared->active) && g_queue_is_empty(&shared->idle));
+    head_starts_free(shared->head_starts);
     task_group_join(&shared->fetcher.tasks);
     g_free(shared);
 }
@@ -51,13 +56,25 @@ static void move(struct read_ahead *shared, struct account *account, GQueue *que
     account->queue = queue;
 }
 
-void read_ahead_open(struct read_ahead *shared, struct account *account, struct store *store,
+bool read_ahead_start_file(struct read_ahead *shared, struct store *store,
+                           const struct object *object)
+{
+    /* Together they count as one more stream, and leave room for one that has yet to begin. */
+    size_t share = pool_capacity(shared->fetcher.pool, POOL_AHEAD) / (MAX(shared->shares, 1) + 1);
+
+    return head_starts_add(shared->head_starts, store, object, share);
+}
+
+bool read_ahead_open(struct read_ahead *shared, struct account *account, struct store *store,
                      const struct object *object)
 {
+    struct buffers *started = head_starts_take(shared->head_starts, store, object);
+
     *account = (struct account){
-        .buffers = buffers_new(&shared->fetcher, store, object),
+        .buffers = started ?: buffers_new(&shared->fetcher, store, object),
         .link.data = account,
     };
+    return started != NULL;
 }
 
 void read_ahead_close(struct read_ahead *shared, struct account *account)
@@ -123,7 +140,8 @@ size_t read_ahead_evict(struct read_ahead *shared, enum pool_use use, size_t mis
 
     find_idle(shared, g_get_monotonic_time());
     /* One file's read-ahead is worth no more than another's that is still being read. */
-    if (!evict_idle(shared, target) && use != POOL_AHEAD)
+    if (!evict_idle(shared, target) && use != POOL_AHEAD &&
+        !head_starts_evict(shared->head_starts, target))
         evict_active(shared, target);
     return (used - pool_used(shared->fetcher.pool)) / POOL_BLOCK;
 }

@@ -14,8 +14,9 @@ struct account {
     GList link;
 };
 
-/* Gives `account` empty buffers for `object`, and takes them away. */
-void read_ahead_open(struct read_ahead *shared, struct account *account, struct store *store,
+/* Gives `account` buffers for `object`, and takes them away. They are empty, unless the file had a
+ * head start: then the result is true. */
+bool read_ahead_open(struct read_ahead *shared, struct account *account, struct store *store,
                      const struct object *object);
 void read_ahead_close(struct read_ahead *shared, struct account *account);
 

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from functools import partial
 
-from bench import listings, patterns
+from bench import listings, patterns, small_reads
 from bench.patterns import KIB, MIB
 
 RAPID_READ_SECONDS = 0.0013
@@ -54,6 +54,7 @@ def all_workloads(shrink: int = 1) -> list[Workload]:
     """The workloads, with every object `shrink` times smaller."""
     return [
         *read_workloads(shrink),
+        small_read_workload(shrink),
         *write_workloads(shrink),
         *name_workloads(),
         *listing_workloads(),
@@ -111,6 +112,11 @@ def read_workloads(shrink: int) -> list[Workload]:
             flags=("--memory-limit=44",),
         ),
     ]
+
+
+def small_read_workload(shrink: int, count: int = 300) -> Workload:
+    files = small_reads.directory(count, 128 * KIB // shrink)
+    return Workload("small-read", files, small_reads.SCRIPT, work=sum(files.values()), speedup=8)
 
 
 def write_workloads(shrink: int) -> list[Workload]:

@@ -1,0 +1,159 @@
+#include "read/head_start.h"
+
+#include "read/prefetcher.h"
+
+/* Of a file that is too large for one request. */
+#define LARGE_FILE_START (1 * MIB)
+
+/* One that is evicted stays on the books, so that it is not fetched over and over. */
+struct head_start {
+    struct store *store;
+    struct object *object;
+    struct buffers *buffers;
+    int64_t wanted_at;
+    GList link;
+};
+
+struct head_starts {
+    struct fetcher *fetcher;
+    GHashTable *set;
+    GQueue queue; /* by `wanted_at` */
+    size_t bytes;
+    struct task_group expiry;
+    bool expiring;
+};
+
+static guint hash(const void *start)
+{
+    return g_str_hash(((const struct head_start *)start)->object->name);
+}
+
+static gboolean is_same(const void *a, const void *b)
+{
+    const struct head_start *left = a;
+    const struct head_start *right = b;
+
+    return left->store == right->store && left->object->generation == right->object->generation &&
+           left->object->size == right->object->size &&
+           g_str_equal(left->object->name, right->object->name);
+}
+
+static struct head_start *find(const struct head_starts *starts, struct store *store,
+                               const struct object *object)
+{
+    struct head_start key = {.store = store, .object = (struct object *)object};
+
+    return g_hash_table_lookup(starts->set, &key);
+}
+
+static struct extent extent_to_fetch(const struct object *object)
+{
+    return (struct extent){0, object->size <= BUFFERS_MAX_DEMAND ? object->size : LARGE_FILE_START};
+}
+
+static size_t bytes_for(const struct object *object)
+{
+    return pool_blocks_for(extent_to_fetch(object).end) * POOL_BLOCK;
+}
+
+/* Frees all of it but its buffers. */
+static struct buffers *dissolve(struct head_starts *starts, struct head_start *start)
+{
+    struct buffers *buffers = start->buffers;
+
+    g_hash_table_remove(starts->set, start);
+    g_queue_unlink(&starts->queue, &start->link);
+    starts->bytes -= bytes_for(start->object);
+    object_unref(start->object);
+    g_free(start);
+    return buffers;
+}
+
+/* Runs for as long as there are any. Once cancelled, it drops them all. */
+static TASK_FN int expire(void *arg)
+{
+    struct head_starts *starts = arg;
+    struct head_start *oldest;
+
+    while ((oldest = g_queue_peek_head(&starts->queue))) {
+        int64_t left = oldest->wanted_at + HEAD_START_LIFETIME - g_get_monotonic_time();
+
+        if (left > 0 && !task_cancelled())
+            task_sleep(left);
+        else
+            buffers_free(dissolve(starts, oldest));
+    }
+    starts->expiring = false;
+    return 0;
+}
+
+struct head_starts *head_starts_new(struct fetcher *fetcher)
+{
+    struct head_starts *starts = g_new(struct head_starts, 1);
+
+    *starts = (struct head_starts){.fetcher = fetcher, .set = g_hash_table_new(hash, is_same)};
+    return starts;
+}
+
+void head_starts_free(struct head_starts *starts)
+{
+    task_group_cancel(&starts->expiry);
+    task_group_join(&starts->expiry);
+    g_hash_table_unref(starts->set);
+    g_free(starts);
+}
+
+/* NULL if read-ahead is out of memory or connections. */
+static struct head_start *begin(struct head_starts *starts, struct store *store,
+                                const struct object *object)
+{
+    struct buffers *buffers = buffers_new(starts->fetcher, store, object);
+
+    if (!buffers_fetch_ahead(buffers, extent_to_fetch(object))) {
+        buffers_free(buffers);
+        return NULL;
+    }
+
+    struct head_start *start = g_new(struct head_start, 1);
+
+    *start = (struct head_start){
+        .store = store, .object = object_ref(object), .buffers = buffers, .link.data = start};
+    g_hash_table_add(starts->set, start);
+    starts->bytes += bytes_for(object);
+    return start;
+}
+
+bool head_starts_add(struct head_starts *starts, struct store *store, const struct object *object,
+                     size_t share)
+{
+    struct head_start *start = find(starts, store, object);
+
+    if (start)
+        g_queue_unlink(&starts->queue, &start->link);
+    else if (starts->bytes + bytes_for(object) <= share)
+        start = begin(starts, store, object);
+    if (!start)
+        return false;
+    start->wanted_at = g_get_monotonic_time();
+    g_queue_push_tail_link(&starts->queue, &start->link);
+    if (!starts->expiring)
+        task_group_spawn(&starts->expiry, expire, starts);
+    starts->expiring = true;
+    return true;
+}
+
+struct buffers *head_starts_take(struct head_starts *starts, struct store *store,
+                                 const struct object *object)
+{
+    struct head_start *start = find(starts, store, object);
+
+    return start ? dissolve(starts, start) : NULL;
+}
+
+bool head_starts_evict(struct head_starts *starts, size_t target)
+{
+    for (GList *link = starts->queue.tail; link; link = link->prev)
+        if (buffers_evict(((struct head_start *)link->data)->buffers, target))
+            return true;
+    return false;
+}
