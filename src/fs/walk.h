@@ -19,4 +19,4 @@ TASK_FN struct walk_visit walk_visit(struct node *dir, pid_t thread);
 bool walk_listing_holds(const struct node *dir, const struct pager *ahead);
 
 /* Tells a walk, if it has not ended, of the directories on a page of `dir`. */
-void walk_offer(uint64_t walk, struct node *dir, const struct store_page *page, int64_t began);
+void walk_offer(uint64_t id, struct node *dir, const struct store_page *page, int64_t began);
