@@ -22,6 +22,7 @@ struct grpc_channel {
     struct grpc_config config;
     struct link_target target;
     struct grpc_credit credit;
+    unsigned file_senders; /* streams that are sending from a file */
     GQueue connections;
     struct task_group tasks;
     uint8_t input[GRPC_BATCH]; /* for whichever connection is running */

@@ -3,8 +3,10 @@
 
 #include "net/grpc_state.h"
 
-/* How much of a file is read at a time. */
-#define FILE_PIECE (256 * KIB)
+/* How much of a file is read at a time: a share of the total, within these bounds. */
+#define FILE_PIECES_TOTAL MIB
+#define SMALLEST_FILE_PIECE (16 * KIB)
+#define LARGEST_FILE_PIECE (256 * KIB)
 
 static const char *objection(const struct grpc_channel *channel, const char *const *headers)
 {
@@ -208,26 +210,39 @@ static int read_piece(void *arg)
     return chunk_read(piece->file, piece->start, piece->buffer, piece->length);
 }
 
+/* Sends `batch` and then `piece`, for which it finds the buffer. */
+static TASK_FN int send_piece(struct grpc_stream *stream, GArray *batch, struct file_piece piece,
+                              int64_t timeout)
+{
+    g_autofree void *buffer = piece.buffer = g_malloc(piece.length);
+    struct chunk in_memory = {.data = buffer, .fd = -1, .length = piece.length};
+    int result = task_offload(read_piece, &piece);
+
+    if (result < 0) {
+        give_up(stream, grpc_status_make(GRPC_CANCELLED, "cannot read the data to send: %s",
+                                         g_strerror(-result)));
+        return -EIO;
+    }
+    g_array_append_val(batch, in_memory);
+    return send_batch(stream, batch, timeout);
+}
+
 /* Sends `batch` and then `file`. */
 static TASK_FN int send_file(struct grpc_stream *stream, GArray *batch, const struct chunk *file,
                              int64_t timeout)
 {
-    g_autofree void *buffer = g_malloc(MIN(file->length, FILE_PIECE));
+    unsigned *senders = &stream->channel->file_senders;
+    struct file_piece piece = {file};
     int result = 0;
 
-    for (uint64_t start = 0; result == 0 && start < file->length; start += FILE_PIECE) {
-        struct file_piece piece = {file, start, buffer, MIN(file->length - start, FILE_PIECE)};
-        struct chunk in_memory = {.data = buffer, .fd = -1, .length = piece.length};
+    ++*senders;
+    for (; result == 0 && piece.start < file->length; piece.start += piece.length) {
+        size_t share = CLAMP(FILE_PIECES_TOTAL / *senders, SMALLEST_FILE_PIECE, LARGEST_FILE_PIECE);
 
-        result = task_offload(read_piece, &piece);
-        if (result < 0) {
-            give_up(stream, grpc_status_make(GRPC_CANCELLED, "cannot read the data to send: %s",
-                                             g_strerror(-result)));
-            return -EIO;
-        }
-        g_array_append_val(batch, in_memory);
-        result = send_batch(stream, batch, timeout);
+        piece.length = MIN(file->length - piece.start, share);
+        result = send_piece(stream, batch, piece, timeout);
     }
+    --*senders;
     return result;
 }
 
