@@ -79,8 +79,10 @@ int dial(const char *authority, const char *local_address, bool for_tls, int64_t
     int fd = connect_with(easy, error);
 
     curl_easy_cleanup(easy);
-    if (fd >= 0 || !proxy_needs_tls || !strstr(error, "unusable://"))
+    if (fd >= 0 || !proxy_needs_tls || !strstr(error, "unusable://")) {
+        proxy_conceal(error, CURL_ERROR_SIZE);
         return fd;
+    }
     g_strlcpy(error, "gRPC needs an http:// or SOCKS proxy, not an https:// one", CURL_ERROR_SIZE);
     return -EPROTO;
 }

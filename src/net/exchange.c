@@ -276,6 +276,7 @@ int exchange_result(const struct exchange *exchange)
     }
     g_strlcpy(request->error, exchange->error[0] ? exchange->error : curl_easy_strerror(code),
               sizeof request->error);
+    proxy_conceal(request->error, sizeof request->error);
     if (code == CURLE_SSL_CACERT_BADFILE)
         trust_explain(request->error, sizeof request->error);
     return is_permanent(code) ? -EPROTO : -EAGAIN;

@@ -26,3 +26,9 @@ const char *proxy_for(const char *url, bool tls)
     }
     return "";
 }
+
+void proxy_conceal(char *error, size_t size)
+{
+    if (g_str_has_prefix(error, "Unsupported proxy"))
+        g_strlcpy(error, "the proxy's URL is not valid; correct https_proxy or http_proxy", size);
+}

@@ -257,6 +257,13 @@ def test_http_proxy_and_no_proxy(emulator, server, mount, mount_error):
     assert server.requests[0].line.startswith(f"GET {url}/storage/v1/")
 
 
+@pytest.mark.parametrize("proxy", ["htp://me:{}@127.0.0.1:1", "http://me:{}@127.0.0.1:x"])
+def test_a_mistyped_proxy_keeps_its_password(mount_error, proxy):
+    env = {"http_proxy": proxy.format(SECRET)}
+    line = mount_error("--mount-timeout=200ms", url="http://storage.localhost:1", env=env)
+    assert "http_proxy" in line and SECRET not in line
+
+
 @pytest.mark.parametrize("scheme", ["", "http://"])
 def test_storage_emulator_host(emulator, bucket, server, tmp_path, scheme):
     env = {
