@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cli/paths.h"
 #include "program/settings.h"
 #include "store/dirs.h"
 #include "store/survey.h"
@@ -70,6 +71,13 @@ static bool check_fuse(const struct options *options)
     return report(FINE, "FUSE", "this user can use /dev/fuse");
 }
 
+static bool check_paths(const struct options *options)
+{
+    g_autoptr(GError) error = NULL;
+
+    return paths_check(options, &error) || report(PROBLEM, "paths", "%s", error->message);
+}
+
 static void check_flags(const struct options *options)
 {
     if (options->ignored->len == 0)
@@ -108,6 +116,17 @@ static TASK_FN bool check_access(const struct options *options, struct store *st
     return usable;
 }
 
+static TASK_FN bool check_data_path(struct store *store)
+{
+    g_autofree char *cause = store_reach_data(store);
+
+    return !cause ||
+           report(PROBLEM, "bucket",
+                  "its data goes over gRPC, which fails (%s); check --grpc-endpoint, and that any "
+                  "proxy or firewall lets HTTP/2 through",
+                  cause);
+}
+
 static TASK_FN bool check_bucket(const struct options *options, struct store *store)
 {
     g_autoptr(GError) error = NULL;
@@ -122,7 +141,10 @@ static TASK_FN bool check_bucket(const struct options *options, struct store *st
     else
         report(NOTE, "bucket", "%s can be listed, and will be treated as flat: %s", options->bucket,
                options->enable_hns ? "the server does not tell its kind" : "--enable-hns is off");
-    return check_access(options, store);
+
+    bool reachable = check_data_path(store);
+
+    return check_access(options, store) && reachable;
 }
 
 static TASK_FN bool check_credentials(struct auth *auth)
@@ -167,6 +189,7 @@ bool run_check(const struct options *options)
 
     http_client_free(http);
     usable &= check_fuse(options);
+    usable &= check_paths(options);
     check_flags(options);
     return usable;
 }

@@ -16,6 +16,11 @@ const char *store_kind(struct store *store)
     return layout.zonal ? "Rapid" : layout.has_folders ? "hierarchical" : "flat";
 }
 
+char *store_reach_data(struct store *store)
+{
+    return layout_peek(&store->layout).zonal ? rapid_reach(&store->rapid) : NULL;
+}
+
 static int accept_permissions(struct call *call, const struct http_request *request)
 {
     g_autoptr(json_t) reply = json_loadb(request->reply->str, request->reply->len, 0, NULL);

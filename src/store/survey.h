@@ -6,6 +6,10 @@
 /* "flat", "hierarchical" or "Rapid"; NULL if the bucket will not say. */
 TASK_FN const char *store_kind(struct store *store);
 
+/* Why the separate service that carries this bucket's data does not answer, or NULL if it does or
+ * there is none. Free it with g_free. */
+TASK_FN char *store_reach_data(struct store *store);
+
 /* Gives those of `permissions`, a list that ends in NULL, that the caller holds on the bucket. */
 TASK_FN int store_test_permissions(struct store *store, const char *const *permissions,
                                    char ***held);

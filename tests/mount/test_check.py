@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from harness.mount import default_binary, isolated_environment
+from harness.mount import CLOSED_PORT, default_binary, isolated_environment
 
 pytestmark = pytest.mark.kinds("flat")
 
@@ -12,6 +12,7 @@ pytestmark = pytest.mark.kinds("flat")
 def check(emulator, tmp_path):
     def run(bucket, *flags, anonymous=True, wrapper=()):
         command = [*wrapper, default_binary(), "--check", f"--custom-endpoint={emulator.url}"]
+        command += [f"--grpc-endpoint={emulator.grpc_url}"]
         command += ["--anonymous-access"] if anonymous else []
         done = subprocess.run(
             [*command, *flags, bucket],
@@ -38,7 +39,7 @@ def test_a_healthy_bucket(emulator, check, kind, word):
     assert status == 0
     assert lines_of(report, "ok") == report.splitlines()
     assert f"is a {word} bucket" in report and "may create files" in report
-    assert {request["method"] for request in emulator.requests()} == {"GET"}
+    assert all(each["method"] == "GET" or each["op"] == "layout" for each in emulator.requests())
 
 
 @pytest.mark.parametrize(
@@ -57,6 +58,19 @@ def test_a_missing_bucket(check):
     status, report = check("absent")
     [line] = lines_of(report, "PROBLEM")
     assert status == 1 and "does not exist" in line
+
+
+def test_a_rapid_bucket_whose_grpc_service_is_out_of_reach(emulator, check):
+    emulator.create_bucket("rapid", kind="rapid")
+    status, report = check("rapid", f"--grpc-endpoint=http://{CLOSED_PORT}")
+    [line] = lines_of(report, "PROBLEM")
+    assert status == 1 and "--grpc-endpoint" in line
+
+
+def test_a_missing_mount_point(bucket, check, tmp_path):
+    status, report = check(tmp_path / "absent", bucket.name)
+    [line] = lines_of(report, "PROBLEM")
+    assert status == 1 and "mkdir" in line
 
 
 def test_no_credentials(bucket, check):

@@ -44,3 +44,17 @@ bool rapid_detect(struct rapid *rapid, struct layout_cache *cache)
     }
     return cache->layout.zonal;
 }
+
+/* A refusal shows as well as an answer that the server is there. */
+static TASK_FN int try_reaching(struct rpc *rpc)
+{
+    return try_asking(rpc) == 0 || rpc->code == GRPC_PERMISSION_DENIED ? 0 : -EIO;
+}
+
+char *rapid_reach(struct rapid *rapid)
+{
+    struct layout layout;
+    struct rpc rpc = {rapid, "layout", "", try_reaching, &layout, .quiet = true};
+
+    return rpc_run(&rpc) == 0 ? NULL : g_strdup(rpc.cause);
+}

@@ -34,6 +34,8 @@ char *rapid_origin_of(const char *url);
 /* layout.c. For a bucket that has behaved like a Rapid one: whether it is. Asks again if the layout
  * is unknown, and over gRPC if the JSON API will not tell. */
 TASK_FN bool rapid_detect(struct rapid *rapid, struct layout_cache *cache);
+/* See store_reach_data. */
+TASK_FN char *rapid_reach(struct rapid *rapid);
 
 /* read.c */
 TASK_FN int rapid_read(struct rapid *rapid, const struct store_range *range);
