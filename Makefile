@@ -7,6 +7,7 @@
 # make unit            only the unit tests; `make unit-log` runs tests/unit/test_log.c
 # make lint, format    check or rewrite the style
 # make bench           ours against gcsfuse and rclone; takes BENCH_ARGS
+# make bench-epochs    the same for the disk cache
 # make check-clients   gcsfuse, rclone and Google's Python client against the emulator
 
 PYTHON = /usr/bin/python3
@@ -32,7 +33,7 @@ show = $(if $(filter 1,$(V)),,@printf '  %-5s %s\n' $(1) $(2);)
 # These goals must start on a machine where configure would fail. Those that compile install
 # what is missing and then run make again.
 UNCONFIGURED_GOALS = deb check-install \
-    demo check bench check-clients lint format deps configure clean distclean
+    demo check bench bench-epochs check-clients lint format deps configure clean distclean
 ifneq ($(filter-out $(UNCONFIGURED_GOALS),$(or $(MAKECMDGOALS),all)),)
 include build/config.mk
 endif
@@ -168,7 +169,7 @@ distclean:
 export PYTHONPYCACHEPREFIX = $(CURDIR)/build/pycache
 UNIT_RUNS := $(UNIT_SOURCES:tests/unit/test_%.c=unit-%)
 
-.PHONY: demo check unit $(UNIT_RUNS) bench check-clients
+.PHONY: demo check unit $(UNIT_RUNS) bench bench-epochs check-clients
 demo:
 	@$(INSTALL_DEPS) build emulator
 	@$(MAKE) build/gcsfuse
@@ -196,11 +197,11 @@ $(PEERS)/bin/gcsfuse:
 	    'PEERS to a folder that holds bin/gcsfuse and bin/rclone' >&2; exit 1; }
 	micromamba create -y -q -p $(abspath $(PEERS)) -c conda-forge gcsfuse rclone
 
-bench: $(PEERS)/bin/gcsfuse
+bench bench-epochs: $(PEERS)/bin/gcsfuse
 	@$(INSTALL_DEPS) build emulator bench
 	@$(MAKE) build/gcsfuse
 	@GCSFUSE=$(CURDIR)/build/gcsfuse PEERS=$(abspath $(PEERS)) $(LOOPBACK_ONLY) \
-	    tests/bench/run $(BENCH_ARGS)
+	    tests/bench/$(@:bench%=run%) $(BENCH_ARGS)
 
 $(GOOGLE_CLIENT)/bin/python:
 	@command -v micromamba >/dev/null || { echo 'micromamba is missing; install it, or set' \

@@ -56,7 +56,9 @@ def with_cache(setting: Setting) -> Setting:
     return replace(setting, our_flags=flags)
 
 
-def second_epoch(emulator: Emulator, client: str, setting: Setting, files: dict[str, bytes]) -> float:
+def second_epoch(
+    emulator: Emulator, client: str, setting: Setting, files: dict[str, bytes]
+) -> float:
     """Both epochs share a mount, since gcsfuse forgets its cache when it exits."""
     with CLIENTS[client](with_cache(setting)) as mount:
         emulator.configure(model="none")
@@ -95,7 +97,7 @@ def first_read(setting: Setting, size: int) -> float:
         _warm_memory(2 * size + DAEMON_ALLOWANCE)
         buffer = bytearray(MIB)
         start = time.perf_counter()
-        if sum(iter(lambda: file.readinto(buffer), 0)) != size:
+        if sum(iter(lambda: file.readinto(buffer) or 0, 0)) != size:
             raise WorkloadError("it read too little")
         return time.perf_counter() - start
 

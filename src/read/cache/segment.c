@@ -9,6 +9,7 @@
 
 #define SEGMENT_BLOCKS (SEGMENT_SIZE / CACHE_BLOCK)
 #define ABSENT 0
+#define DIRECT_FROM MIB
 
 struct cache_key cache_key_of(const char *endpoint, const char *bucket, const char *name,
                               int64_t generation, uint64_t size)
@@ -158,6 +159,20 @@ static int check_written(ssize_t written, size_t wanted)
     return (size_t)written == wanted ? 0 : -ENOSPC;
 }
 
+/* Copying into the page cache would take the processor from the reader, whose mount has these bytes
+ * cached already. A filesystem that refuses direct I/O gets an ordinary write. */
+static ssize_t write_blocks(int fd, const struct span *span)
+{
+    ssize_t written = -1;
+
+    if (span->length >= DIRECT_FROM && span->length % CACHE_BLOCK == 0 &&
+        fcntl(fd, F_SETFL, O_DIRECT) == 0) {
+        written = pwritev(fd, span->iov, (int)span->count, data_position(span));
+        fcntl(fd, F_SETFL, 0);
+    }
+    return written >= 0 ? written : pwritev(fd, span->iov, (int)span->count, data_position(span));
+}
+
 int segment_write(int root, const struct cache_key *key, const struct span *span)
 {
     struct segment_name name = segment_name_of(key, span->offset);
@@ -168,8 +183,7 @@ int segment_write(int root, const struct cache_key *key, const struct span *span
         return -errno;
 
     size_t size = sum_blocks(key, span, sums) * sizeof *sums;
-    int result =
-        check_written(pwritev(fd, span->iov, (int)span->count, data_position(span)), span->length);
+    int result = check_written(write_blocks(fd, span), span->length);
 
     if (result == 0)
         result = check_written(pwrite(fd, sums, size, table_position(span)), size);
