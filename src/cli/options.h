@@ -102,7 +102,8 @@ struct options {
     bool atomic_rename;         /* false: copy and delete, never the server's move */
     bool standard_symlinks;     /* false: write the old form, with an empty body */
 
-    char *temp_dir; /* never NULL */
+    char *temp_dir;   /* never NULL */
+    char *write_back; /* the journal's directory, or NULL */
     bool parallel_uploads;
     bool streaming_writes; /* false: upload nothing before close or fsync */
     bool create_empty_file;

@@ -109,6 +109,7 @@ bool paths_check(const struct options *options, GError **error)
     return check_mount_point(options->mount_point, error) &&
            check_outside("--temp-dir", options->temp_dir, options->mount_point, error) &&
            check_outside("--cache-dir", options->file_cache.dir, options->mount_point, error) &&
+           check_outside("--write-back", options->write_back, options->mount_point, error) &&
            check_outside("--log-file", options->log.file, options->mount_point, error) &&
            check_temp_dir(options->temp_dir, error);
 }

@@ -9,21 +9,12 @@
 #include "fs/file.h"
 #include "fs/hub.h"
 #include "fs/metadata.h"
+#include "fs/write_back.h"
 #include "store/append.h"
 
 /* The store has already retried whatever looked temporary. */
 #define UNATTENDED_TRIES 3
 #define UNATTENDED_PAUSE (500 * MILLISECOND)
-
-static void defer_mtime(struct node *node)
-{
-    g_autoptr(GHashTable) changes = changes_new();
-
-    if (node->modified.tv_sec)
-        put_mtime(changes, node->modified);
-    node->modified = (struct timespec){0};
-    metadata_defer(node, changes);
-}
 
 static TASK_FN int commit_over(struct node *node, const struct object *base, bool closing,
                                struct object **made)
@@ -61,7 +52,7 @@ static TASK_FN int publish(struct node *node, bool closing, struct object **made
     AUTO(object) base = node->object ? object_ref(node->object) : NULL;
     int result;
 
-    defer_mtime(node);
+    metadata_defer_mtime(node);
     while ((result = commit_over(node, base, closing, made)) == -ESTALE)
         if ((result = adopt_new_metadata(node->fs->store, &base)) < 0)
             break;
@@ -84,14 +75,16 @@ static TASK_FN int adopt(struct node *node, const struct object *made, bool clos
 /* `closing` says that no more is expected to be written. */
 static TASK_FN int commit(struct node *node, bool closing)
 {
-    if (!file_is_dirty(node) || node->removed)
-        return 0;
+    int result = backlog_settle(node);
+
+    if (result < 0 || !file_is_dirty(node) || node->removed)
+        return result ?: node->file->failure;
     closing = closing && store_can_append(node->fs->store);
 
     uint64_t version = node->file->version;
     AUTO(object) made = NULL;
-    int result = node_is_linked(node) ? publish(node, closing, &made) : -ESTALE;
 
+    result = node_is_linked(node) ? publish(node, closing, &made) : -ESTALE;
     if (result == 0)
         result = adopt(node, made, closing);
     if (result == -ESTALE)
@@ -161,7 +154,7 @@ void commit_unattended(struct node *node)
     if (file->refused == file->version) {
         log_warning("Dropped the changes to %s, whose writer was told that they failed.", name);
     } else {
-        int result = commit_persistently(node);
+        int result = write_back_content(node) ? 0 : commit_persistently(node);
 
         if (result == 0)
             return;
@@ -180,7 +173,8 @@ static TASK_FN int sync_handle(struct handle *handle, bool closing)
 
     claim_node(&claim, node);
     /* Those who waited for the lock together share one commit. */
-    int result = node->file->committed >= wanted ? 0 : commit_and_tell(node, closing);
+    bool is_done = node->file->committed >= wanted || (closing && write_back_content(node));
+    int result = is_done ? node->file->failure : commit_and_tell(node, closing);
 
     if (closing)
         appending_close(node);
@@ -214,7 +208,7 @@ int fs_syncdir(struct node *dir)
     unsigned losses = dir->fs->losses;
 
     claims_wait(dir, node_clock());
-    return dir->fs->losses == losses ? 0 : -EIO;
+    return backlog_sync(dir) == 0 && dir->fs->losses == losses ? 0 : -EIO;
 }
 
 /* A failure is left for the file's next commit to meet and report. */
@@ -224,7 +218,8 @@ static TASK_FN int commit_as_precaution(void *arg)
     CLAIM(claim);
 
     claim_node(&claim, node);
-    if (file_is_dirty(node) && node->file->only_emptied != node->file->version)
+    if (file_is_dirty(node) && node->file->only_emptied != node->file->version &&
+        !write_back_content(node))
         commit(node, false);
     return 0;
 }

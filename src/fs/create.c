@@ -10,6 +10,8 @@
 #include "fs/file.h"
 #include "fs/lookup.h"
 #include "fs/metadata.h"
+#include "fs/write_back.h"
+#include "store/append.h"
 #include "store/dirs.h"
 
 int name_new_object(const struct node *dir, const char *name, enum node_kind kind, char **path)
@@ -69,9 +71,10 @@ static gboolean is_unset(void *key, void *value, void *unused)
     return !value;
 }
 
-static TASK_FN int upload(struct node *dir, const char *path, const struct fs_template *template,
-                          struct object **made)
+static TASK_FN int make_node(struct node *dir, const char *name, const char *path,
+                             const struct fs_template *template, struct node **node)
 {
+    bool is_dir = S_ISDIR(template->mode);
     const char *content = links_by_body(dir->fs, template) ? template->target : "";
     struct chunk chunk = {.data = content, .fd = -1, .length = strlen(content)};
     struct store_body body = {&chunk, chunk.length > 0, crc32c_extend(0, content, chunk.length)};
@@ -82,13 +85,22 @@ static TASK_FN int upload(struct node *dir, const char *path, const struct fs_te
     bool has_attributes = g_hash_table_size(changes) > 0;
 
     put_mtime(changes, timestamp_now());
+    *node = is_dir ? write_back_mkdir(dir, name, changes, has_attributes) : NULL;
+    if (*node)
+        return 0;
 
     g_autoptr(GPtrArray) metadata = metadata_merge(NULL, changes);
     struct store_target target = {.name = path, .metadata = (pairs)metadata->pdata};
+    AUTO(object) made = NULL;
+    int result = backlog_settle_name(dir->fs, path);
 
-    if (S_ISDIR(template->mode))
-        return store_make_dir(dir->fs->store, path, target.metadata, has_attributes, made);
-    return store_upload(dir->fs->store, &target, &body, made);
+    if (result == 0)
+        result = is_dir
+                     ? store_make_dir(dir->fs->store, path, target.metadata, has_attributes, &made)
+                     : store_upload(dir->fs->store, &target, &body, &made);
+    if (result == 0)
+        *node = node_make(dir, name, is_dir ? NODE_DIR : NODE_FILE, made);
+    return result;
 }
 
 int fs_make(struct node *dir, const char *name, const struct fs_template *template,
@@ -96,7 +108,7 @@ int fs_make(struct node *dir, const char *name, const struct fs_template *templa
 {
     enum node_kind kind = S_ISDIR(template->mode) ? NODE_DIR : NODE_FILE;
     g_autofree char *path = NULL;
-    AUTO(object) made = NULL;
+    struct node *node = NULL;
     CLAIM(claim);
 
     claim_paths(&claim, dir, NULL);
@@ -107,13 +119,13 @@ int fs_make(struct node *dir, const char *name, const struct fs_template *templa
         return result;
     if (is_taken(dir, name))
         return -EEXIST;
-    result = upload(dir, path, template, &made);
+    result = make_node(dir, name, path, template, &node);
     if (result == -ESTALE) {
         node_expire_child(dir, name);
         return -EEXIST;
     }
     if (result == 0)
-        *entry = node_entry(node_make(dir, name, kind, made));
+        *entry = node_entry(node);
     return result;
 }
 
@@ -142,6 +154,9 @@ int fs_create(struct node *dir, const char *name, int flags, const struct fs_tem
 
     int result = name_new_object(dir, name, NODE_FILE, &path);
 
+    /* Appending takes the name before the commit does. */
+    if (result == 0 && dir->fs->backlog && store_can_append(dir->fs->store))
+        result = backlog_settle_name(dir->fs, path);
     if (result < 0)
         return result;
     if (is_taken(dir, name))

@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "base/timestamp.h"
 #include "fs/appending.h"
+#include "fs/backlog.h"
 #include "fs/claim.h"
 #include "fs/commit.h"
 #include "fs/growth.h"
@@ -127,6 +128,23 @@ void handle_close(struct handle *handle)
         commit_unattended(node);
     if (was_last_writer)
         appending_end(node);
+    file_release(node);
+}
+
+void file_retain(struct node *node)
+{
+    node->file->handles++;
+}
+
+int file_await_move(struct node *node)
+{
+    return node->pending && !node->file ? backlog_settle(node) : 0;
+}
+
+void file_release(struct node *node)
+{
+    struct open_file *file = node->file;
+
     if (--file->handles > 0)
         return;
     node->file = NULL;
@@ -139,7 +157,8 @@ static void empty_on_open(struct handle *handle, pid_t thread)
 {
     struct node *node = handle->node;
     struct open_file *file = node->file;
-    bool was_clean = !file_is_dirty(node) || file->only_emptied == file->version;
+    bool was_clean = !file_is_dirty(node) || file->only_emptied == file->version ||
+                     file->journaled == file->version;
 
     draft_truncate(file->draft, 0);
     handle_note_change(handle, thread);
@@ -165,6 +184,8 @@ int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle)
     if (verified < 0)
         return verified;
     claim_node(&claim, node);
+    if (file_await_move(node) < 0)
+        return -ECANCELED;
     /* A removed file that is still open can be opened again, through /proc. */
     if (!node_is_linked(node) && !(node->removed && node->file))
         return -ESTALE;

@@ -6,16 +6,18 @@
 /* What the handles of one node share. */
 struct open_file {
     struct draft *draft;
-    unsigned handles;
+    unsigned handles; /* and changes in the backlog */
     unsigned writers;
 
     /* Changes of content are numbered from 1. */
     uint64_t version;
     uint64_t committed;
+    uint64_t journaled;    /* the last that was put in the backlog */
     uint64_t refused;      /* the last whose failed commit was reported to a caller */
     uint64_t only_emptied; /* the last that was open's truncation of a clean object */
     uint64_t copied;       /* the last that made it the start of `original` */
     struct object *original;
+    int failure; /* of writing it back, which fsync reports */
 
     bool streaming;    /* a task is appending what is written */
     bool awaits_close; /* to record the mtime and the size of what has been appended */
@@ -34,6 +36,13 @@ struct handle {
 /* These two need the node locked, or new. */
 struct handle *handle_open(struct node *node, int flags, pid_t thread);
 TASK_FN void handle_close(struct handle *handle);
+
+/* Keep an open file's draft without a handle. */
+void file_retain(struct node *node);
+TASK_FN void file_release(struct node *node);
+
+/* Waits until the node's object is where it says, as it must be for the file to be opened. */
+TASK_FN int file_await_move(struct node *node);
 
 /* Keeps the handle from being released until the end of the scope, which the kernel stops doing
  * when a caller is killed: `AUTO(handle) in_use = handle_use(handle)`. */

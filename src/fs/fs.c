@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "base/timestamp.h"
+#include "fs/backlog.h"
 #include "fs/commit.h"
 #include "fs/hub.h"
 #include "fs/next_files.h"
@@ -60,7 +61,7 @@ bool fs_finish(struct fs *fs)
     task_group_join(&releases);
     while (fs->dir_handles.head)
         fs_releasedir(fs->dir_handles.head->data);
-    return (!fs->hub || hub_finish(fs->hub)) && fs->losses == 0;
+    return backlog_drain(fs) && (!fs->hub || hub_finish(fs->hub)) && fs->losses == 0;
 }
 
 void fs_cancel_chores(struct fs *fs)
@@ -74,6 +75,7 @@ void fs_free(struct fs *fs)
 {
     fs_cancel_chores(fs);
     task_group_join(&fs->chores);
+    backlog_free(fs);
     g_clear_pointer(&fs->hub, hub_free);
     next_files_free(fs->next_files);
     node_free_all(fs);

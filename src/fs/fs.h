@@ -22,6 +22,7 @@ struct fs_config {
     int64_t list_ttl;              /* how long the kernel may reuse a listing; may be FOREVER */
     size_t cache_bytes;            /* for names that neither the kernel nor an operation holds */
     struct read_ahead *read_ahead; /* fetches the files that are expected to be read next */
+    size_t backlog_bytes;          /* of memory, for changes that wait in the journal */
 
     uint64_t rename_limit; /* most objects in a directory that is renamed one by one */
     bool old_symlinks;     /* write the target in the metadata alone */
@@ -41,6 +42,13 @@ struct fs *fs_new(const struct fs_config *config, struct store *store, struct st
 typedef TASK_FN int open_bucket_fn(void *arg, const char *bucket, struct store **store);
 struct fs *fs_new_dynamic(const struct fs_config *config, struct staging *staging,
                           open_bucket_fn *open, void *arg);
+
+/* Turns write-back on, for one bucket. Sends nothing. */
+struct journal_config;
+TASK_FN bool fs_open_journal(struct fs *fs, const struct journal_config *config,
+                             unsigned connections, GError **error);
+/* Makes the changes that an earlier mount left, if any. Comes before every operation. */
+TASK_FN bool fs_replay_journal(struct fs *fs, GError **error);
 
 /* Tries to commit the files that are open, as a precaution when the daemon may soon be killed. */
 TASK_FN void fs_commit_open_files(struct fs *fs);

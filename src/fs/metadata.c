@@ -4,6 +4,7 @@
 
 #include "fs/attributes.h"
 #include "fs/file.h"
+#include "fs/write_back.h"
 #include "store/object_size.h"
 
 GHashTable *changes_new(void)
@@ -25,36 +26,30 @@ const char *node_metadata(const struct node *node, const char *key)
     return node->object ? pairs_get(node->object->metadata, key) : NULL;
 }
 
-static void add_pair(void *key, void *value, void *list)
-{
-    if (!value)
-        return;
-    g_ptr_array_add(list, key);
-    g_ptr_array_add(list, value);
-}
-
-GPtrArray *metadata_merge(const struct object *object, GHashTable *changes)
-{
-    GPtrArray *list = g_ptr_array_new();
-
-    for (pairs pair = object ? object->metadata : NULL; pair && *pair; pair += 2)
-        if (!changes || !g_hash_table_contains(changes, pair[0]))
-            add_pair((void *)pair[0], (void *)pair[1], list);
-    if (changes)
-        g_hash_table_foreach(changes, add_pair, list);
-    g_ptr_array_add(list, NULL);
-    return list;
-}
-
 static void copy_change(void *key, void *value, void *changes)
 {
     changes_put(changes, key, g_strdup(value));
 }
 
+void changes_put_all(GHashTable *changes, GHashTable *more)
+{
+    g_hash_table_foreach(more, copy_change, changes);
+}
+
 void metadata_defer(struct node *node, GHashTable *changes)
 {
     node->unsaved = node->unsaved ?: changes_new();
-    g_hash_table_foreach(changes, copy_change, node->unsaved);
+    changes_put_all(node->unsaved, changes);
+}
+
+void metadata_defer_mtime(struct node *node)
+{
+    g_autoptr(GHashTable) changes = changes_new();
+
+    if (node->modified.tv_sec)
+        put_mtime(changes, node->modified);
+    node->modified = (struct timespec){0};
+    metadata_defer(node, changes);
 }
 
 static gboolean changes_nothing(void *key, void *value, void *node)
@@ -104,8 +99,13 @@ static TASK_FN int save_in_bucket(struct node *node, GHashTable *changes)
 int metadata_save(struct node *node, GHashTable *changes)
 {
     g_hash_table_foreach_remove(changes, changes_nothing, node);
-    if (g_hash_table_size(changes) == 0)
+    if (g_hash_table_size(changes) == 0 || write_back_metadata(node, changes))
         return 0;
+
+    int result = node->pending ? backlog_settle(node) : 0;
+
+    if (result < 0)
+        return result;
     /* The root of a bucket has no object to hold them. */
     if (node == node->fs->root || node->removed || file_is_dirty(node)) {
         metadata_defer(node, changes);

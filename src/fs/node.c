@@ -2,6 +2,7 @@
 
 #include "base/metrics.h"
 #include "base/timestamp.h"
+#include "fs/file.h"
 #include "fs/lookup_batch.h"
 #include "store/dirs.h"
 #include "store/object_size.h"
@@ -124,7 +125,25 @@ struct node *node_child(struct node *dir, const char *name)
 
 static void refresh_locality(struct node *dir)
 {
-    node_set_local(dir, dir->dir->emptied || dir->dir->locals);
+    node_set_local(dir, dir->pending || dir->dir->emptied || dir->dir->locals);
+}
+
+void node_set_pending(struct node *node, bool pending)
+{
+    node->pending = pending;
+    if (node->kind == NODE_DIR)
+        refresh_locality(node);
+    else
+        node_set_local(node, pending || file_is_dirty(node));
+}
+
+void node_note_emptied(struct node *dir)
+{
+    if (dir->object || store_has_folders(dir->fs->store))
+        return;
+    dir->dir->emptied = true;
+    dir->known_at = node_clock();
+    refresh_locality(dir);
 }
 
 void node_set_local(struct node *node, bool local)
@@ -218,7 +237,8 @@ static bool is_still(const struct node *node, enum node_kind kind, const struct 
 
 static bool is_changing(const struct node *node)
 {
-    return node->locked || (node->kind == NODE_DIR ? node->dir->moving : node->local);
+    return node->locked || node->pending ||
+           (node->kind == NODE_DIR ? node->dir->moving : node->local);
 }
 
 static bool is_same_version(const struct object *a, const struct object *b)
@@ -339,11 +359,7 @@ static void vacate(struct node *node)
 
     node->changed = timestamp_now();
     node_unref(node_make(dir, node->name, NODE_MISSING, NULL));
-    if (!dir->object && !store_has_folders(dir->fs->store)) {
-        dir->dir->emptied = true;
-        dir->known_at = node_clock();
-        refresh_locality(dir);
-    }
+    node_note_emptied(dir);
 }
 
 void node_remove(struct node *node)
@@ -395,8 +411,8 @@ int64_t node_ttl(const struct node *node)
 
     if (!node->parent)
         return node == node->fs->root ? FOREVER : 0;
-    if (node->local && node->kind == NODE_FILE)
-        return MAX(config->ttl, 1);
+    if (node->pending || (node->local && node->kind != NODE_DIR))
+        return MAX(node_exists(node) ? config->ttl : config->negative_ttl, 1);
     /* A later listing that showed it would have renewed it. */
     if (!node->local && node->known_at < node->parent->dir->listed_at)
         return 0;

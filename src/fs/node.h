@@ -52,6 +52,7 @@ struct node {
     bool asking;       /* a request about this name is in flight */
     bool locked;       /* see claim.h */
     bool local;        /* it is ahead of the bucket, so replies cannot overrule it */
+    bool pending;      /* a change in the backlog will give it its object; see backlog.h */
     bool size_is_news; /* it has grown since its attributes were last given out */
     bool removed;      /* by us; unlike one that was detached, it has nothing to commit */
 };
@@ -61,6 +62,7 @@ struct fs {
     struct store *store;
     struct hub *hub; /* in place of a store, at the root of a dynamic mount */
     struct staging *staging;
+    struct backlog *backlog; /* NULL without --write-back */
     struct timespec mounted_at;
     uid_t own_uid;
     gid_t own_gid;
@@ -127,6 +129,12 @@ void node_move(struct node *node, struct node *dir, const char *name);
 
 /* A directory is local for as long as any of its children is. */
 void node_set_local(struct node *node, bool local);
+
+/* A node is local for as long as it is pending. */
+void node_set_pending(struct node *node, bool pending);
+
+/* Records that an object has gone from the directory, which may have been all that implied it. */
+void node_note_emptied(struct node *dir);
 
 /* Takes the node out of the tree, leaving its name unknown. The caller holds a reference. */
 void node_detach(struct node *node);

@@ -4,6 +4,7 @@
 
 #include "fs/claim.h"
 #include "fs/file.h"
+#include "fs/write_back.h"
 #include "store/dirs.h"
 
 /* The marker, and one thing more. */
@@ -46,6 +47,13 @@ int check_empty(struct store *store, const char *prefix, struct object **marker)
 
 static TASK_FN int delete_file(struct node *node)
 {
+    if (write_back_unlink(node))
+        return 0;
+
+    int result = backlog_settle(node);
+
+    if (result < 0 || !node->parent)
+        return result ?: -ESTALE;
     if (!node->object)
         return 0;
     if (node->file)
@@ -57,8 +65,10 @@ static TASK_FN int delete_dir(struct node *dir)
 {
     g_autofree char *prefix = node_path(dir, "");
     AUTO(object) marker = NULL;
-    int result = dir->dir->locals ? -ENOTEMPTY : check_empty(dir->fs->store, prefix, &marker);
+    int result = backlog_settle_tree(dir->fs, prefix);
 
+    if (result == 0)
+        result = dir->dir->locals ? -ENOTEMPTY : check_empty(dir->fs->store, prefix, &marker);
     return result ?: store_remove_dir(dir->fs->store, prefix, marker);
 }
 
@@ -79,8 +89,10 @@ static TASK_FN int remove_name(struct node *dir, const char *name, enum node_kin
 
     if (result == -ESTALE)
         node_expire(node);
-    if (result == 0)
+    if (result == 0 && node->parent) {
         node_remove(node);
+        backlog_hide(dir, name);
+    }
     return result;
 }
 

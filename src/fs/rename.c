@@ -7,6 +7,7 @@
 #include "fs/move_folder.h"
 #include "fs/move_tree.h"
 #include "fs/remove.h"
+#include "fs/write_back.h"
 
 struct renaming {
     struct node *node;
@@ -18,9 +19,13 @@ struct renaming {
 
 static void record(const struct renaming *renaming)
 {
+    AUTO(node) dir = node_ref(renaming->node->parent);
+    g_autofree char *name = g_strdup(renaming->node->name);
+
     if (renaming->victim)
         node_remove(renaming->victim);
     node_move(renaming->node, renaming->new_dir, renaming->new_name);
+    backlog_hide(dir, name);
 }
 
 static TASK_FN int move_file(const struct renaming *renaming, const struct object *replaced)
@@ -38,14 +43,36 @@ static TASK_FN int move_file(const struct renaming *renaming, const struct objec
     return result;
 }
 
+/* A change that fails in the background takes its node out of the tree. */
+static TASK_FN int settle_files(const struct renaming *renaming)
+{
+    struct node *node = renaming->node;
+    int result = backlog_settle(node);
+
+    /* A draft that just takes its new name along waits when it is committed. */
+    if (result == 0 && (node->object || renaming->victim))
+        result = backlog_settle_name(node->fs, renaming->new_path);
+    if (result == 0 && (!node->parent || (renaming->victim && !renaming->victim->parent)))
+        return -ESTALE;
+    return result;
+}
+
 static TASK_FN int rename_file(const struct renaming *renaming)
 {
     struct node *node = renaming->node;
+
+    if (write_back_rename(node, renaming->victim, renaming->new_path)) {
+        record(renaming);
+        return 0;
+    }
+
+    int result = settle_files(renaming);
     const struct object *replaced = renaming->victim ? renaming->victim->object : NULL;
+
     /* An open draft just takes its new name along. But what it replaces must go now, and only a
      * whole new object may take that one's place. */
-    int result = replaced ? commit_for_caller(node) : 0;
-
+    if (result == 0 && replaced)
+        result = commit_for_caller(node);
     if (result == 0 && node->object)
         result = move_file(renaming, replaced);
     if (result == 0)
@@ -57,12 +84,15 @@ static TASK_FN int move_dir(const struct renaming *renaming)
 {
     struct node *dir = renaming->node;
     AUTO(object) marker = NULL;
+    g_autofree char *path = node_path(dir, "");
+    int result =
+        backlog_settle_tree(dir->fs, path) ?: backlog_settle_tree(dir->fs, renaming->new_path);
 
+    if (result < 0)
+        return result;
     if (renaming->victim && renaming->victim->dir->locals)
         return -ENOTEMPTY;
-
-    int result = check_empty(dir->fs->store, renaming->new_path, &marker);
-
+    result = check_empty(dir->fs->store, renaming->new_path, &marker);
     if (result == 0)
         result = move_folder(dir, renaming->new_path, marker);
     return result == -EOPNOTSUPP ? move_tree(dir, renaming->new_path, marker) : result;

@@ -1,11 +1,13 @@
 #include "program/mount.h"
 
+#include "base/error.h"
 #include "base/metrics.h"
 #include "cli/daemon.h"
 #include "kernel/session.h"
 #include "net/metrics_listener.h"
 #include "program/await_bucket.h"
 #include "program/settings.h"
+#include "write/journal.h"
 
 struct mount {
     const struct options *options;
@@ -87,6 +89,23 @@ static TASK_FN bool mount_prepared(const struct mount *mount, struct session *se
     return session_mount(session, error);
 }
 
+static TASK_FN bool open_journal(const struct mount *mount, GError **error)
+{
+    const struct options *options = mount->options;
+    struct journal_config config = {options->write_back, options->custom_endpoint, options->bucket,
+                                    options->only_dir};
+
+    if (!options->write_back)
+        return true;
+    if (!options->bucket)
+        return fail_with(error, EINVAL, "--write-back keeps the journal of one bucket; name one");
+    if (has_mount_option(options, "ro"))
+        return fail_with(
+            error, EINVAL,
+            "--write-back would write to a read-only mount's bucket; leave out one of the two");
+    return fs_open_journal(mount->fs, &config, mount->budget.connections, error);
+}
+
 static TASK_FN bool serve(const struct mount *mount, GError **error)
 {
     const struct options *options = mount->options;
@@ -106,7 +125,8 @@ static TASK_FN bool serve(const struct mount *mount, GError **error)
 
     struct supervisor *supervisor = supervisor_new(options->foreground);
 
-    if (verify_bucket(mount, supervisor, error) && mount_prepared(mount, session, error)) {
+    if (open_journal(mount, error) && verify_bucket(mount, supervisor, error) &&
+        fs_replay_journal(mount->fs, error) && mount_prepared(mount, session, error)) {
         daemon_report_ready();
         supervisor_report_ready(supervisor);
         succeeded = session_serve(session);

@@ -143,6 +143,7 @@ struct fs_config fs_config_of(const struct options *options, const struct budget
 {
     /* The one user of such a mount could not use files that showed as someone else's. */
     bool is_private = geteuid() != 0 && !has_mount_option(options, "allow_other");
+    size_t backlog_bytes = options->write_back ? budget->metadata_bytes / 3 : 0;
 
     return (struct fs_config){
         .uid = options->uid < 0 && is_private ? getuid() : options->uid,
@@ -154,7 +155,8 @@ struct fs_config fs_config_of(const struct options *options, const struct budget
         .ttl = duration_of(options->metadata_ttl_secs),
         .negative_ttl = duration_of(options->negative_ttl_secs),
         .list_ttl = duration_of(options->kernel_list_ttl_secs),
-        .cache_bytes = budget->metadata_bytes,
+        .cache_bytes = budget->metadata_bytes - backlog_bytes,
+        .backlog_bytes = backlog_bytes,
         .rename_limit = at_most(UINT64_MAX, options->ceilings.rename_dir_objects),
         .old_symlinks = !options->standard_symlinks,
         .create_empty = options->create_empty_file,

@@ -50,3 +50,8 @@ int disk_read_blocking(struct disk_io io)
 {
     return move_bytes(io, false);
 }
+
+int disk_write_blocking(struct disk_io io)
+{
+    return move_bytes(io, true);
+}

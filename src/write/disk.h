@@ -16,3 +16,4 @@ TASK_FN int disk_write(const struct disk_io *ios, size_t count);
 
 /* For the thread pool. */
 int disk_read_blocking(struct disk_io io);
+int disk_write_blocking(struct disk_io io);

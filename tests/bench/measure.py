@@ -59,7 +59,7 @@ def measure(
             cache_dir=Path(scratch),
             timeout=time_limit + MOUNT_ALLOWANCE,
             our_binary=binary,
-            our_flags=workload.flags,
+            our_flags=tuple(flag.format(scratch=scratch) for flag in workload.flags),
         )
         try:
             with CLIENTS[client](setting) as mount:

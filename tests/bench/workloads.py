@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from bench import listings, patterns, small_reads
@@ -20,7 +20,7 @@ class Workload:
     speedup: float | None = None  # over the best peer; with none, the peers do not run
     max_fetched: int | None = None
     max_memory: int | None = None
-    flags: tuple[str, ...] = ()  # for our daemon
+    flags: tuple[str, ...] = ()  # for our daemon; {scratch} is a fresh local folder
     model: str = "regional"
     kind: str = "flat"  # of bucket
     against_flat: bool = False  # the one peer is our daemon on a flat bucket and the regional model
@@ -144,22 +144,31 @@ def small_files(directory: str, count: int) -> dict[str, int]:
     return {f"{directory}/{index}": 8 * KIB for index in range(count)}
 
 
+def with_write_back(workload: Workload) -> Workload:
+    flags = ("--write-back={scratch}/journal",)
+    return replace(workload, name=f"{workload.name}-back", speedup=10, flags=flags)
+
+
 def name_workloads() -> list[Workload]:
     # rclone cannot rename or remove a directory that has no marker.
     tree = {"d/": 0, **small_files("d", 200)}
+    untar = Workload(
+        "untar",
+        {},
+        'tar xf "$LOCAL/d.tar"; sync .',
+        work=0,
+        speedup=1.5,
+        prepare="mkdir d; for i in {0..99}; do head -c 8K /dev/urandom >d/$i; done;"
+        " tar cf d.tar d",
+        leaves=small_files("d", 100),
+    )
+    remove = Workload("remove", tree, "rm -r d; sync .", work=0, speedup=1, leaves={})
     return [
-        Workload(
-            "untar",
-            {},
-            'tar xf "$LOCAL/d.tar"; sync .',
-            work=0,
-            speedup=1.5,
-            prepare="mkdir d; for i in {0..99}; do head -c 8K /dev/urandom >d/$i; done;"
-            " tar cf d.tar d",
-            leaves=small_files("d", 100),
-        ),
+        untar,
+        with_write_back(untar),
         Workload("rename-dir", tree, "mv d e", work=0, speedup=8, leaves=small_files("e", 200)),
-        Workload("remove", tree, "rm -r d; sync .", work=0, speedup=1, leaves={}),
+        remove,
+        with_write_back(remove),
     ]
 
 

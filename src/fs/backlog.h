@@ -1,0 +1,65 @@
+/* Private to fs/: the changes that are in the journal and not yet in the bucket.
+ *
+ * They are sent side by side, in order for any one name, and after the directory that holds them.
+ * Sending takes no claim, so a caller may wait for it while holding any. Instead, whoever is about
+ * to change a name in the bucket, or to rely on a node's object, settles it first.
+ *
+ * Without --write-back `fs->backlog` is NULL, and the last group of functions does nothing. */
+#pragma once
+
+#include "fs/node.h"
+#include "write/journal.h"
+
+struct pending {
+    struct deferred *change;
+    struct object *replaced; /* these two as in struct delivery */
+    struct object *source;
+    struct node *node; /* that will have the name; NULL for a deletion, and in a replay */
+    uint64_t version;  /* of the node's content, for a put, which keeps the file open */
+
+    /* The backlog's own. */
+    GList link;    /* in `all` */
+    GList turn;    /* in `queue` */
+    GQueue *queue; /* NULL once it is being sent */
+    GQueue followers;
+    int64_t due;
+    size_t footprint;
+    bool held;
+};
+
+/* The change of a locked node that has not left yet, or NULL if it has none. One that has left, or
+ * is a move, is waited for. The caller must pass what it gets to one of the next three. */
+TASK_FN int backlog_hold(struct node *node, struct pending **held);
+
+/* Takes NULL. */
+void backlog_let_go(struct fs *fs, struct pending *held);
+
+/* Journals a copy of `model`, in place of `held` if that is not NULL. On success the result is
+ * known to be unsent until the caller yields. `model->node` becomes pending and local. */
+TASK_FN int backlog_add(struct fs *fs, const struct pending *model, struct pending *held);
+
+/* Takes back a change. */
+TASK_FN int backlog_withdraw(struct fs *fs, struct pending *held);
+
+/* Waits until one more change is within the bounds. */
+TASK_FN void backlog_make_room(struct fs *fs);
+
+struct journal *backlog_journal(const struct fs *fs);
+
+/* Call it after taking a name away: keeps it missing for as long as the bucket may still have it.
+ */
+void backlog_hide(struct node *dir, const char *name);
+
+/* These wait for changes to be sent, or to fail. They give -ECANCELED if the mount ends first. */
+TASK_FN int backlog_settle_name(struct fs *fs, const char *name);
+TASK_FN int backlog_settle(struct node *node);
+/* The directory's own name, and everything beneath it. */
+TASK_FN int backlog_settle_tree(struct fs *fs, const char *prefix);
+
+/* As the last, but -EIO if a change there has failed since that was last said. */
+TASK_FN int backlog_sync(struct node *dir);
+
+/* Sends everything, logging progress. False if something stays in the journal. */
+TASK_FN bool backlog_drain(struct fs *fs);
+/* The chores must have ended. */
+TASK_FN void backlog_free(struct fs *fs);

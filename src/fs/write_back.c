@@ -1,0 +1,184 @@
+#include "fs/write_back.h"
+
+#include <errno.h>
+
+#include "base/log.h"
+#include "fs/attributes.h"
+#include "fs/file.h"
+#include "fs/metadata.h"
+#include "store/append.h"
+
+/* A file that a directory shadows shows under a name other than its object's. */
+static bool has_plain_name(const struct node *node)
+{
+    if (!node_is_linked(node))
+        return false;
+
+    g_autofree char *path = node_path(node->parent, node->name);
+
+    return !node->object || node->pending || g_str_equal(path, node->object->name);
+}
+
+static TASK_FN bool begin(struct node *node, struct pending **held)
+{
+    if (!node->fs->backlog || !has_plain_name(node))
+        return false;
+    if (!node->pending)
+        backlog_make_room(node->fs);
+    return backlog_hold(node, held) == 0 && (*held || node_is_linked(node));
+}
+
+bool write_back_content(struct node *node)
+{
+    struct open_file *file = node->file;
+    struct fs *fs = node->fs;
+    struct pending *held;
+
+    if (!fs->backlog || node->removed)
+        return false;
+    if (file->journaled == file->version)
+        return true;
+    /* An appendable object has no checksum by which a replay could know it for ours. */
+    if (store_can_append(fs->store) || !begin(node, &held))
+        return false;
+    metadata_defer_mtime(node);
+
+    g_autofree char *name = file_object_name(node);
+    struct deferred change = {.kind = DEFERRED_PUT,
+                              .name = name,
+                              .metadata = node->unsaved,
+                              .inherits = node->object != NULL};
+    struct pending put = {.change = &change,
+                          .replaced = held ? held->replaced : node->object,
+                          .node = node,
+                          .version = file->version};
+    int result = journal_store_content(backlog_journal(fs), file->draft, &change);
+
+    if (result < 0) {
+        if (result != -EFBIG)
+            log_warning("Cannot journal the content of %s: %s.", name, g_strerror(-result));
+        backlog_let_go(fs, held);
+        return false;
+    }
+    if (backlog_add(fs, &put, held) < 0)
+        return false;
+    file->journaled = put.version;
+    fs_note_upload(fs);
+    return true;
+}
+
+bool write_back_metadata(struct node *node, GHashTable *changes)
+{
+    struct pending *held;
+
+    if (!node->pending || backlog_hold(node, &held) < 0 || !held)
+        return false;
+
+    AUTO(deferred) change = deferred_new(held->change);
+    struct pending amended = *held;
+
+    changes_put_all(change->metadata, changes);
+    change->needs_marker = true;
+    amended.change = change;
+    if (backlog_add(node->fs, &amended, held) < 0)
+        return false;
+    metadata_defer(node, changes);
+    return true;
+}
+
+struct node *write_back_mkdir(struct node *dir, const char *name, GHashTable *metadata,
+                              bool needs_marker)
+{
+    if (!dir->fs->backlog)
+        return NULL;
+    backlog_make_room(dir->fs);
+
+    AUTO(node) node = node_make(dir, name, NODE_DIR, NULL);
+    g_autofree char *path = node_path(node, "");
+    struct deferred change = {
+        .kind = DEFERRED_MKDIR, .name = path, .metadata = metadata, .needs_marker = needs_marker};
+
+    metadata_defer(node, metadata);
+    node_set_pending(node, true);
+    if (backlog_add(dir->fs, &(struct pending){.change = &change, .node = node}, NULL) == 0)
+        return g_steal_pointer(&node);
+    node_set_pending(node, false);
+    node_remove(node);
+    backlog_hide(dir, name);
+    return NULL;
+}
+
+bool write_back_unlink(struct node *node)
+{
+    struct pending *held;
+
+    if (!begin(node, &held))
+        return false;
+    if (held && !held->replaced)
+        return backlog_withdraw(node->fs, held) == 0;
+    if (!held && !node->object)
+        return true;
+    /* Its readers need the object. One whose content was journaled has none that do. */
+    if (!held && node->file)
+        return false;
+
+    struct object *doomed = held ? held->replaced : node->object;
+    struct deferred change = {.kind = DEFERRED_DELETE, .name = (char *)doomed->name};
+
+    return backlog_add(node->fs, &(struct pending){.change = &change, .replaced = doomed}, held) ==
+           0;
+}
+
+/* It has never been in the bucket, so it may as well go there under its new name. */
+static TASK_FN bool redirect(struct pending *held, struct object *replaced, const char *new_path)
+{
+    struct deferred change = *held->change;
+    struct pending put = *held;
+
+    change.name = (char *)new_path;
+    put.change = &change;
+    put.replaced = replaced;
+    return backlog_add(held->node->fs, &put, held) == 0;
+}
+
+static TASK_FN bool move_later(struct node *node, struct object *replaced, const char *new_path)
+{
+    struct object *source = node->object;
+
+    /* Whatever reads the object would have to follow it. */
+    if (!source || node->file || !source->has_crc32c || source->unfinalized ||
+        node_links_by_body(node))
+        return false;
+
+    struct deferred change = {.kind = DEFERRED_MOVE,
+                              .name = (char *)new_path,
+                              .from = (char *)source->name,
+                              .source = source->generation,
+                              .size = source->size,
+                              .crc32c = source->crc32c};
+    struct pending move = {.change = &change, .replaced = replaced, .source = source, .node = node};
+
+    return backlog_add(node->fs, &move, NULL) == 0;
+}
+
+bool write_back_rename(struct node *node, struct node *victim, const char *new_path)
+{
+    struct pending *held;
+
+    if (!node->fs->backlog)
+        return false;
+    if (victim &&
+        (backlog_settle(victim) < 0 || !has_plain_name(victim) || (victim->object && victim->file)))
+        return false;
+    if (!begin(node, &held))
+        return false;
+
+    struct object *replaced = victim ? victim->object : NULL;
+
+    if (held && !held->replaced && node->file->journaled == node->file->version)
+        return redirect(held, replaced, new_path);
+    backlog_let_go(node->fs, held);
+    if (held && (backlog_settle(node) < 0 || !node_is_linked(node)))
+        return false;
+    return move_later(node, replaced, new_path);
+}

@@ -1,0 +1,54 @@
+/* A change that has been acknowledged and is yet to be made in the bucket. */
+#pragma once
+
+#include "base/json.h"
+#include "store/change.h"
+#include "store/random_id.h"
+
+/* The most bytes that one may upload, which takes one request. */
+#define DEFERRED_SIZE_MAX (16 * MIB)
+
+enum deferred_kind {
+    DEFERRED_PUT,
+    DEFERRED_DELETE,
+    DEFERRED_MKDIR,
+    DEFERRED_MOVE
+};
+
+struct deferred {
+    int64_t id;
+    enum deferred_kind kind;
+    char *name;
+    int64_t replaces;     /* the generation that has `name`; 0 for none */
+    char *from;           /* a move's source; otherwise NULL */
+    int64_t source;       /* its generation */
+    GHashTable *metadata; /* keys to values, or to NULL to remove them */
+    bool inherits;        /* a put keeps the other metadata of what it replaces */
+    bool needs_marker;    /* a directory has attributes, which a folder cannot hold */
+
+    struct random_id content; /* names a put's bytes in the journal; otherwise empty */
+    uint64_t size;            /* of those bytes, or of what is moved */
+    uint32_t crc32c;
+};
+
+/* Copies `model`, whose `metadata` may be NULL, and all that it points to. */
+struct deferred *deferred_new(const struct deferred *model);
+void deferred_free(struct deferred *change);
+DEFINE_AUTO(deferred, deferred_free)
+
+/* Each gives NULL for what the other form cannot hold. */
+json_t *deferred_encode(const struct deferred *change);
+struct deferred *deferred_decode(json_t *json);
+
+struct delivery {
+    const struct deferred *change;
+    int content_fd;
+    bool in_doubt; /* it may have been made already, and the next two are unknown */
+    const struct object *replaced;
+    const struct object *source;
+};
+
+/* Makes the change, unless it turns out to have been made. Gives -ESTALE if someone else's came
+ * first. `made` is what has the name afterwards, if anything. */
+TASK_FN int deferred_deliver(struct store *store, const struct delivery *delivery,
+                             struct object **made);
