@@ -5,6 +5,7 @@
 # make demo            mount the emulator, read from it and write to it
 # make check           unit tests, then real mounts under ASan and UBSan
 # make unit            only the unit tests; `make unit-log` runs tests/unit/test_log.c
+# make soak            the long tests, one after another; `make soak-model` runs one
 # make lint, format    check or rewrite the style
 # make bench           ours against gcsfuse and rclone; takes BENCH_ARGS
 # make bench-epochs    the same for the disk cache
@@ -187,6 +188,25 @@ unit: $(UNIT_RUNS)
 $(UNIT_RUNS): unit-%: build/asan/test_%
 	@output=$$(G_SLICE=always-malloc G_DEBUG=fatal-warnings $< 2>&1); status=$$?; \
 	    printf '%s\n' "$$output" | grep -v "fully support makecontext"; exit $$status
+
+# Any target called soak-NAME is part of the soak.
+SOAKS := $(shell sed -n 's/^\(soak-[a-z-]*\):.*/\1/p' Makefile)
+
+.PHONY: soak $(SOAKS)
+soak:
+	@status=0; for target in $(SOAKS); do $(MAKE) $$target || status=1; done; exit $$status
+
+soak-model:
+	@$(INSTALL_DEPS) build emulator test
+	@$(MAKE) build/gcsfuse
+	GCSFUSE=$(CURDIR)/build/gcsfuse tests/model/run --operations 1000000 --seconds 7200
+
+soak-random-faults:
+	@$(INSTALL_DEPS) build emulator test
+	@$(MAKE) build/asan/gcsfuse
+	GCSFUSE=$(CURDIR)/build/asan/gcsfuse tests/model/run --faults --operations 50000 --seconds 1800
+	GCSFUSE=$(CURDIR)/build/asan/gcsfuse tests/model/run --setup flat+outage
+	GCSFUSE=$(CURDIR)/build/asan/gcsfuse tests/model/run --setup rapid+outage
 
 # gcsfuse dials the cloud metadata address, so the peers get a network with only loopback.
 LOOPBACK_ONLY = unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user --mount) \

@@ -1,0 +1,98 @@
+"""A bucket, two mounts of it and a local directory, shared by the examples of one run."""
+
+import os
+import tempfile
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from emulator.client import Emulator
+from harness.bucket import Bucket
+from harness.credentials import TokenServer
+from harness.mount import Mount
+
+from model import tree, weather
+
+KINDS = ("flat", "hns", "rapid")
+OPTIONS = ("cache", "write-back", "two-mounts", "resumable", "faults", "outage")
+UNCACHED = ["--metadata-cache-ttl-secs=0", "--metadata-cache-negative-ttl-secs=0"]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Written as a kind of bucket and its options, such as `flat+cache+faults`."""
+
+    text: str
+
+    def __post_init__(self) -> None:
+        kind, *options = self.text.split("+")
+        if kind not in KINDS or not set(options) <= set(OPTIONS):
+            raise ValueError(f"a setup is one of {KINDS}, then any of {OPTIONS}, joined by +")
+
+    def __contains__(self, part: str) -> bool:
+        return part in self.text.split("+")
+
+    @property
+    def kind(self) -> str:
+        return self.text.partition("+")[0]
+
+
+class Rig:
+    """`stack` takes it all down. A daemon that outlives `timeout` seconds counts as hung."""
+
+    def __init__(
+        self, stack: ExitStack, emulator: Emulator, setup: Setup, seed: int, timeout: float
+    ) -> None:
+        self.setup = setup
+        self.counts: Counter[str] = Counter()
+        self.examples = 0
+        self._stack = stack
+        self._emulator = emulator
+        self._timeout = timeout
+        self._folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="gcsfuse-model-"))
+        self.local = f"{self._folder}/local"
+        os.mkdir(self.local)
+        emulator.reset()
+        # Small pages make every listing a paged one.
+        emulator.configure(page_size=3 if seed % 2 else 1000)
+        self.bucket = Bucket(emulator, "model", setup.kind)
+        self.weather: weather.Weather | None = None
+        if "faults" in setup or "outage" in setup:
+            self._tokens = stack.enter_context(TokenServer())
+            self.weather = weather.Weather(emulator, self._tokens, seed)
+        self.active = self._mount("first", cached="two-mounts" not in setup)
+        self.other = self._mount("second", cached=False)
+        if self.weather:
+            stack.callback(self.weather.stop)
+            self.weather.start()
+
+    def _mount(self, name: str, cached: bool) -> Mount:
+        os.makedirs(f"{self._folder}/temp", exist_ok=True)
+        flags = ["--memory-limit=32", f"--temp-dir={self._folder}/temp"]
+        flags += [] if cached else UNCACHED
+        if "cache" in self.setup:
+            flags += [f"--cache-dir={self._folder}/cache", "--file-cache-max-size-mb=24"]
+        if "write-back" in self.setup:
+            flags += [f"--write-back={self._folder}/journal-{name}"]
+        if "resumable" in self.setup:
+            flags += ["--parallel-uploads=false"]
+        flags += weather.FLAGS if self.weather else []
+        env = {"GCE_METADATA_HOST": self._tokens.host} if self.weather else {}
+        mount = Mount(self._emulator.url, self.bucket.name, *flags, env=env,
+                      anonymous=not self.weather, timeout=self._timeout)
+        return self._stack.enter_context(mount)
+
+    def logs(self) -> str:
+        return "\n".join(mount.log()[-2000:] for mount in (self.active, self.other))
+
+    def check_remounted(self) -> None:
+        """Both daemons exit cleanly, and the bucket and a new mount hold every example's tree."""
+        self.active.close()
+        self.other.close()
+        assert not os.listdir(f"{self._folder}/temp"), "a file was left in --temp-dir"
+        if self.weather:
+            assert self.weather.failed_requests(), "no fault struck"
+            self.weather.stop()
+        tree.expect_bucket(self.local, self.bucket)
+        fresh = tree.snapshot(str(self._mount("first", cached=True).path))
+        tree.expect_same("a new mount", tree.snapshot(self.local), fresh)

@@ -1,0 +1,64 @@
+"""One seeded run: some examples on a rig, then a remount."""
+
+import sys
+from collections import Counter
+from contextlib import ExitStack
+
+import hypothesis
+from emulator.client import Emulator
+from hypothesis.stateful import run_state_machine_as_test
+
+from model.machine import History, Machine
+from model.rig import Rig, Setup
+
+STEPS = 100
+EXAMPLES = 20
+
+
+class Mismatch(BaseException):
+    """Not an Exception, so that Hypothesis does not replay it on a rig that has gone wrong."""
+
+
+class StoppingMachine(Machine):
+    def teardown(self) -> None:
+        cause = sys.exc_info()[1]
+        try:
+            super().teardown()
+        except Exception as error:
+            cause = cause or error
+        if isinstance(cause, Exception):
+            calls = "\n".join(self.history.lines)
+            raise Mismatch(f"{cause}\nCalls in {self.prefix}:\n{calls}") from cause
+
+
+def _explore(rig: Rig, seed: int, examples: int) -> None:
+    @hypothesis.seed(seed)
+    def new_machine() -> Machine:
+        if rig.weather and "outage" in rig.setup and rig.examples == examples // 2:
+            rig.weather.begin_outage()
+        return StoppingMachine(rig, History())
+
+    settings = hypothesis.settings(
+        max_examples=examples,
+        stateful_step_count=STEPS,
+        phases=[hypothesis.Phase.generate],
+        database=None,
+        deadline=None,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    run_state_machine_as_test(new_machine, settings=settings)
+
+
+def run(emulator: Emulator, setup: Setup, seed: int, examples: int, timeout: float) -> Counter[str]:
+    """Returns how often each call was compared, or fails with the command that repeats the run."""
+    rig = None
+    try:
+        with ExitStack() as stack:
+            rig = Rig(stack, emulator, setup, seed, timeout)
+            _explore(rig, seed, examples)
+            rig.check_remounted()
+            return rig.counts
+    except (Exception, Mismatch) as error:
+        command = f"tests/model/run --setup {setup.text} --seed {seed} --examples {examples}"
+        logs = rig.logs() if rig else ""
+        raise AssertionError(f"{error}\n{logs}\nTo repeat: {command}") from error
