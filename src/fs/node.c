@@ -293,10 +293,14 @@ struct node *node_learn(struct node *dir, const char *name, enum node_kind kind,
 {
     struct node *known = node_child(dir, name);
 
-    /* What was forgotten may have been newer than this. */
-    if (!known)
-        return add_child(dir, name, kind, object,
-                         began < dir->dir->forgot_up_to ? NEVER_KNOWN : began);
+    if (!known) {
+        struct node *node = add_child(dir, name, kind, object, began);
+
+        /* What was forgotten may have been newer than this. */
+        if (began != NEVER_KNOWN && began < dir->dir->forgot_up_to)
+            node_expire(node);
+        return node;
+    }
     if (known->known_at > began)
         return known;
     if (is_changing(known)) {
