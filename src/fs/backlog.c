@@ -49,7 +49,9 @@ struct journal *backlog_journal(const struct fs *fs)
 /* A file and a directory of one name take turns. */
 static char *key_of(const char *name)
 {
-    return g_strndup(name, strlen(name) - g_str_has_suffix(name, "/"));
+    size_t length = strlen(name);
+
+    return g_strndup(name, length > 0 && name[length - 1] == '/' ? length - 1 : length);
 }
 
 static GQueue *changes_to(const struct backlog *backlog, const char *name)
@@ -548,7 +550,7 @@ bool backlog_drain(struct fs *fs)
     struct backlog *backlog = fs->backlog;
     int64_t next_report = 0;
 
-    if (!backlog || (backlog->replaying && fs->chores.children.length == 0))
+    if (!backlog)
         return true;
     hurry_tree(backlog, "");
     while (backlog->all.length > 0) {

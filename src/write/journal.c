@@ -120,7 +120,7 @@ static int write_line(int fd, uint64_t *length, const char *line)
 static int write_live_entries(const struct journal *journal, int fd, uint64_t *length)
 {
     g_autofree char *header = line_of(journal->header);
-    int result = write_line(fd, length, header);
+    int result = header ? write_line(fd, length, header) : -ENOMEM;
 
     for (GList *link = journal->order.head; link && result == 0; link = link->next)
         result = write_line(fd, length, ((struct entry *)link->data)->line);

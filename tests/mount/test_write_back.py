@@ -256,18 +256,26 @@ def test_tar_and_rm(start, bucket, tmp_path):
     assert bucket.names() == []
 
 
+def check_view(root, files):
+    names = [f"{dir}{leaf}" for dir in ("", "d/") for leaf in os.listdir(root / dir) if leaf != "d"]
+    assert sorted(names) == sorted(files)
+    assert {name: (root / name).read_bytes() for name in names} == files
+
+
 def next_step(rng, files):
     """A random operation, and the files that it leaves."""
     name, other = rng.sample([f"{dir}{leaf}" for dir in ("", "d/") for leaf in "uvwxyz"], 2)
     rest = {key: value for key, value in files.items() if key != name}
     data = rng.randbytes(rng.randrange(1, 3000))
-    kind = rng.randrange(6) if name in files else 0
+    kind = rng.randrange(7) if name in files else 0
     if kind == 1:
         return lambda root: (root / name).unlink(), rest
     if kind in (2, 3):
         return lambda root: (root / name).rename(root / other), {**rest, other: files[name]}
     if kind == 4:
         return lambda root: os.utime(root / name, (len(data), len(data))), files
+    if kind == 6:
+        return lambda root: check_view(root, files), files
     if kind == 5:
         return lambda root: sync(root / name), files
     return lambda root: (root / name).write_bytes(data), {**rest, name: data}
