@@ -56,9 +56,9 @@ static char *key_of(const char *name)
 
 static GQueue *changes_to(const struct backlog *backlog, const char *name)
 {
-    g_autofree char *key = name ? key_of(name) : NULL;
+    g_autofree char *key = key_of(name);
 
-    return key ? g_hash_table_lookup(backlog->by_name, key) : NULL;
+    return g_hash_table_lookup(backlog->by_name, key);
 }
 
 static void join_name(struct backlog *backlog, const char *name, struct pending *pending)
@@ -72,7 +72,7 @@ static void join_name(struct backlog *backlog, const char *name, struct pending 
 
 static void leave_name(struct backlog *backlog, const char *name, struct pending *pending)
 {
-    GQueue *changes = changes_to(backlog, name);
+    GQueue *changes = name ? changes_to(backlog, name) : NULL;
 
     if (changes && g_queue_remove(changes, pending) && changes->length == 0) {
         g_autofree char *key = key_of(name);
@@ -96,7 +96,7 @@ static struct pending *blocker_of(const struct backlog *backlog, const struct pe
 {
     const char *names[] = {pending->change->name, pending->change->from};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(names) && names[i]; i++) {
+    for (size_t i = 0; i < (pending->change->from ? 2 : 1); i++) {
         struct pending *first = g_queue_peek_head(changes_to(backlog, names[i]));
 
         if (first != pending)

@@ -195,7 +195,7 @@ static int apply_update(void *arg)
     struct random_id after = update->change ? update->change->content : (struct random_id){0};
     int result = update->line ? append(journal, update->line) : -EINVAL;
 
-    if (result < 0 && !update->was_made) {
+    if (result < 0 && (update->change || !update->was_made)) {
         remove_content_unless(journal, after, before);
         return result;
     }
