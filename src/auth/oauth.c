@@ -88,7 +88,7 @@ static int judge_status(const struct http_request *request, const char *server, 
     return 0;
 }
 
-static int read_token(const GString *body, const char *server, struct token *token, GError **error)
+int oauth_read_token(const GString *body, const char *server, struct token *token, GError **error)
 {
     g_autoptr(json_t) reply = json_loadb(body->str, body->len, 0, NULL);
     const char *text =
@@ -125,7 +125,7 @@ int oauth_perform(struct http_client *http, struct http_request *request, const 
                   const char *advice, struct token *token, GError **error)
 {
     return oauth_send(http, request, server, advice, error)
-               ?: read_token(request->reply, server, token, error);
+               ?: oauth_read_token(request->reply, server, token, error);
 }
 
 int oauth_post(struct http_client *http, struct http_request *request, const char *url,

@@ -22,6 +22,9 @@ char *oauth_url_at(const json_t *file, const char *key, const char *usual, GErro
 /* "the token server HOST". The rest of a URL may be secret. */
 char *oauth_server_name(const char *url);
 
+/* Takes the token from the body of a 200 reply. -EACCES if it has none that is fit for a header. */
+int oauth_read_token(const GString *body, const char *server, struct token *token, GError **error);
+
 /* Sends `request`, and fails as auth_token does unless the status is 200. In an error, `server`
  * says who was asked, and `advice` what to do about a refusal. */
 TASK_FN int oauth_send(struct http_client *http, struct http_request *request, const char *server,

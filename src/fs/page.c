@@ -5,6 +5,15 @@ size_t page_length(const struct store_page *page)
     return page->objects->len + page->dirs->len;
 }
 
+size_t page_footprint(const struct store_page *page)
+{
+    size_t bytes = 0;
+
+    for (unsigned i = 0; i < page->objects->len; i++)
+        bytes += object_footprint(page->objects->pdata[i]);
+    return bytes;
+}
+
 static int compare_names(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);

@@ -5,6 +5,9 @@
 
 size_t page_length(const struct store_page *page);
 
+/* The bytes of memory that its objects take. */
+size_t page_footprint(const struct store_page *page);
+
 /* The names of its objects and directories, sorted. They are lent. */
 GPtrArray *page_names(const struct store_page *page);
 

@@ -240,7 +240,7 @@ static TASK_FN int fetch(void *arg)
     if (slot->result == 0) {
         size_t length = page_length(&slot->page);
 
-        set_entries(slot, length);
+        set_entries(slot, MAX(length, page_footprint(&slot->page) / BYTES_PER_ENTRY));
         pager->tally.entries += length;
         pager->tally.fullest_page = MAX(pager->tally.fullest_page, length);
         if (slot->page.token)

@@ -10,6 +10,7 @@ struct kernel_context {
     struct fs *fs;
     struct channel *channel;
     bool direct_io;
+    unsigned max_read; /* as in -o; 0 if it is not there */
 };
 
 /* Each fills in its own handlers. */

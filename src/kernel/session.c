@@ -71,6 +71,8 @@ static void on_init(void *context, struct fuse_conn_info *connection)
         connection->capable &
         (FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_READDIRPLUS |
          FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_IOCTL_DIR);
+    /* libfuse ends the session unless this repeats the mount option. */
+    connection->max_read = ((struct kernel_context *)context)->max_read;
     connection->max_write = CHANNEL_MAX_WRITE;
     connection->max_background = MAX_BACKGROUND;
     connection->congestion_threshold = MAX_BACKGROUND;
@@ -79,6 +81,11 @@ static void on_init(void *context, struct fuse_conn_info *connection)
 static struct fuse_session *new_fuse_session(const struct session_config *config,
                                              struct kernel_context *context)
 {
+    static const struct fuse_opt shared_options[] = {
+        {"max_read=%u", offsetof(struct kernel_context, max_read)},
+        FUSE_OPT_KEY("max_read=", FUSE_OPT_KEY_KEEP),
+        FUSE_OPT_END,
+    };
     struct fuse_lowlevel_ops operations = {.init = on_init};
     struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
     g_autofree char *source = g_strconcat("fsname=", config->source, NULL);
@@ -99,7 +106,9 @@ static struct fuse_session *new_fuse_session(const struct session_config *config
     fuse_opt_add_arg(&arguments, options);
 
     struct fuse_session *fuse =
-        fuse_session_new(&arguments, &operations, sizeof operations, context);
+        fuse_opt_parse(&arguments, context, shared_options, NULL) == 0
+            ? fuse_session_new(&arguments, &operations, sizeof operations, context)
+            : NULL;
 
     fuse_opt_free_args(&arguments);
     return fuse;

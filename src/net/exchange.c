@@ -258,6 +258,16 @@ static bool is_permanent(CURLcode code)
            code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL;
 }
 
+/* libcurl drops a header of 100 KiB without showing it, and before 8.6 blames memory. */
+static bool is_oversized(CURLcode code)
+{
+#if CURL_AT_LEAST_VERSION(8, 6, 0)
+    return code == CURLE_TOO_LARGE;
+#else
+    return code == CURLE_OUT_OF_MEMORY;
+#endif
+}
+
 int exchange_result(const struct exchange *exchange)
 {
     struct http_request *request = exchange->request;
@@ -270,7 +280,7 @@ int exchange_result(const struct exchange *exchange)
                    g_strerror(-exchange->read_error));
         return -EIO;
     }
-    if (exchange->too_long) {
+    if (exchange->too_long || is_oversized(code)) {
         g_strlcpy(request->error, "the reply is longer than allowed", sizeof request->error);
         return -EMSGSIZE;
     }

@@ -15,7 +15,7 @@
 #include "base/task.h"
 #include "net/grpc_status.h"
 
-/* A longer message from the server ends the call with GRPC_RESOURCE_EXHAUSTED. */
+/* A longer message from the server ends the call with a permanent GRPC_RESOURCE_EXHAUSTED. */
 #define GRPC_MESSAGE_LIMIT (4 * MIB)
 /* What each open stream may hold unread, on top of `buffer_bytes`. */
 #define GRPC_STREAM_WINDOW (64 * KIB)

@@ -15,10 +15,14 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
 {
     struct grpc_stream *stream = find_stream(connection, frame->hd.stream_id);
 
-    if (stream && !grpc_headers_add(&stream->headers, (const char *)name, (const char *)value))
-        grpc_stream_end(
-            stream,
-            grpc_status_make(GRPC_RESOURCE_EXHAUSTED, "the headers are longer than allowed"), true);
+    if (!stream || grpc_headers_add(&stream->headers, (const char *)name, (const char *)value))
+        return 0;
+
+    struct grpc_status refusal =
+        grpc_status_make(GRPC_RESOURCE_EXHAUSTED, "the headers are longer than allowed");
+
+    refusal.permanent = true;
+    grpc_stream_end(stream, refusal, true);
     return 0;
 }
 

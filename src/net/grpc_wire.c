@@ -30,6 +30,7 @@ bool grpc_prefix_decode(const uint8_t prefix[GRPC_PREFIX_SIZE], size_t *length,
                                     "a message of %zu bytes is longer than allowed", *length);
     else
         return true;
+    refusal->permanent = true;
     return false;
 }
 

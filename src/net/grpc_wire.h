@@ -9,7 +9,7 @@
 #define GRPC_HEADER_LIMIT (64 * KIB)
 
 void grpc_prefix_encode(uint8_t prefix[GRPC_PREFIX_SIZE], uint32_t length);
-/* False, with `refusal` set, for a message that is compressed or too long. */
+/* False, with a permanent `refusal`, for a message that is compressed or too long. */
 bool grpc_prefix_decode(const uint8_t prefix[GRPC_PREFIX_SIZE], size_t *length,
                         struct grpc_status *refusal);
 

@@ -91,7 +91,7 @@ class RapidBucket(HierarchicalBucket):
         if outcome == "missing":
             raise not_found(f"No such object: {self.name}/{writer.opened.name}")
         if outcome == "fenced" or writer.epoch != writer.state.epoch:
-            raise failure(Code.FAILED_PRECONDITION,
+            raise failure(Code(self.settings.fence_code),
                           "A different writer has become the exclusive writer of this object.")
         self._check_not_renaming(writer.state.name)
 

@@ -48,6 +48,7 @@ class Settings:
     idle_seconds: float | None = None
     bad_crc_code: int = 3
     gap_code: int = 11
+    fence_code: int = 9
     json_refuses: Sequence[str] = ()
     json_reads_unfinalized: bool = True
     json_refusal_status: int = 400

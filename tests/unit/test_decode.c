@@ -109,6 +109,33 @@ START_TEST(a_page_is_sorted_and_drops_names_with_nul)
 }
 END_TEST
 
+START_TEST(only_the_pairs_with_a_nul_are_left_out)
+{
+    AUTO(object)
+    object = object_of("{'name':'p/f'," REQUIRED ",'metadata':{'a\\u0000' :'1','b':'\\u0000',"
+                       "'c\\\\u0000':'\\':','d':'2'}}");
+
+    ck_assert_pstr_eq(pairs_get(object->metadata, "c\\u0000"), "\":");
+    ck_assert_pstr_eq(pairs_get(object->metadata, "d"), "2");
+    ck_assert_ptr_null(object->metadata[4]);
+}
+END_TEST
+
+START_TEST(a_token_to_continue_with_has_a_limit)
+{
+    g_autofree char *text = g_strdup_printf("{'nextPageToken':'%*s','rewriteToken':'%*s'}",
+                                            16384 + _i, "", 16384 + _i, "");
+    g_autoptr(GString) reply = reply_of(text);
+    g_autofree char *token = NULL;
+    struct store_page page = {0};
+    struct object *made;
+
+    ck_assert_int_eq(page_of(text, &page), _i == 0);
+    ck_assert_int_eq(decode_rewrite(reply, "", "f", &made, &token), _i == 0);
+    store_page_clear(&page);
+}
+END_TEST
+
 static const char *const empty_last_pages[] = {
     "{}",
     "{'items':[],'prefixes':null,'nextPageToken':''}",
@@ -202,6 +229,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_bare_object_is_small_and_its_footprint_counts_metadata);
     tcase_add_loop_test(tcase, a_malformed_object_is_refused, 0, G_N_ELEMENTS(bad_objects));
     tcase_add_test(tcase, a_page_is_sorted_and_drops_names_with_nul);
+    tcase_add_test(tcase, only_the_pairs_with_a_nul_are_left_out);
+    tcase_add_loop_test(tcase, a_token_to_continue_with_has_a_limit, 0, 2);
     tcase_add_loop_test(tcase, a_page_may_be_empty, 0, G_N_ELEMENTS(empty_last_pages));
     tcase_add_loop_test(tcase, a_malformed_page_is_refused, 0, G_N_ELEMENTS(bad_pages));
     tcase_add_test(tcase, a_layout_is_flat_unless_it_says_otherwise);

@@ -190,6 +190,24 @@ TASK_TEST(every_way_to_end_gives_a_status)
     grpc_channel_free(channel);
 }
 
+TASK_TEST(headers_past_the_limit_end_the_call_for_good)
+{
+    /* The first is put in HPACK's table, where 0xbe names it again. */
+    g_autoptr(GString) block = g_string_new("\100\1x\144");
+
+    g_string_append_printf(block, "%0100d", 0);
+    while (block->len < 1000)
+        g_string_append_c(block, '\xbe');
+    g_string_prepend_len(block, REPLY_HEADERS, sizeof REPLY_HEADERS - 1);
+    start((struct grpc_config){0});
+    struct grpc_stream *stream = call();
+
+    put(accept_call(), NGHTTP2_HEADERS, NGHTTP2_FLAG_END_HEADERS, 1, block->str, block->len);
+    expect_end(stream, GRPC_RESOURCE_EXHAUSTED);
+    ck_assert(grpc_stream_status(stream)->permanent);
+    finish(stream);
+}
+
 TASK_TEST(a_unary_call_needs_one_message_and_a_good_status)
 {
     start((struct grpc_config){0});
@@ -389,6 +407,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, messages_outlast_the_trailers_which_end_our_side_too);
     tcase_add_test(tcase, a_cut_message_is_no_success);
     tcase_add_test(tcase, every_way_to_end_gives_a_status);
+    tcase_add_test(tcase, headers_past_the_limit_end_the_call_for_good);
     tcase_add_test(tcase, a_unary_call_needs_one_message_and_a_good_status);
     tcase_add_test(tcase, goaway_spares_accepted_calls_and_new_ones_go_elsewhere);
     tcase_add_test(tcase, a_peer_is_dead_once_it_ignores_a_ping);

@@ -20,6 +20,7 @@ START_TEST(a_prefix_is_big_endian_and_limited)
     grpc_prefix_encode(prefix, GRPC_MESSAGE_LIMIT + 1);
     ck_assert(!grpc_prefix_decode(prefix, &length, &refusal));
     ck_assert_int_eq(refusal.code, GRPC_RESOURCE_EXHAUSTED);
+    ck_assert(refusal.permanent);
     grpc_status_clear(&refusal);
 
     ck_assert(!grpc_prefix_decode((const uint8_t *)"\1\0\0\0\1", &length, &refusal));

@@ -146,8 +146,9 @@ static TASK_FN int run(struct reading *reading, struct rapid *rapid, const struc
 
 int rapid_read(struct rapid *rapid, const struct store_range *range)
 {
-    struct reading reading = {.rpc = {.action = "read", .attempt = try_reading},
-                              .want.range = range};
+    struct reading reading = {
+        .rpc = {.action = "read", .attempt = try_reading, .unconditional = true},
+        .want.range = range};
 
     for (size_t i = 0; i < range->count; i++)
         reading.want.length += range->iov[i].iov_len;
@@ -186,7 +187,8 @@ static TASK_FN int try_measuring(struct rpc *rpc)
 
 int rapid_measure(struct rapid *rapid, const struct object *object, struct object **measured)
 {
-    struct reading reading = {.rpc = {.action = "measure", .attempt = try_measuring}};
+    struct reading reading = {
+        .rpc = {.action = "measure", .attempt = try_measuring, .unconditional = true}};
     int result = run(&reading, rapid, object);
     AUTO(object) now = reading.described;
 

@@ -45,7 +45,14 @@ int rpc_fail(struct rpc *rpc, int result, const char *format, ...)
     return result;
 }
 
-static int result_of(const struct grpc_status *status, bool anonymous)
+/* Codes 9 and 10 each have several causes, which only the message tells apart. */
+static bool tells_of_another_writer(const struct grpc_status *status)
+{
+    return strcasestr(status->message, "different writer") ||
+           strcasestr(status->message, "already been finalized");
+}
+
+static int result_of(const struct rpc *rpc, const struct grpc_status *status)
 {
     if (status->permanent)
         return -EIO;
@@ -59,14 +66,17 @@ static int result_of(const struct grpc_status *status, bool anonymous)
         return -EAGAIN;
     case GRPC_NOT_FOUND:
     case GRPC_ALREADY_EXISTS:
-    case GRPC_FAILED_PRECONDITION:
         return -ESTALE;
+    case GRPC_FAILED_PRECONDITION:
+        return rpc->unconditional || strcasestr(status->message, "not support") ? -EIO : -ESTALE;
     case GRPC_PERMISSION_DENIED:
         return -EACCES;
     case GRPC_UNAUTHENTICATED:
-        return anonymous ? -EACCES : -EKEYREJECTED;
+        return rpc->token ? -EKEYREJECTED : -EACCES;
     case GRPC_ABORTED:
-        return status_is_redirect(status) ? -EREMOTE : -EBADMSG;
+        if (status_is_redirect(status))
+            return -EREMOTE;
+        return tells_of_another_writer(status) ? -ESTALE : -EBADMSG;
     case GRPC_INVALID_ARGUMENT: /* also data damaged on its way, or a handle that has expired */
     case GRPC_OUT_OF_RANGE:
     case GRPC_DATA_LOSS:
@@ -81,7 +91,7 @@ int rpc_judge(struct rpc *rpc, const struct grpc_status *status)
     if (task_cancelled())
         return -ECANCELED;
     rpc->code = status->code;
-    return rpc_fail(rpc, result_of(status, !rpc->token), "gRPC status %d: %s", status->code,
+    return rpc_fail(rpc, result_of(rpc, status), "gRPC status %d: %s", status->code,
                     status->message);
 }
 

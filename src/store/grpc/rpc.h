@@ -20,8 +20,9 @@ struct rpc {
      * -EBADMSG if a few more are, -EREMOTE after a redirect, or -EKEYREJECTED. */
     TASK_FN int (*attempt)(struct rpc *rpc);
     void *arg;
-    bool uploads; /* it carries a piece of an upload */
-    bool quiet;   /* the caller reports a failure itself */
+    bool uploads;       /* it carries a piece of an upload */
+    bool quiet;         /* the caller reports a failure itself */
+    bool unconditional; /* it sets no condition, so one that fails is the server's own */
 
     bool gained; /* set by a try that got further than those before it */
 

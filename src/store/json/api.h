@@ -15,6 +15,7 @@ struct api {
     const char *quota_project; /* the credentials', if there is no billing project; may be NULL */
     struct retry_rules retry;  /* these two bind gRPC too */
     struct rate requests;
+    size_t heavy_entry; /* bytes an entry in recent pages, if that is too many for a full one */
 
     /* Kept apart, since a full page of a listing takes far longer than a lookup. */
     struct latency lookups;

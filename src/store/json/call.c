@@ -123,7 +123,7 @@ static int judge(struct call *call, const struct http_request *request, int sent
     case -EAGAIN:
         return fail_from(call, FAILURE_CONNECTION, -EAGAIN, request->error);
     case -EMSGSIZE:
-        return fail_from(call, FAILURE_REPLY, -EBADMSG, request->error);
+        return fail_from(call, FAILURE_REPLY, call->shrinks ? sent : -EBADMSG, request->error);
     default:
         return fail_from(call, FAILURE_ENDPOINT, -EIO, request->error);
     }
@@ -279,8 +279,8 @@ int call_run(struct call *call)
     int64_t began = g_get_monotonic_time();
     int result = keep_trying(call);
     bool lost_race = result == -ESTALE || result == -EEXIST || result == -ENOTEMPTY;
-    bool ordinary =
-        result == -ECANCELED || result == call->if_missing || (call->changes && lost_race);
+    bool ordinary = result == -ECANCELED || result == -EMSGSIZE || result == call->if_missing ||
+                    (call->changes && lost_race);
 
     meter_call(call->action, began);
     if (result < 0 && !ordinary && !call->quiet)

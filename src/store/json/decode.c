@@ -8,10 +8,35 @@ static const char *const property_keys[] = {
     "customTime",  "storageClass",    "eventBasedHold",     "temporaryHold",
 };
 
-/* One odd name must not make a whole listing unreadable, so NUL is let through here. */
+/* `found` is a string of the reply and, if that is a key, its colon. */
+static gboolean empty_key_with_nul(const GMatchInfo *found, GString *output, void *unused)
+{
+    g_autofree char *text = g_match_info_fetch(found, 0);
+    g_autofree char *key = g_match_info_fetch(found, 1);
+    json_error_t error;
+    g_autoptr(json_t) decoded = json_loads(key, JSON_DECODE_ANY, &error);
+    bool is_odd = !decoded && json_error_code(&error) == json_error_null_character;
+
+    g_string_append(output, is_odd && g_str_has_suffix(text, ":") ? "\"\":" : text);
+    return FALSE;
+}
+
+/* One odd object must not make a whole listing unreadable, so NUL is let through here. jansson
+ * takes none in a key, so such a key is made empty. */
 static json_t *parse(const GString *reply)
 {
-    return json_loadb(reply->str, reply->len, JSON_ALLOW_NUL, NULL);
+    json_error_t error;
+    json_t *root = json_loadb(reply->str, reply->len, JSON_ALLOW_NUL, &error);
+
+    if (root || json_error_code(&error) != json_error_null_byte_in_key)
+        return root;
+
+    g_autoptr(GRegex) strings =
+        g_regex_new("(\"(?:[^\"\\\\]++|\\\\.)*+\"?)\\s*+:?", G_REGEX_RAW, 0, NULL);
+    g_autofree char *mended =
+        g_regex_replace_eval(strings, reply->str, -1, 0, 0, empty_key_with_nul, NULL, NULL);
+
+    return mended ? json_loads(mended, JSON_ALLOW_NUL, NULL) : NULL;
 }
 
 static bool holds_nul(const json_t *value)
@@ -23,6 +48,12 @@ static bool holds_nul(const json_t *value)
 static const char *text_of(const json_t *value)
 {
     return holds_nul(value) ? NULL : json_string_value(value);
+}
+
+/* A token goes back in a URL, and servers refuse long ones. */
+static const char *token_of(const json_t *value)
+{
+    return json_string_length(value) <= CONTINUATION_LIMIT ? text_of(value) : NULL;
 }
 
 /* A null counts as absent. */
@@ -82,7 +113,8 @@ static const char **add_pair(const char **end, const char *key, const char *valu
 static void collect_metadata(json_t *metadata, const char **list)
 {
     for (void *at = json_object_iter(metadata); at; at = json_object_iter_next(metadata, at))
-        list = add_pair(list, json_object_iter_key(at), text_of(json_object_iter_value(at)));
+        if (*json_object_iter_key(at))
+            list = add_pair(list, json_object_iter_key(at), text_of(json_object_iter_value(at)));
 }
 
 static void collect_properties(const json_t *item, const char **list)
@@ -147,7 +179,7 @@ bool decode_rewrite(const GString *reply, const char *prefix, const char *name,
     bool done = json_is_true(field(root, "done"));
 
     *made = done ? decode_named(field(root, "resource"), prefix, name) : NULL;
-    *token = done ? NULL : g_strdup(text_of(field(root, "rewriteToken")));
+    *token = done ? NULL : g_strdup(token_of(field(root, "rewriteToken")));
     return *made || *token;
 }
 
@@ -200,7 +232,7 @@ static bool decode_dirs(const json_t *prefixes, const char *prefix, const char *
 
 static bool decode_token(const json_t *value, const char *previous, char **token)
 {
-    const char *text = value ? text_of(value) : "";
+    const char *text = value ? token_of(value) : "";
 
     if (text && *text)
         *token = g_strdup(text);

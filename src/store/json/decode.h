@@ -15,7 +15,11 @@
 #define BUCKET_FIELDS "storageClass,retentionPolicy,defaultEventBasedHold"
 #define LAYOUT_FIELDS "locationType,hierarchicalNamespace"
 
-/* NULL if the reply is malformed or describes anything but `name`. */
+/* A reply with a longer token for the next page, or the next step of a copy, is malformed. */
+#define CONTINUATION_LIMIT (16 * KIB)
+
+/* NULL if the reply is malformed or describes anything but `name`. Metadata with a NUL in its key
+ * or value is left out. */
 struct object *decode_object(const GString *reply, const char *prefix, const char *name);
 
 /* False, leaving `page` alone, if the reply is malformed or does not answer `query`. Names that

@@ -7,7 +7,12 @@
 #include "store/json/url.h"
 #include "store/retry.h"
 
-/* A thousand objects, each with the most metadata allowed, come to about 10 MiB. */
+/* An entry with the most metadata allowed is twenty times the usual size. A page of those is asked
+ * for again in pieces, so that its memory is what the caller reckoned with. */
+#define FULL_PAGE 1000
+#define ROOM_PER_ENTRY KIB
+#define ROOM_PER_PAGE (256 * KIB)
+/* For a page that cannot be made smaller. */
 #define PAGE_REPLY_LIMIT (16 * MIB)
 #define BUCKET_TRIES 3
 
@@ -34,12 +39,15 @@ struct listing {
     const struct store_query *query;
     struct store_page *page;
     bool with_folders;
+    unsigned entries; /* to ask for */
+    size_t reply_bytes;
 };
 
 static int accept_page(struct call *call, const struct http_request *request)
 {
     struct listing *listing = call->arg;
 
+    listing->reply_bytes = request->reply->len;
     return call_require_decoded(
         call, decode_page(request->reply, call->api->prefix, listing->query, listing->page));
 }
@@ -57,11 +65,21 @@ static GString *listing_url(const struct api *api, const struct listing *listing
         url_param(url, "includeTrailingDelimiter", "true");
         url_param(url, "includeFoldersAsPrefixes", listing->with_folders ? "true" : NULL);
     }
-    if (query->limit > 0)
-        url_param_number(url, "maxResults", query->limit);
+    url_param_number(url, "maxResults", listing->entries);
+    url_param(url, "prettyPrint", "false");
     url_param(url, "pageToken", query->token);
     url_param(url, "fields", PAGE_FIELDS);
     return url;
+}
+
+static unsigned entries_wanted(const struct store_query *query)
+{
+    return MIN(query->limit ?: FULL_PAGE, FULL_PAGE);
+}
+
+static size_t room_for(const struct store_query *query)
+{
+    return ROOM_PER_PAGE + entries_wanted(query) * ROOM_PER_ENTRY;
 }
 
 static struct call listing_call(struct api *api, struct listing *listing)
@@ -75,24 +93,49 @@ static struct call listing_call(struct api *api, struct listing *listing)
         .accept = accept_page,
         .arg = listing,
         .latency = listing->query->limit == 1 ? &api->lookups : &api->listings,
-        .reply_limit = PAGE_REPLY_LIMIT,
+        .reply_limit = listing->entries > 1 ? room_for(listing->query) : PAGE_REPLY_LIMIT,
+        .shrinks = listing->entries > 1,
     };
+}
+
+/* Lets pages grow again once their entries are lighter. */
+static void weigh_page(struct api *api, const struct listing *listing)
+{
+    size_t entries = listing->page->objects->len + listing->page->dirs->len;
+
+    if (api->heavy_entry == 0 || entries == 0 || listing->query->limit == 1)
+        return;
+    api->heavy_entry = listing->reply_bytes / entries;
+    if (api->heavy_entry <= ROOM_PER_ENTRY)
+        api->heavy_entry = 0;
 }
 
 int api_list(struct api *api, const struct store_query *query, bool with_folders,
              struct store_page *page)
 {
-    struct listing listing = {query, page, with_folders};
-    struct call call = listing_call(api, &listing);
+    struct listing listing = {query, page, with_folders, entries_wanted(query)};
+    size_t room = room_for(query);
 
-    return call_run(&call);
+    for (;;) {
+        if (api->heavy_entry > 0)
+            listing.entries = CLAMP(room / 2 / api->heavy_entry, 1, listing.entries);
+
+        struct call call = listing_call(api, &listing);
+        int result = call_run(&call);
+
+        if (result == 0)
+            weigh_page(api, &listing);
+        if (result != -EMSGSIZE)
+            return result;
+        api->heavy_entry = 4 * room / listing.entries;
+    }
 }
 
 int api_probe(struct api *api, struct call_failure *failure)
 {
     struct store_query query = {.prefix = "", .recursive = true, .limit = 1};
     struct store_page page = {0};
-    struct listing listing = {&query, &page};
+    struct listing listing = {&query, &page, .entries = 1};
     struct call call = listing_call(api, &listing);
 
     call.quiet = true;
