@@ -5,6 +5,7 @@
 # make demo            mount the emulator, read from it and write to it
 # make check           unit tests, then real mounts under ASan and UBSan
 # make unit            only the unit tests; `make unit-log` runs tests/unit/test_log.c
+# make fuzz            only the parsers, on mutated input; `make fuzz-json` runs one
 # make soak            the long tests, one after another; `make soak-model` runs one
 # make lint, format    check or rewrite the style
 # make bench           ours against gcsfuse and rclone; takes BENCH_ARGS
@@ -179,7 +180,7 @@ demo:
 check:
 	@$(INSTALL_DEPS) build emulator test
 	@packaging/fetch-promtool build/promtool
-	@$(MAKE) WERROR=-Werror all build/asan/gcsfuse build/asan/mount.fuse.gcsfuse unit
+	@$(MAKE) WERROR=-Werror all build/asan/gcsfuse build/asan/mount.fuse.gcsfuse unit fuzz
 	GCSFUSE=$(CURDIR)/build/asan/gcsfuse GCSFUSE_RELEASE=$(CURDIR)/build/gcsfuse \
 	    $(PYTHON) -m pytest -n 4 tests/emulator/tests tests/mount $(PYTEST_ARGS)
 
@@ -207,6 +208,13 @@ soak-random-faults:
 	GCSFUSE=$(CURDIR)/build/asan/gcsfuse tests/model/run --faults --operations 50000 --seconds 1800
 	GCSFUSE=$(CURDIR)/build/asan/gcsfuse tests/model/run --setup flat+outage
 	GCSFUSE=$(CURDIR)/build/asan/gcsfuse tests/model/run --setup rapid+outage
+
+include tests/fuzz/rules.mk
+
+soak-fuzz:
+	@$(INSTALL_DEPS) build fuzz
+	@$(MAKE) $(FUZZ_NAMES:%=build/fuzz/fuzz_%)
+	@status=0; for name in $(FUZZ_NAMES); do $(MAKE) $@-$$name || status=1; done; exit $$status
 
 # gcsfuse dials the cloud metadata address, so the peers get a network with only loopback.
 LOOPBACK_ONLY = unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user --mount) \
@@ -244,7 +252,7 @@ PYTHON_SCRIPTS = $(shell grep -rlx --exclude='*.*' '.!/usr/bin/python3' tests)
 PYTHON_FILES = $(sort $(shell find tests -name '*.py')) $(PYTHON_SCRIPTS)
 PYTHON_MODULES = $(shell find tests/emulator tests/harness tests/bench -name '*.py' \
     -not -path 'tests/*/tests/*' -not -name 'test_*' -not -name conftest.py)
-TIDY_RUNS := $(addprefix tidy-,$(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT))
+TIDY_RUNS := $(addprefix tidy-,$(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT) $(FUZZ_SOURCES))
 
 .PHONY: lint lint-format lint-python format $(TIDY_RUNS)
 lint:
