@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "write/assemble.h"
+#include "write/coalesce.h"
 #include "write/stage.h"
 #include "write/state.h"
 
@@ -28,6 +29,7 @@ void draft_free(struct draft *draft)
     join_within(&draft->background, PART_PATIENCE);
     outlet_close(&draft->outlet);
     stage_drop_tail(&draft->tail);
+    g_queue_clear_full(&draft->crowded, g_free);
     map_free(draft->content);
     g_free(draft);
 }
@@ -120,6 +122,7 @@ int draft_write(struct draft *draft, uint64_t offset, const void *data, size_t s
     MAP_FOREACH (span, staged)
         map_set(draft->content, span);
     runs_add(&draft->runs, extent);
+    coalesce_note_write(draft, extent);
     return 0;
 }
 

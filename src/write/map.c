@@ -3,6 +3,13 @@
 /* The tree goes from the address of a span's `extent.end` to the span. It holds no holes, and no
  * two spans that could be one. */
 
+static size_t spans_in_use;
+
+size_t map_spans_in_use(void)
+{
+    return spans_in_use;
+}
+
 static int compare_ends(const void *a, const void *b, void *unused)
 {
     uint64_t left = *(const uint64_t *)a;
@@ -15,6 +22,7 @@ static void free_span(void *span)
 {
     backing_unref(((struct span *)span)->backing);
     g_free(span);
+    spans_in_use--;
 }
 
 struct map *map_new(struct extent extent)
@@ -51,6 +59,7 @@ static void insert(struct map *map, struct span span)
 
     backing_ref(span.backing);
     g_tree_insert(map->spans, &copy->extent.end, copy);
+    spans_in_use++;
 }
 
 struct span map_at(const struct map *map, uint64_t position)

@@ -19,6 +19,10 @@ struct map {
     GTree *spans;
 };
 
+/* The heap that a span takes, and how many there are in all the maps of the process. */
+#define MAP_SPAN_COST 128
+size_t map_spans_in_use(void);
+
 /* One hole. */
 struct map *map_new(struct extent extent);
 /* Nothing but the start of `backing`. */

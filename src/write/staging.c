@@ -33,6 +33,8 @@ static void divide(struct staging *staging, size_t capacity)
     size_t fits = capacity - MIN(staging->part_size + staging->headroom + 2 * POOL_BLOCK, capacity);
 
     staging->window = whole_blocks(MIN(capacity * 3 / 4, fits));
+    /* They come out of the budget's slack, and a commit copies them. */
+    staging->spans_max = capacity / 32 / MAP_SPAN_COST;
     staging->assemblies.available = CLAMP(capacity / (16 * MIB), 1, 16);
 }
 

@@ -15,7 +15,8 @@ struct draft {
     struct map *content;
     struct map *committing; /* the content as it was when the running commit began, or NULL */
     struct buffer *tail;
-    bool edited; /* written other than at its end since the last commit began */
+    bool edited;    /* written other than at its end since the last commit began */
+    GQueue crowded; /* uint64_t: a position in each block that is to be coalesced */
 
     /* Parts that are sent while the program writes. */
     struct runs runs;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "write/coalesce.h"
 #include "write/parts.h"
 
 struct sending {
@@ -82,6 +83,7 @@ void draft_throttle(struct draft *draft)
 {
     struct staging *staging = draft->staging;
 
+    coalesce_crowded(draft);
     start_parts(draft);
     while (draft->background.children.length > 0 && staging->sending > staging->window)
         if (waitq_wait(&staging->sent, FOREVER) < 0)

@@ -243,6 +243,24 @@ TASK_TEST(a_dead_server_does_not_hold_up_the_exit)
     finish(3);
 }
 
+static TASK_FN void scatter(uint64_t start, uint64_t length, int count)
+{
+    while (count-- > 0)
+        write_range(start + below(length), 1 + below(100));
+}
+
+TASK_TEST(scattered_writes_over_a_base_and_a_hole_keep_the_spans_few)
+{
+    start(".", MIB);
+    staging->spans_max = 500;
+    scatter(0, 2 * MIB, 5000);
+    ck_assert_uint_le(map_spans_in_use(), 500 + 8 * (2 * MIB / POOL_BLOCK));
+    check_content();
+    ck_assert_int_eq(commit(), 0);
+    finish(1);
+    ck_assert_uint_eq(map_spans_in_use(), 0);
+}
+
 static TASK_FN void change_randomly(void)
 {
     const uint64_t limit = 10 * MIB;
@@ -262,6 +280,9 @@ static TASK_FN void change_randomly(void)
     case 2:
     case 3:
         write_range(MIN(size, limit), length);
+        break;
+    case 4:
+        scatter(offset, POOL_BLOCK, 30);
         break;
     default:
         write_range(offset, length);
@@ -305,6 +326,7 @@ static TASK_FN void run_randomly(void *unused)
 
     start(".", seed % 4 * 3 * MIB);
     staging->unmerged_max = seed % 2 ? 2 : staging->unmerged_max;
+    staging->spans_max = 0;
     bucket.declined = seed % 5 == 4;
     bucket.failure_percent = seed % 3 == 2 ? 10 : 0;
     task_group_spawn(&reader, read_meanwhile, NULL);
@@ -358,6 +380,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_base_kept_aside_outlives_its_name_but_not_the_draft);
     tcase_add_test(tcase, a_draft_that_lost_a_race_is_saved_whole);
     tcase_add_test(tcase, a_dead_server_does_not_hold_up_the_exit);
+    tcase_add_test(tcase, scattered_writes_over_a_base_and_a_hole_keep_the_spans_few);
     tcase_add_loop_test(tcase, random_changes_reads_and_commits_overlap_and_lose_nothing, 0, 6);
     tcase_add_loop_test(tcase, so_they_do_where_objects_are_written_by_appending, 0, 6);
     suite_add_tcase(suite, tcase);
