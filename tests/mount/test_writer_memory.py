@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 from harness.mount import release_binary
 from support import MIB, digest, noise, together
-from writing import created
+from writing import TIGHT, created
 
 LIMIT = 44
 
@@ -59,3 +59,18 @@ def test_idle_writers_starve_nobody(bucket, limited):
         fill(limited.path / "written", 8)
     assert {digest(bucket.get(name)) for name in names} == {digest(data)}
     assert limited.peak_rss() <= LIMIT * MIB
+
+
+@pytest.mark.kinds("rapid")
+def test_write_streams_are_capped_and_idle_ones_give_way(emulator, bucket, mount):
+    names = [str(index) for index in range(300)]
+    mounted = mount(TIGHT)
+    with ExitStack() as files:
+        fds = [files.enter_context(created(mounted.path / name)) for name in names]
+        for _ in range(2):
+            for name, fd in zip(names, fds):
+                os.write(fd, name.encode())
+            together(os.fsync, fds)
+    # 192 idle and 12 busy, and some that have been closed but have yet to end.
+    assert emulator.counters().peak_in_flight["bidi_write"] < 250
+    assert [bucket.get(name) for name in names] == [name.encode() * 2 for name in names]

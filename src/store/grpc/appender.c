@@ -41,7 +41,7 @@ static TASK_FN int run(struct store_appender *appender, const char *action,
 {
     struct rpc rpc = {appender->stream.rapid, action, appender->stream.name, attempt, arg,
                       .uploads = true};
-    int result = appender->fenced ? -ESTALE : rpc_run(&rpc);
+    int result = appender->fenced ? -ESTALE : write_stream_run(&appender->stream, &rpc);
 
     appender->fenced = result == -ESTALE || result == -EOPNOTSUPP;
     return appender->fenced ? -ESTALE : result;
@@ -62,7 +62,7 @@ int rapid_resume(struct rapid *rapid, const struct object *object, struct store_
     stream->generation = object->generation;
     stream->durable = stream->sent = object->size;
 
-    int result = rpc_run(&rpc);
+    int result = write_stream_run(stream, &rpc);
 
     if (result == 0 && !stream->object->unfinalized)
         result = -EOPNOTSUPP;

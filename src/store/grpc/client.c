@@ -7,6 +7,8 @@
 #define MOST_READ_STREAMS 128
 #define FEWEST_STREAMS 12
 #define BUFFER_PER_STREAM (128 * KIB)
+/* A write stream that is idle has no task and no buffers. */
+#define IDLE_WRITES_PER_STREAM 16
 #define CLEANUP_PATIENCE (5 * SECOND)
 
 char *rapid_origin_of(const char *url)
@@ -37,6 +39,8 @@ void rapid_init(struct rapid *rapid, struct api *api, const struct store_config 
         .bucket = g_strconcat("projects/_/buckets/", api->bucket, NULL),
         .reads = read_streams_new(streams),
         .finalize = config->finalize,
+        .busy_writes.available = MAX(config->connections, FEWEST_STREAMS),
+        .idle_writes_max = streams * IDLE_WRITES_PER_STREAM,
     };
 }
 

@@ -126,7 +126,7 @@ int rapid_create(struct rapid *rapid, const struct store_target *target,
 
     int result =
         describe(&creation, target)
-            ?: rpc_run(&rpc)
+            ?: write_stream_run(&creation.appender->stream, &rpc)
                    ?: complete_metadata(&creation.appender->stream, &creation.description.object);
 
     description_clear(&creation.description);

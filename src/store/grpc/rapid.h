@@ -16,6 +16,11 @@ struct rapid {
     struct latency latency; /* of the first bytes of a range */
     bool finalize;
 
+    /* Write streams: places for those in a try, and the open ones between tries, oldest first. */
+    struct task_semaphore busy_writes;
+    GQueue idle_writes;
+    unsigned idle_writes_max;
+
     /* What the server has been seen to do. */
     bool drops_first_metadata;
     bool refuses_json_patches;

@@ -10,11 +10,57 @@
 
 #define FIRST_RECHECK (10 * MILLISECOND)
 
+static void leave_idle(struct write_stream *stream)
+{
+    if (g_steal_pointer(&stream->idle_link.data))
+        g_queue_unlink(&stream->rapid->idle_writes, &stream->idle_link);
+}
+
 void write_stream_close(struct write_stream *stream)
 {
+    leave_idle(stream);
     if (stream->call)
         grpc_send_end(stream->call);
     g_clear_pointer(&stream->call, grpc_stream_free);
+}
+
+static void become_idle(struct write_stream *stream)
+{
+    struct rapid *rapid = stream->rapid;
+
+    stream->idle_link.data = stream;
+    g_queue_push_tail_link(&rapid->idle_writes, &stream->idle_link);
+    if (rapid->idle_writes.length > rapid->idle_writes_max)
+        write_stream_close(g_queue_peek_head(&rapid->idle_writes));
+}
+
+struct turn {
+    struct rpc rpc; /* first, so that a try can find the rest */
+    struct write_stream *stream;
+    TASK_FN int (*attempt)(struct rpc *rpc);
+};
+
+static TASK_FN int try_in_turn(struct rpc *rpc)
+{
+    const struct turn *turn = (struct turn *)rpc;
+    int result = task_semaphore_acquire(&rpc->rapid->busy_writes);
+
+    if (result < 0)
+        return result;
+    leave_idle(turn->stream);
+    result = turn->attempt(rpc);
+    if (turn->stream->call)
+        become_idle(turn->stream);
+    task_semaphore_release(&rpc->rapid->busy_writes);
+    return result;
+}
+
+int write_stream_run(struct write_stream *stream, const struct rpc *rpc)
+{
+    struct turn turn = {*rpc, stream, rpc->attempt};
+
+    turn.rpc.attempt = try_in_turn;
+    return rpc_run(&turn.rpc);
 }
 
 static int64_t patience(const struct rpc *rpc)

@@ -15,7 +15,12 @@ struct write_stream {
     struct grpc_stream *call; /* NULL between streams */
     struct route route;
     enum grpc_code last_code; /* that ended a stream */
+    GList idle_link;          /* has `data` while it is among the idle ones */
 };
+
+/* As rpc_run, for a copy of `rpc` whose tries use `stream`. The rest are for those tries, of which
+ * only so many run at once. Between them the stream may be closed, to make way for others. */
+TASK_FN int write_stream_run(struct write_stream *stream, const struct rpc *rpc);
 
 /* Opens a stream that makes the object, if nothing has its name. */
 TASK_FN int write_stream_create(struct write_stream *stream, struct rpc *rpc, Pb__Object *object);
