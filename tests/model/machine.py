@@ -31,6 +31,8 @@ SIZES = SMALL_SIZES * 2 + [256 * KIB, MIB + 1, 2 * MIB, 2 * MIB + 7, 9 * MIB + 3
 SMALL_FILE = 2 * MIB
 LARGEST_FILE = 24 * MIB
 MOST_HANDLES = 6
+OPENING_OPERATIONS = 60
+FOLLOWING_OPERATIONS = 4
 OPEN_FLAGS = [
     os.O_RDWR,
     os.O_RDWR | os.O_CREAT,
@@ -73,15 +75,22 @@ def copy_file(source: str, target: str) -> None:
             pass
 
 
-def operation(method: Callable[["Machine", random.Random], None]) -> Any:
-    """A rule whose operands all come from one drawn number, since a draw costs more than a call."""
+Operation = Callable[["Machine", random.Random], None]
+OPERATIONS: list[Operation] = []
 
-    def step(self: "Machine", dice: int) -> None:
-        self.history.update(str(dice))
+
+def operation(method: Operation) -> Any:
+    """A rule that does this operation and a few more. Their operands all follow from one drawn
+    number, since a draw costs more than a call."""
+
+    def step(self: "Machine", draw: int) -> None:
+        self.history.update(str(draw))
         method(self, self.history.dice)
+        self.wander(FOLLOWING_OPERATIONS)
 
+    OPERATIONS.append(method)
     step.__name__ = method.__name__
-    return rule(dice=strategies.integers(0, 255))(step)
+    return rule(draw=strategies.integers(0, 255))(step)
 
 
 class History:
@@ -108,7 +117,7 @@ class Machine(RuleBasedStateMachine):
 
     @initialize(salt=strategies.binary(min_size=4, max_size=4))
     def begin(self, salt: bytes) -> None:
-        self.history.update(salt.hex())
+        self.history.update(f"{self.rig.seed} {self.rig.examples} {salt.hex()}")
         dice = self.history.dice
         self.small = dice.random() < 0.5
         self.rig.examples += 1
@@ -118,9 +127,12 @@ class Machine(RuleBasedStateMachine):
         os.mkdir(self.mounted)
         if self.rig.weather:
             self.rig.weather.expire_tokens()
-        # Hypothesis leaves rules out of an example, and the others need something to work on.
-        for step in (Machine.mkdir, Machine.save, Machine.save, Machine.open, Machine.open):
-            step(self, dice=0)
+        # Hypothesis begins with examples of a step or two, which need something to work on.
+        self.wander(OPENING_OPERATIONS)
+
+    def wander(self, count: int) -> None:
+        for method in self.history.dice.choices(OPERATIONS, k=count):
+            method(self, self.history.dice)
 
     def teardown(self) -> None:
         # Hypothesis calls this after a failure too, which a second one must not hide.

@@ -44,6 +44,7 @@ class Rig:
         self, stack: ExitStack, emulator: Emulator, setup: Setup, seed: int, timeout: float
     ) -> None:
         self.setup = setup
+        self.seed = seed
         self.counts: Counter[str] = Counter()
         self.examples = 0
         self._stack = stack

@@ -11,7 +11,7 @@ from hypothesis.stateful import run_state_machine_as_test
 from model.machine import History, Machine
 from model.rig import Rig, Setup
 
-STEPS = 100
+STEPS = 40
 EXAMPLES = 20
 
 
