@@ -33,6 +33,9 @@ LARGEST_FILE = 24 * MIB
 MOST_HANDLES = 6
 OPENING_OPERATIONS = 60
 FOLLOWING_OPERATIONS = 4
+# Equal weights would keep the tree almost empty.
+WEIGHTS = {"open": 3, "rename": 3, "write": 2, "use_mapping": 2, "save": 1.5, "set_attribute": 1.5,
+           "unlink": 0.7, "rmdir": 0.5, "symlink": 0.4, "fallocate": 0.3}
 OPEN_FLAGS = [
     os.O_RDWR,
     os.O_RDWR | os.O_CREAT,
@@ -128,10 +131,17 @@ class Machine(RuleBasedStateMachine):
         if self.rig.weather:
             self.rig.weather.expire_tokens()
         # Hypothesis begins with examples of a step or two, which need something to work on.
+        for _ in range(3):
+            self.on_paths("mkdir", os.mkdir, [self.new_path(dice)])
+            self.names_changed()
+        for _ in range(6):
+            self.on_paths("save", write_file, [self.new_path(dice)], "wb", self.data(dice))
+        self.names_changed()
         self.wander(OPENING_OPERATIONS)
 
     def wander(self, count: int) -> None:
-        for method in self.history.dice.choices(OPERATIONS, k=count):
+        weights = [WEIGHTS.get(method.__name__, 1) for method in OPERATIONS]
+        for method in self.history.dice.choices(OPERATIONS, weights, k=count):
             method(self, self.history.dice)
 
     def teardown(self) -> None:
@@ -174,15 +184,24 @@ class Machine(RuleBasedStateMachine):
     # Operands
 
     def new_path(self, dice: random.Random) -> str:
-        folders = [f"{path}/" for path in self.paths
-                   if path.count("/") < 2 and os.path.isdir(f"{self.local}/{path}")]
+        folders = [f"{path}/" for path in self.folders() if path.count("/") < 2]
         return dice.choice(["", *folders]) + dice.choice(NAMES)
 
+    def folders(self) -> list[str]:
+        return [path for path in self.paths if os.path.isdir(f"{self.local}/{path}")]
+
     def path(self, dice: random.Random) -> str:
-        """Mostly one that exists; otherwise a free name, or one beneath a file."""
+        """Mostly one that exists, often an open one; else a free name, or one beneath a file."""
         if not self.paths or dice.random() < 0.1:
             return self.new_path(dice)
+        if self.handles and dice.random() < 0.4:
+            return self.name_of(dice.choice(self.handles).local) or dice.choice(self.paths)
         return dice.choice(self.paths) + ("/a" if dice.random() < 0.05 else "")
+
+    def name_of(self, local_fd: int) -> str | None:
+        if not os.fstat(local_fd).st_nlink:
+            return None
+        return os.path.relpath(os.readlink(f"/proc/self/fd/{local_fd}"), self.local)
 
     def either_path(self, dice: random.Random) -> str:
         return self.path(dice) if dice.random() < 0.5 else self.new_path(dice)
@@ -218,7 +237,7 @@ class Machine(RuleBasedStateMachine):
 
     @operation
     def rmdir(self, dice: random.Random) -> None:
-        self.on_paths("rmdir", os.rmdir, [self.path(dice)])
+        self.on_paths("rmdir", os.rmdir, [dice.choice([self.path(dice), *self.folders()])])
         self.names_changed()
 
     @operation
@@ -228,7 +247,12 @@ class Machine(RuleBasedStateMachine):
 
     @operation
     def rename(self, dice: random.Random) -> None:
-        self.on_paths("rename", os.rename, [self.path(dice), self.either_path(dice)])
+        source, target = self.path(dice), self.either_path(dice)
+        if source == target:
+            source = self.path(dice)
+        if os.path.isdir(f"{self.local}/{source}"):
+            target = dice.choice([target, self.new_path(dice), dice.choice(NAMES)])
+        self.on_paths("rename", os.rename, [source, target])
         self.names_changed()
 
     @operation
@@ -322,7 +346,13 @@ class Machine(RuleBasedStateMachine):
 
     def close_handle(self, handle: Handle) -> None:
         self.handles.remove(handle)
-        self.on_handle("close", os.close, handle)
+        try:
+            # No later comparison of trees will see a file that has lost its name.
+            if not self.name_of(handle.local):
+                size = os.fstat(handle.local).st_size + 1
+                self.on_handle("pread", read_range, handle, size, 0, True)
+        finally:
+            self.on_handle("close", os.close, handle)
 
     @operation
     def open(self, dice: random.Random) -> None:
@@ -356,15 +386,20 @@ class Machine(RuleBasedStateMachine):
         self.on_handle("ftruncate", os.ftruncate, handle, self.offset(dice, handle))
 
     @operation
+    def fallocate(self, dice: random.Random) -> None:
+        handle = self.handle(dice)
+        end = os.fstat(handle.local).st_size
+        self.on_handle("fallocate", os.posix_fallocate, handle, end, len(self.data(dice, end)))
+
+    @operation
     def fsync(self, dice: random.Random) -> None:
         handle = self.handle(dice)
         self.record("fsync", (handle.mounted,), None, outcome(os.fsync, handle.mounted))
         self.expect_stored(handle.local)
 
     def expect_stored(self, local_fd: int) -> None:
-        if os.fstat(local_fd).st_nlink:
-            path = os.path.realpath(f"/proc/self/fd/{local_fd}")
-            name = os.path.relpath(path, os.path.realpath(self.rig.local))
+        if relative := self.name_of(local_fd):
+            path, name = f"{self.local}/{relative}", f"{self.prefix}/{relative}"
             stored = digest(self.rig.bucket.get(name)) if self.rig.bucket.stat(name) else None
             assert stored == tree.content(path), f"after a sync, the bucket has {stored} as {name}"
 
@@ -437,3 +472,6 @@ class Machine(RuleBasedStateMachine):
             if "two-mounts" in self.rig.setup:
                 self.history.lines.append("change mounts")
                 self.rig.active, self.rig.other = self.rig.other, self.rig.active
+            elif dice.random() < 0.4:
+                self.history.lines.append("change mounts")
+                self.rig.remount()

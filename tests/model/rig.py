@@ -47,11 +47,12 @@ class Rig:
         self.seed = seed
         self.counts: Counter[str] = Counter()
         self.examples = 0
+        self.failure = ""
         self._stack = stack
         self._emulator = emulator
         self._timeout = timeout
         self._folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="gcsfuse-model-"))
-        self.local = f"{self._folder}/local"
+        self.local = os.path.realpath(f"{self._folder}/local")
         os.mkdir(self.local)
         emulator.reset()
         # Small pages make every listing a paged one.
@@ -61,6 +62,7 @@ class Rig:
         if "faults" in setup or "outage" in setup:
             self._tokens = stack.enter_context(TokenServer())
             self.weather = weather.Weather(emulator, self._tokens, seed)
+        self._names: dict[Mount, str] = {}
         self.active = self._mount("first", cached="two-mounts" not in setup)
         self.other = self._mount("second", cached=False)
         if self.weather:
@@ -70,6 +72,7 @@ class Rig:
     def _mount(self, name: str, cached: bool) -> Mount:
         os.makedirs(f"{self._folder}/temp", exist_ok=True)
         flags = ["--memory-limit=32", f"--temp-dir={self._folder}/temp"]
+        flags += ["--log-severity=warning"]
         flags += [] if cached else UNCACHED
         if "cache" in self.setup:
             flags += [f"--cache-dir={self._folder}/cache", "--file-cache-max-size-mb=24"]
@@ -81,7 +84,13 @@ class Rig:
         env = {"GCE_METADATA_HOST": self._tokens.host} if self.weather else {}
         mount = Mount(self._emulator.url, self.bucket.name, *flags, env=env,
                       anonymous=not self.weather, timeout=self._timeout)
+        self._names[mount] = name
         return self._stack.enter_context(mount)
+
+    def remount(self) -> None:
+        """The new daemon knows only what is in the bucket, the disk cache and the journal."""
+        self.active.close()
+        self.active = self._mount(self._names[self.active], cached="two-mounts" not in self.setup)
 
     def logs(self) -> str:
         return "\n".join(mount.log()[-2000:] for mount in (self.active, self.other))

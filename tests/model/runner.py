@@ -28,7 +28,8 @@ class StoppingMachine(Machine):
             cause = cause or error
         if isinstance(cause, Exception):
             calls = "\n".join(self.history.lines)
-            raise Mismatch(f"{cause}\nCalls in {self.prefix}:\n{calls}") from cause
+            self.rig.failure = f"{type(cause).__name__}: {cause}\nCalls in {self.prefix}:\n{calls}"
+            raise Mismatch from cause
 
 
 def _explore(rig: Rig, seed: int, examples: int) -> None:
@@ -60,5 +61,7 @@ def run(emulator: Emulator, setup: Setup, seed: int, examples: int, timeout: flo
             return rig.counts
     except (Exception, Mismatch) as error:
         command = f"tests/model/run --setup {setup.text} --seed {seed} --examples {examples}"
+        # Hypothesis may wrap the first failure in one of its own.
+        cause = rig.failure if rig and rig.failure else error
         logs = rig.logs() if rig else ""
-        raise AssertionError(f"{error}\n{logs}\nTo repeat: {command}") from error
+        raise AssertionError(f"{cause}\n{logs}\nTo repeat: {command}") from error

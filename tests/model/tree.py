@@ -43,6 +43,8 @@ def xattrs(path: str) -> dict[str, bytes]:
 
 def content(path: str) -> tuple[int, int]:
     with open(path, "rb", buffering=0) as file:
+        # Otherwise the kernel answers, and not the daemon.
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         return digest(file.readall())
 
 

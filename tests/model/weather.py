@@ -56,8 +56,10 @@ class Weather:
         self._emulator.clear_faults()
 
     def expire_tokens(self) -> None:
-        """Refuses every token that has been handed out so far."""
-        self._emulator.configure(tokens=TOKENS[len(self._tokens.requests):])
+        """Refuses every token that has been handed out so far, while there are plenty more."""
+        issued = len(self._tokens.requests)
+        if issued < len(TOKENS) // 2:
+            self._emulator.configure(tokens=TOKENS[issued:])
 
     def begin_outage(self) -> None:
         self._emulator.add_fault("reset", times=None)

@@ -1,0 +1,24 @@
+"""The quick runs of the reference model. Their seeds are fixed; `run` tries others."""
+
+import pytest
+from emulator.client import Emulator
+
+from model import runner
+from model.rig import KINDS, Setup
+
+EXAMPLES = 3
+HUNG_SECONDS = 100
+VARIANTS = ["", "+cache+write-back", "+two-mounts+cache", "+faults", "+cache+write-back+faults"]
+SETUPS = [kind + variant for kind in KINDS for variant in VARIANTS] + ["flat+resumable+faults"]
+
+
+@pytest.fixture(scope="module")
+def emulator():
+    with Emulator() as emulator:
+        yield emulator
+
+
+@pytest.mark.parametrize("seed, setup", enumerate(SETUPS, 1))
+def test_a_mount_agrees_with_a_local_directory(emulator, seed, setup):
+    counts = runner.run(emulator, Setup(setup), seed, EXAMPLES, HUNG_SECONDS)
+    assert counts.total() > 200
