@@ -43,7 +43,8 @@ class Weather:
         self._emulator = emulator
         self._tokens = tokens
         self._outage: threading.Timer | None = None
-        emulator.configure(seed=seed, tokens=TOKENS)
+        # A server that remembers requests would hide most lost replies from the daemon.
+        emulator.configure(seed=seed, tokens=TOKENS, idempotency=seed % 5 == 0)
 
     def start(self) -> None:
         self._emulator.clear_faults()
