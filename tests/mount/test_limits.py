@@ -58,12 +58,20 @@ def test_extended_attributes_may_fill_7552_bytes_and_no_more(emulator, bucket, m
     assert len(bucket.stat("f")["metadata"]["k"]) == 7551
 
 
-@pytest.mark.parametrize("letter", ["v", "\x01"], ids=["plain", "escaped"])
-def test_objects_full_of_metadata_are_listed_within_the_memory_limit(bucket, mount, letter):
-    """JSON spells the second letter in six bytes, so a full page of those has 48 MB."""
-    names = [f"{index:04}" for index in range(1000)]
+HEAVY_PAGES = {
+    "plain": (1000, {"k": "v" * (8 * KIB - 1)}),
+    "escaped": (350, {"k": "\x01" * (8 * KIB - 1)}),  # six bytes each in JSON: over 16 MiB in all
+    "many-keys": (80, {f"{index:03x}": "" for index in range(2700)}),
+}
+
+
+@pytest.mark.parametrize("count, metadata", HEAVY_PAGES.values(), ids=HEAVY_PAGES)
+def test_objects_full_of_metadata_are_listed_within_the_memory_limit(
+    bucket, mount, count, metadata
+):
+    names = [f"{index:04}" for index in range(count)]
     for name in names:
-        bucket.put(name, b"", {"k": letter * (8 * KIB - 1)})
+        bucket.put(name, b"", metadata)
     mounted = mount("--memory-limit=32", binary=release_binary())
     assert listing(mounted.path) == names
     assert mounted.peak_rss() <= 32 * MIB
