@@ -182,7 +182,7 @@ check:
 	@packaging/fetch-promtool build/promtool
 	@$(MAKE) WERROR=-Werror all build/asan/gcsfuse build/asan/mount.fuse.gcsfuse unit fuzz
 	GCSFUSE=$(CURDIR)/build/asan/gcsfuse GCSFUSE_RELEASE=$(CURDIR)/build/gcsfuse \
-	    $(PYTHON) -m pytest -n 4 tests/emulator/tests tests/mount $(PYTEST_ARGS)
+	    $(PYTHON) -m pytest -n 4 tests/emulator/tests tests/mount tests/model $(PYTEST_ARGS)
 
 unit: $(UNIT_RUNS)
 # ASan prints that notice for any program with coroutines, even one that tells it of every switch.
@@ -206,7 +206,7 @@ soak-random-faults:
 	@$(INSTALL_DEPS) build emulator test
 	@$(MAKE) build/asan/gcsfuse
 	GCSFUSE=$(CURDIR)/build/asan/gcsfuse tests/model/run --faults --operations 50000 --seconds 1800
-	GCSFUSE=$(CURDIR)/build/asan/gcsfuse tests/model/run --setup flat+outage
+	GCSFUSE=$(CURDIR)/build/asan/gcsfuse tests/model/run --setup flat+write-back+outage
 	GCSFUSE=$(CURDIR)/build/asan/gcsfuse tests/model/run --setup rapid+outage
 
 include tests/fuzz/rules.mk

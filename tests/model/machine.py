@@ -138,6 +138,9 @@ class Machine(RuleBasedStateMachine):
             self.on_paths("save", write_file, [self.new_path(dice)], "wb", self.data(dice))
         self.names_changed()
         self.wander(OPENING_OPERATIONS)
+        if self.rig.weather and "outage" in self.rig.setup and self.rig.examples == 2:
+            self.rig.weather.begin_outage()
+            self.wander(OPENING_OPERATIONS)
 
     def wander(self, count: int) -> None:
         weights = [WEIGHTS.get(method.__name__, 1) for method in OPERATIONS]
@@ -415,10 +418,11 @@ class Machine(RuleBasedStateMachine):
         end = min(mapped.local.size, os.fstat(mapped.local_fd).st_size)
         offset = dice.randint(0, end)
         data = self.data(dice)[:min(end - offset, 300 * KIB)]
-        label, call, operand = dice.choice([
+        accesses: list[tuple[Any, ...]] = [
             ("mmap store", Mapping.store, data),
             ("mmap load", lambda side, at, size: digest(side.load(at, size)), len(data)),
-        ])
+        ]
+        label, call, operand = dice.choice(accesses)
         expected, actual = (outcome(call, side, offset, operand)
                             for side in (mapped.local, mapped.mounted))
         self.record(label, (mapped.local_fd, offset, operand), expected, actual)

@@ -35,8 +35,6 @@ class StoppingMachine(Machine):
 def _explore(rig: Rig, seed: int, examples: int) -> None:
     @hypothesis.seed(seed)
     def new_machine() -> Machine:
-        if rig.weather and "outage" in rig.setup and rig.examples == examples // 2:
-            rig.weather.begin_outage()
         return StoppingMachine(rig, History())
 
     settings = hypothesis.settings(
@@ -58,10 +56,11 @@ def run(emulator: Emulator, setup: Setup, seed: int, examples: int, timeout: flo
             rig = Rig(stack, emulator, setup, seed, timeout)
             _explore(rig, seed, examples)
             rig.check_remounted()
-            return rig.counts
     except (Exception, Mismatch) as error:
         command = f"tests/model/run --setup {setup.text} --seed {seed} --examples {examples}"
         # Hypothesis may wrap the first failure in one of its own.
         cause = rig.failure if rig and rig.failure else error
         logs = rig.logs() if rig else ""
         raise AssertionError(f"{cause}\n{logs}\nTo repeat: {command}") from error
+    assert rig
+    return rig.counts
