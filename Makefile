@@ -10,6 +10,7 @@
 # make lint, format    check or rewrite the style
 # make bench           ours against gcsfuse and rclone; takes BENCH_ARGS
 # make bench-epochs    the same for the disk cache
+# make check-gcs       mount tests on the real bucket BUCKET=NAME, under a new prefix
 # make check-clients   gcsfuse, rclone and Google's Python client against the emulator
 
 PYTHON = /usr/bin/python3
@@ -35,7 +36,7 @@ show = $(if $(filter 1,$(V)),,@printf '  %-5s %s\n' $(1) $(2);)
 # These goals must start on a machine where configure would fail. Those that compile install
 # what is missing and then run make again.
 UNCONFIGURED_GOALS = deb check-install \
-    demo check bench bench-epochs check-clients lint format deps configure clean distclean
+    demo check bench bench-epochs check-clients check-gcs lint format deps configure clean distclean
 ifneq ($(filter-out $(UNCONFIGURED_GOALS),$(or $(MAKECMDGOALS),all)),)
 include build/config.mk
 endif
@@ -115,6 +116,11 @@ build/asan/test_%: build/asan/obj/tests/unit/test_%.o $(UNIT_SUPPORT:%.c=build/a
     build/asan/libgcsfuse.a
 	$(call show,LD,$@)$(CC) -pthread $(SANITIZERS) -o $@ $^ $(LIBS) $(CHECK_LIBS)
 
+# Only `make soak-load` uses it, so it is compiled in one go.
+build/tsan/gcsfuse: src/main.c $(LIBRARY_SOURCES) $(shell find src -name '*.h') build/config.mk
+	@mkdir -p $(@D)
+	$(call show,TSAN,$@)$(CC) $(BASE_FLAGS) -O1 -g -fsanitize=thread -o $@ $(filter %.c,$^) $(LIBS)
+
 .SECONDARY: $(patsubst %.c,build/asan/obj/%.o,$(UNIT_SOURCES) $(UNIT_SUPPORT))
 
 -include $(wildcard $(SOURCES:%.c=build/obj/%.d) \
@@ -171,7 +177,7 @@ distclean:
 export PYTHONPYCACHEPREFIX = $(CURDIR)/build/pycache
 UNIT_RUNS := $(UNIT_SOURCES:tests/unit/test_%.c=unit-%)
 
-.PHONY: demo check unit $(UNIT_RUNS) bench bench-epochs check-clients
+.PHONY: demo check unit $(UNIT_RUNS) bench bench-epochs check-clients check-gcs
 demo:
 	@$(INSTALL_DEPS) build emulator
 	@$(MAKE) build/gcsfuse
@@ -183,6 +189,14 @@ check:
 	@$(MAKE) WERROR=-Werror all build/asan/gcsfuse build/asan/mount.fuse.gcsfuse unit fuzz
 	GCSFUSE=$(CURDIR)/build/asan/gcsfuse GCSFUSE_RELEASE=$(CURDIR)/build/gcsfuse \
 	    $(PYTHON) -m pytest -n 4 tests/emulator/tests tests/mount tests/model $(PYTEST_ARGS)
+
+check-gcs:
+	$(if $(BUCKET),,$(error name a bucket: make check-gcs BUCKET=NAME))
+	@$(INSTALL_DEPS) build emulator test
+	@$(MAKE) build/gcsfuse
+	GCSFUSE=$(CURDIR)/build/gcsfuse GCSFUSE_RELEASE=$(CURDIR)/build/gcsfuse PYTHONPATH=tests \
+	    $(PYTHON) -m pytest --noconftest -p gcs.plugin --timeout=600 --bucket='$(BUCKET)' \
+	    --endpoint='$(ENDPOINT)' tests/mount $(PYTEST_ARGS)
 
 unit: $(UNIT_RUNS)
 # ASan prints that notice for any program with coroutines, even one that tells it of every switch.
@@ -215,6 +229,17 @@ soak-fuzz:
 	@$(INSTALL_DEPS) build fuzz
 	@$(MAKE) $(FUZZ_NAMES:%=build/fuzz/fuzz_%)
 	@status=0; for name in $(FUZZ_NAMES); do $(MAKE) $@-$$name || status=1; done; exit $$status
+
+LOAD = LOAD_PROCESSES=256 LOAD_SECONDS=600 LOAD_OPEN_FILES=10000 LOAD_RSYNC_FILES=100000 \
+    LOAD_SCATTERED_MIB=256
+# Sanitizers cannot see into the allocator that GLib has for slices.
+LOAD_TESTS = env G_SLICE=always-malloc LOAD_SEED=$$(shuf -i 1-999999 -n 1) $(LOAD) $(LOAD_ARGS) \
+    GCSFUSE_RELEASE=$(CURDIR)/build/gcsfuse $(PYTHON) -m pytest -rA tests/mount/test_load.py
+soak-load:
+	@$(INSTALL_DEPS) build emulator test
+	@$(MAKE) build/gcsfuse build/asan/gcsfuse build/tsan/gcsfuse
+	GCSFUSE=$(CURDIR)/build/asan/gcsfuse $(LOAD_TESTS)
+	GCSFUSE=$(CURDIR)/build/tsan/gcsfuse $(LOAD_TESTS) -k sanitized
 
 # gcsfuse dials the cloud metadata address, so the peers get a network with only loopback.
 LOOPBACK_ONLY = unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user --mount) \
@@ -250,7 +275,7 @@ check-clients: $(PEERS)/bin/gcsfuse $(GOOGLE_CLIENT)/bin/python
 C_FILES = $(sort $(shell find src tests -name '*.[ch]'))
 PYTHON_SCRIPTS = $(shell grep -rlx --exclude='*.*' '.!/usr/bin/python3' tests)
 PYTHON_FILES = $(sort $(shell find tests -name '*.py')) $(PYTHON_SCRIPTS)
-PYTHON_MODULES = $(shell find tests/emulator tests/harness tests/bench -name '*.py' \
+PYTHON_MODULES = $(shell find tests/emulator tests/gcs tests/harness tests/bench -name '*.py' \
     -not -path 'tests/*/tests/*' -not -name 'test_*' -not -name conftest.py)
 TIDY_RUNS := $(addprefix tidy-,$(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT) $(FUZZ_SOURCES))
 

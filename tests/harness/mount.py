@@ -46,6 +46,7 @@ def isolated_environment(home: Path) -> dict[str, str]:
         "HOME": str(home),
         "GCE_METADATA_HOST": CLOSED_PORT,
         "ASAN_OPTIONS": f"{os.environ.get('ASAN_OPTIONS', '')}:{reporting}",
+        "TSAN_OPTIONS": f"{os.environ.get('TSAN_OPTIONS', '')}:{reporting}",
         "UBSAN_OPTIONS": f"halt_on_error=1:print_stacktrace=1:{reporting}",
     }
 

@@ -13,9 +13,10 @@ def free_port():
 class Watched:
     """A mount that serves metrics."""
 
-    def __init__(self, mount, *flags):
+    def __init__(self, mount, *flags, **options):
         self.port = free_port()
-        self.path = mount(f"--prometheus-port={self.port}", *flags).path
+        self.mounted = mount(f"--prometheus-port={self.port}", *flags, **options)
+        self.path = self.mounted.path
 
     def page(self):
         connection = HTTPConnection("127.0.0.1", self.port, timeout=10)
