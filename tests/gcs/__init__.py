@@ -1,0 +1,1 @@
+"""Runs the mount tests on a real bucket, for `make check-gcs`."""
