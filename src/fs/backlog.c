@@ -14,7 +14,6 @@
 #define ENTRY_OVERHEAD (2 * KIB)
 #define COPIES_OF_A_LINE 4
 #define PROGRESS_INTERVAL SECOND
-#define FAILURES_REMEMBERED 256
 
 struct backlog {
     struct fs *fs;
@@ -34,8 +33,6 @@ struct backlog {
     struct waitq work;
     struct waitq progress;
 
-    GPtrArray *failures; /* names that no fsync has reported yet */
-    bool forgot_failures;
     bool replaying;
     bool stopped;
     int obstacle; /* that stopped a replay */
@@ -267,11 +264,7 @@ static TASK_FN bool report_failure(struct backlog *backlog, const struct deferre
     else
         log_error("Cannot %s %s: %s.", change->kind == DEFERRED_DELETE ? "remove" : "make",
                   change->name, reason_for(failure));
-    backlog->fs->losses++;
-    if (backlog->failures->len < FAILURES_REMEMBERED)
-        g_ptr_array_add(backlog->failures, g_strdup(change->name));
-    else
-        backlog->forgot_failures = true;
+    losses_note(&backlog->fs->losses, change->name);
     return kept == 0 || kept == -ENOENT;
 }
 
@@ -525,26 +518,6 @@ int backlog_settle_tree(struct fs *fs, const char *prefix)
     return result ?: backlog_settle_name(fs, prefix);
 }
 
-int backlog_sync(struct node *dir)
-{
-    struct backlog *backlog = dir->fs->backlog;
-
-    if (!backlog || !node_is_linked(dir))
-        return 0;
-
-    g_autofree char *prefix = node_path(dir, "");
-    bool failed = backlog_settle_tree(dir->fs, prefix) < 0 || backlog->forgot_failures;
-
-    for (unsigned i = backlog->failures->len; i-- > 0;)
-        if (g_str_has_prefix(backlog->failures->pdata[i], prefix)) {
-            g_ptr_array_remove_index_fast(backlog->failures, i);
-            failed = true;
-        }
-    if (!*prefix)
-        backlog->forgot_failures = false;
-    return failed ? -EIO : 0;
-}
-
 bool backlog_drain(struct fs *fs)
 {
     struct backlog *backlog = fs->backlog;
@@ -586,7 +559,6 @@ bool fs_open_journal(struct fs *fs, const struct journal_config *config, unsigne
                          .by_node = g_hash_table_new(NULL, NULL),
                          /* The rest are left to callers that are waiting. */
                          .sending_max = connections / 2,
-                         .failures = g_ptr_array_new_with_free_func(g_free),
                          .replaying = true};
     for (unsigned i = 0; i < left->len; i++) {
         struct pending *pending = g_new0(struct pending, 1);
@@ -624,6 +596,5 @@ void backlog_free(struct fs *fs)
     journal_close(backlog->journal);
     g_hash_table_unref(backlog->by_name);
     g_hash_table_unref(backlog->by_node);
-    g_ptr_array_unref(backlog->failures);
     g_clear_pointer(&fs->backlog, g_free);
 }

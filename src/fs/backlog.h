@@ -56,9 +56,6 @@ TASK_FN int backlog_settle(struct node *node);
 /* The directory's own name, and everything beneath it. */
 TASK_FN int backlog_settle_tree(struct fs *fs, const char *prefix);
 
-/* As the last, but -EIO if a change there has failed since that was last said. */
-TASK_FN int backlog_sync(struct node *dir);
-
 /* Sends everything, logging progress. False if something stays in the journal. */
 TASK_FN bool backlog_drain(struct fs *fs);
 /* The chores must have ended. */

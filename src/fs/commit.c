@@ -97,19 +97,25 @@ static TASK_FN int commit(struct node *node, bool closing)
     return 0;
 }
 
-static TASK_FN int commit_and_tell(struct node *node, bool closing)
+/* Only a writer's hearing of a failure allows the draft to be dropped. */
+static TASK_FN int commit_and_tell(struct node *node, bool closing, bool is_writer)
 {
     uint64_t version = node->file->version;
     int result = commit(node, closing);
 
-    if (result < 0 && result != -ECANCELED)
+    if (result < 0 && result != -ECANCELED && is_writer)
         node->file->refused = version;
     return result == -EBADMSG ? -EIO : result;
 }
 
-int commit_for_caller(struct node *node)
+int commit_for_writer(struct node *node)
 {
-    return node->file ? commit_and_tell(node, false) : 0;
+    return commit_and_tell(node, false, true);
+}
+
+int commit_for_bystander(struct node *node)
+{
+    return node->file ? commit_and_tell(node, false, false) : 0;
 }
 
 static const char *reason_for(int result)
@@ -124,7 +130,7 @@ static TASK_FN void rescue(struct node *node, const char *name, int failure)
     g_autofree char *path = NULL;
     int result = draft_save(node->file->draft, name, &path);
 
-    node->fs->losses++;
+    losses_note(&node->fs->losses, name);
     if (result == 0)
         log_error("Cannot upload %s: %s. Its content is saved in %s", name, reason_for(failure),
                   path);
@@ -174,7 +180,7 @@ static TASK_FN int sync_handle(struct handle *handle, bool closing)
     claim_node(&claim, node);
     /* Those who waited for the lock together share one commit. */
     bool is_done = node->file->committed >= wanted || (closing && write_back_content(node));
-    int result = is_done ? node->file->failure : commit_and_tell(node, closing);
+    int result = is_done ? node->file->failure : commit_and_tell(node, closing, in_use->writable);
 
     if (closing)
         appending_close(node);
@@ -205,10 +211,15 @@ void fs_note_unheard(struct handle *handle)
 
 int fs_syncdir(struct node *dir)
 {
-    unsigned losses = dir->fs->losses;
+    struct fs *fs = dir->fs;
 
     claims_wait(dir, node_clock());
-    return backlog_sync(dir) == 0 && dir->fs->losses == losses ? 0 : -EIO;
+    if (!node_is_linked(dir))
+        return 0;
+
+    g_autofree char *prefix = node_path(dir, "");
+
+    return backlog_settle_tree(fs, prefix) < 0 || losses_report(&fs->losses, prefix) ? -EIO : 0;
 }
 
 /* A failure is left for the file's next commit to meet and report. */

@@ -3,12 +3,14 @@
 
 #include "fs/node.h"
 
-/* The caller passes any failure on to a program. */
-TASK_FN int commit_for_caller(struct node *node);
+/* The caller passes any failure on: to a program that is writing the file, or to one that may know
+ * nothing of its draft. */
+TASK_FN int commit_for_writer(struct node *node);
+TASK_FN int commit_for_bystander(struct node *node);
 
 /* Files that are committed side by side when a mount ends. */
 #define FINAL_COMMITS_AT_ONCE 32
 
-/* For when no writer is left. Afterwards the file is clean: committed; or dropped, if a program
+/* For when no writer is left. Afterwards the file is clean: committed; or dropped, if a writer
  * has been told that it failed; or else saved in the temp directory. */
 TASK_FN void commit_unattended(struct node *node);

@@ -190,7 +190,7 @@ int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle)
     if (!node_is_linked(node) && !(node->removed && node->file))
         return -ESTALE;
 
-    int result = growth_check_on_open(node, flags, arrived);
+    int result = growth_check_on_open(node, flags, thread, arrived);
 
     if (result < 0)
         return result;

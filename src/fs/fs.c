@@ -61,7 +61,7 @@ bool fs_finish(struct fs *fs)
     task_group_join(&releases);
     while (fs->dir_handles.head)
         fs_releasedir(fs->dir_handles.head->data);
-    return backlog_drain(fs) && (!fs->hub || hub_finish(fs->hub)) && fs->losses == 0;
+    return backlog_drain(fs) && (!fs->hub || hub_finish(fs->hub)) && !fs->losses.any;
 }
 
 void fs_cancel_chores(struct fs *fs)
@@ -79,6 +79,7 @@ void fs_free(struct fs *fs)
     g_clear_pointer(&fs->hub, hub_free);
     next_files_free(fs->next_files);
     node_free_all(fs);
+    losses_clear(&fs->losses);
     g_free(fs);
 }
 

@@ -155,7 +155,7 @@ void fs_start_preload(struct fs *fs);
 
 /* Emits entries from `offset` on; none means the end. Offset 0 lists the bucket afresh. */
 TASK_FN int fs_readdir(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg);
-/* Waits for the changes under way beneath `dir`. */
+/* Waits for the changes under way beneath `dir`. -EIO, once, if one there has been lost. */
 TASK_FN int fs_syncdir(struct node *dir);
 TASK_FN void fs_releasedir(struct dir_handle *handle);
 

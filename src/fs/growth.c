@@ -10,6 +10,7 @@
 
 #define MEASURES_AT_ONCE 32
 #define FOLLOW_INTERVAL SECOND
+#define LONGEST_REOPENING (5 * SECOND)
 
 struct sizing {
     struct store *store;
@@ -120,14 +121,44 @@ static TASK_FN int measure(struct node *node)
     return result;
 }
 
-int growth_check_on_open(struct node *node, int flags, int64_t arrived)
+static void expect_reopening(const struct node *node, pid_t thread, int64_t arrived)
 {
-    bool is_due = is_unfinalized(node) && !file_is_dirty(node) && node->measured_at < arrived;
+    struct fs *fs = node->fs;
+
+    fs->reopenings[fs->reopenings_seen++ % MOST_REOPENINGS] =
+        (struct reopening){thread, g_str_hash(node->name), arrived};
+}
+
+/* Whether the open repeats one that has just sent the kernel for the size. To measure again would
+ * find a busy file longer still, and the kernel does not try a third time. */
+static bool take_reopening(const struct node *node, pid_t thread)
+{
+    for (size_t i = 0; i < MOST_REOPENINGS; i++) {
+        struct reopening *reopening = &node->fs->reopenings[i];
+        int64_t since = reopening->since;
+
+        if (since && reopening->thread == thread && ttl_left(since, LONGEST_REOPENING) > 0 &&
+            reopening->name_hash == g_str_hash(node->name)) {
+            reopening->since = 0;
+            return MAX(node->measured_at, node->known_at) > since;
+        }
+    }
+    return false;
+}
+
+int growth_check_on_open(struct node *node, int flags, pid_t thread, int64_t arrived)
+{
+    bool is_due = is_unfinalized(node) && !take_reopening(node, thread) && !file_is_dirty(node) &&
+                  node->measured_at < arrived;
     int result = is_due ? measure(node) : 0;
     bool keeps_and_writes = (flags & O_ACCMODE) != O_RDONLY && !(flags & O_TRUNC);
 
     /* The kernel appends at the size that it last heard of. */
-    return result == 0 && keeps_and_writes && node->size_is_news ? -ESTALE : result;
+    if (result == 0 && keeps_and_writes && node->size_is_news)
+        result = -ESTALE;
+    if (result == -ESTALE && is_due)
+        expect_reopening(node, thread, arrived);
+    return result;
 }
 
 static bool is_due_to_follow(const struct node *node)

@@ -16,7 +16,7 @@ bool growth_is_possible(const struct node *node);
 
 /* Measures a locked file that is about to be opened, unless that was begun after `arrived`. -ESTALE
  * if the kernel has to look it up again first. */
-TASK_FN int growth_check_on_open(struct node *node, int flags, int64_t arrived);
+TASK_FN int growth_check_on_open(struct node *node, int flags, pid_t thread, int64_t arrived);
 
 /* Measures a file that is open for reading, unless that was done lately. */
 TASK_FN int growth_follow(struct node *node);

@@ -99,7 +99,7 @@ static TASK_FN int secure_copy(struct node *node, const struct object *original)
 
     if (replaces_content && draft_keep_aside(node->file->draft, original, false) == 0)
         return 0;
-    return commit_for_caller(node);
+    return commit_for_writer(node);
 }
 
 static TASK_FN int64_t copy_on_server(struct handle *to, const struct object *original,

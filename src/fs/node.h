@@ -7,6 +7,7 @@
 
 #include "base/sync.h"
 #include "fs/fs.h"
+#include "fs/losses.h"
 
 enum node_kind {
     NODE_MISSING,
@@ -57,6 +58,15 @@ struct node {
     bool removed;      /* by us; unlike one that was detached, it has nothing to commit */
 };
 
+#define MOST_REOPENINGS 32
+
+/* An open that was answered ESTALE, which the kernel repeats once after a new lookup. */
+struct reopening {
+    pid_t thread;
+    unsigned name_hash;
+    int64_t since; /* 0 once it has been repeated */
+};
+
 struct fs {
     struct fs_config config;
     struct store *store;
@@ -75,12 +85,15 @@ struct fs {
 
     GQueue claims;     /* oldest first */
     struct waitq news; /* woken when a claim ends, or a node stops `asking` */
-    unsigned losses;   /* commits that failed with nobody to tell */
+    struct losses losses;
     struct task_group chores;
     bool collecting;
 
     struct next_files *next_files; /* NULL until a file is read */
     unsigned lookup_pages;         /* being listed in place of lookups */
+
+    struct reopening reopenings[MOST_REOPENINGS]; /* a ring */
+    unsigned reopenings_seen;
 
     GQueue file_handles;
     GQueue dir_handles;

@@ -72,7 +72,7 @@ static TASK_FN int rename_file(const struct renaming *renaming)
     /* An open draft just takes its new name along. But what it replaces must go now, and only a
      * whole new object may take that one's place. */
     if (result == 0 && replaced)
-        result = commit_for_caller(node);
+        result = commit_for_bystander(node);
     if (result == 0 && node->object)
         result = move_file(renaming, replaced);
     if (result == 0)

@@ -74,7 +74,7 @@ static TASK_FN int truncate_by_name(struct node *node, pid_t thread,
     if (result == 0)
         result = save_attributes(node, wanted);
     if (result == 0 && node->file->writers == 1)
-        result = commit_for_caller(node);
+        result = commit_for_writer(node);
     handle_close(handle);
     return result;
 }

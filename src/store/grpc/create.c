@@ -35,13 +35,26 @@ static bool is_ours(const struct store_appender *appender, const struct object *
     return g_strcmp0(pairs_get(object->metadata, WRITE_ID_KEY), appender->write_id.text) == 0;
 }
 
+/* Making a scratch object shows what the server does with the metadata of a new one. */
+static TASK_FN void probe_first_metadata(struct rapid *rapid)
+{
+    g_autofree char *name = store_scratch_name();
+    struct store_appender *probe;
+
+    if (rapid_create(rapid, &(struct store_target){.name = name}, &probe) == 0)
+        appender_discard(probe);
+}
+
 /* Where an object cannot be made with its write id, an empty one with no metadata passes for ours.
  * If it is a rival's, made in the same instant, the rival is fenced before it has a byte to lose.
  */
-static bool is_unclaimed(const struct rapid *rapid, const struct object *object)
+static TASK_FN bool is_unclaimed(struct rapid *rapid, const struct object *object)
 {
-    return rapid->drops_first_metadata && object->unfinalized && object->size == 0 &&
-           !object->metadata;
+    if (!object->unfinalized || object->size > 0 || object->metadata)
+        return false;
+    if (!rapid->drops_first_metadata && !rapid->keeps_first_metadata)
+        probe_first_metadata(rapid);
+    return rapid->drops_first_metadata;
 }
 
 static TASK_FN int find_ours(struct store_appender *appender, struct rpc *rpc)
@@ -106,6 +119,7 @@ static TASK_FN int complete_metadata(struct write_stream *stream, const Pb__Obje
         if (g_strcmp0(pairs_get(made->metadata, pair->key), pair->value) != 0)
             g_hash_table_insert(missing, pair->key, pair->value);
     }
+    stream->rapid->keeps_first_metadata |= made->metadata != NULL;
     if (g_hash_table_size(missing) == 0)
         return 0;
     stream->rapid->drops_first_metadata |= !made->metadata;

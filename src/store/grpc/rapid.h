@@ -23,6 +23,7 @@ struct rapid {
 
     /* What the server has been seen to do. */
     bool drops_first_metadata;
+    bool keeps_first_metadata;
     bool refuses_json_patches;
     bool refuses_json_folders;
     bool gave_layout;
