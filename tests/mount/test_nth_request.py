@@ -5,7 +5,7 @@ import os
 import random
 from collections import Counter
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Callable
 
@@ -41,8 +41,9 @@ class Change:
     flags: tuple = ()
     kinds: tuple = ("flat", "hns", "rapid")
     unfinalized: bool = False
-    # Other states that a refusal may leave.
+    # Other states that a refusal may leave, as when the close that follows it succeeds.
     halfway: tuple = ()
+    settings: dict = field(default_factory=dict)
 
 
 def under(prefix):
@@ -106,15 +107,21 @@ CHANGES = {
     "append-in-place": Change({"f": OLD}, add(NEW), {"f": OLD + NEW}, (), ("rapid",), True),
     "replace-unfinalized": Change({"f": OLD}, write(NEW), {"f": NEW}, (), ("rapid",), True),
     "finalize": Change({}, write(NEW), {"f": NEW}, ("--finalize-file-for-rapid",), ("rapid",)),
+    "create-redirected": Change({}, write(NEW), {"f": NEW}, kinds=("rapid",),
+                                settings={"redirects": "late"}),
+    "create-then-label": Change({}, write(NEW), {"f": NEW}, kinds=("rapid",),
+                                settings={"creation_metadata": False}),
     "sync-then-append": Change({}, sync_then_add, {"f": OLD + NEW}, halfway=({"f": OLD},)),
     "edit": Change({"f": OLD_LARGE}, edit, {"f": NEW + OLD_LARGE[len(NEW):]}),
     "truncate": Change({"f": OLD}, lambda home: os.truncate(home / "f", 9), {"f": OLD[:9]}),
-    "copy": Change({"f": OLD}, copy, {"f": OLD, "g": OLD}, halfway=({"f": OLD, "g": b""},)),
+    "copy": Change({"f": OLD}, copy, {"f": OLD, "g": OLD},
+                   halfway=({"f": OLD, "g": b""}, {"f": OLD, "g": OLD})),
     "rename": Change({"f": OLD}, move("f", "g"), {"g": OLD}),
     "rename-over": Change({"f": OLD, "g": NEW}, move("g", "f"), {"f": NEW}),
     "rename-draft": Change({"f": OLD}, rename_draft, {"f": NEW}, halfway=({"f": OLD, "g": NEW},)),
     "rename-over-reader": Change({"f": OLD_LARGE, "g": NEW}, rename_over_reader, {"f": NEW}),
-    "rename-directory": Change(under("d/"), move("d", "e"), under("e/")),
+    "rename-directory": Change(under("d/"), move("d", "e"), under("e/"),
+                               settings={"rename_polls": 2}),
 }
 
 
@@ -234,7 +241,11 @@ def try_faults(trials, title):
     outcomes = Counter()
     for fault, op, n in plan:
         with repeatable(f"{title}, {op} request {n}: {fault}"):
-            outcomes[trials.run(fault, op, n)] += 1
+            outcome = trials.run(fault, op, n)
+            if outcome == "not reached":  # Some requests are made once by each mount.
+                trials.remount()
+                outcome = trials.run(fault, op, n)
+            outcomes[outcome] += 1
     with repeatable(f"{title}, at unmounting"):
         trials.close()
         assert not trials.hidden()
@@ -246,7 +257,7 @@ def try_faults(trials, title):
 @pytest.mark.parametrize("name, kind", [(n, k) for n in CHANGES for k in CHANGES[n].kinds])
 def test_the_nth_request_fails(emulator, name, kind):
     bucket = Bucket(emulator, "test-bucket", kind)
-    emulator.configure(idempotency=False)
+    emulator.configure(idempotency=False, **CHANGES[name].settings)
     with closing(Trials(emulator, bucket, CHANGES[name])) as trials:
         outcomes = try_faults(trials, f"{name} on {kind}")
     print(f"{name} on {kind}: {dict(outcomes)}")

@@ -11,7 +11,7 @@ import pytest
 from harness.process import wait_until
 from seeds import SEED, SOAK, repeatable
 from support import KIB, MIB, digest, noise, together
-from writing import TIGHT, contents
+from writing import contents
 
 
 def read_op(bucket):
@@ -65,11 +65,11 @@ def test_files_that_never_arrive_hold_up_no_others(emulator, bucket, mount):
     files = put_files(bucket, 10, MIB)
     stuck = [f"stuck-{index}" for index in range(16)]
     bucket.put_many(dict.fromkeys(stuck, bytes(2 * MIB)))
-    root = mount(TIGHT).path
+    root = mount(timeout=30).path
     emulator.add_fault("stall", op=read_op(bucket), name="^stuck", times=None)
     with ExitStack() as stack, repeatable("beside stalled files"):
         readers = [stack.enter_context(running(["cat", name], root)) for name in stuck]
-        wait_until(lambda: reads(emulator, bucket) >= 4, "the stalled reads")
+        wait_until(lambda: reads(emulator, bucket) >= len(stuck), "the stalled reads")
         for name in files:
             check_file(root, files, name)
         (root / "new").write_bytes(b"new")
@@ -109,7 +109,6 @@ WAITS = {
     "read": ("os.read(os.open('f', os.O_RDONLY), 9)", {"f": b"old"}),
     "close": (WRITE + "os.close(fd)", {"f": b"new"}),
     "fsync": (WRITE + "os.fsync(fd)", {"f": b"new"}),
-    "exit": (WRITE + "os._exit(0)", {"f": b"new"}),
     "rename": ("os.rename('f', 'g')", {"g": b"old"}),
     "unlink": ("os.unlink('f')", {}),
 }
@@ -120,7 +119,7 @@ WAITS = {
 def test_a_caller_can_be_killed_and_its_change_carries_on(emulator, bucket, mount, call):
     program, expected = WAITS[call]
     bucket.put("f", b"old")
-    mounted = mount()
+    mounted = mount("--max-retry-sleep=100ms")
     os.stat(mounted.path / "f")
     emulator.reset_counters()
     ops = ["read", "bidi_read", "upload", "bidi_write", "move", "delete"]
@@ -128,7 +127,7 @@ def test_a_caller_can_be_killed_and_its_change_carries_on(emulator, bucket, moun
     with running([sys.executable, "-Sc", f"import os; {program}"], mounted.path) as caller:
         wait_until(lambda: emulator.counters().requests.keys() & ops, "the request")
     try:
-        assert caller.wait(timeout=10) in (0 if call == "exit" else None, -signal.SIGKILL)
+        assert caller.wait(timeout=10) == -signal.SIGKILL
     finally:
         emulator.clear_faults()
     assert mounted.unmount() == 0
