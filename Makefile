@@ -216,6 +216,22 @@ soak-model:
 	@$(MAKE) build/gcsfuse
 	GCSFUSE=$(CURDIR)/build/gcsfuse tests/model/run --operations 1000000 --seconds 7200
 
+SOAK_PYTEST = SOAK=1 GCSFUSE=$(CURDIR)/build/asan/gcsfuse $(PYTHON) -m pytest -rP
+soak-nth-request:
+	@$(INSTALL_DEPS) build emulator test
+	@$(MAKE) build/asan/gcsfuse
+	$(SOAK_PYTEST) tests/mount/test_nth_request.py $(PYTEST_ARGS)
+
+soak-stalls:
+	@$(INSTALL_DEPS) build emulator test
+	@$(MAKE) build/asan/gcsfuse
+	$(SOAK_PYTEST) tests/mount/test_stalls.py $(PYTEST_ARGS)
+
+soak-crashes:
+	@$(INSTALL_DEPS) build emulator test
+	@$(MAKE) build/asan/gcsfuse
+	$(SOAK_PYTEST) tests/mount/test_crashes.py $(PYTEST_ARGS)
+
 soak-random-faults:
 	@$(INSTALL_DEPS) build emulator test
 	@$(MAKE) build/asan/gcsfuse

@@ -219,7 +219,10 @@ class Trials:
         struck = self.requests()[op] >= n
         self.emulator.clear_faults()
         stored = self.stored()
-        if failed:
+        if failed and self.bucket.kind == "rapid" and stored == digests({"f": b""}):
+            # A new object that may not be examined cannot safely be taken back.
+            assert not self.change.before and "times" in details and op in CLEANING_OPS
+        elif failed:
             self.check_after_error(stored)
         else:
             assert stored == digests(self.change.after)
