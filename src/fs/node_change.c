@@ -1,0 +1,83 @@
+/* What our own changes do to the tree. */
+#include "base/timestamp.h"
+#include "fs/file.h"
+#include "fs/node_links.h"
+#include "store/dirs.h"
+
+void node_set_pending(struct node *node, bool pending)
+{
+    node->pending = pending;
+    if (node->kind == NODE_DIR)
+        node_refresh_locality(node);
+    else
+        node_set_local(node, pending || file_is_dirty(node));
+}
+
+void node_note_emptied(struct node *dir)
+{
+    if (dir->object || store_has_folders(dir->fs->store))
+        return;
+    dir->dir->emptied = true;
+    dir->known_at = node_clock();
+    node_refresh_locality(dir);
+}
+
+static void note_entry_change(struct node *dir)
+{
+    dir->modified = dir->changed = timestamp_now();
+    for (; dir; dir = dir->parent)
+        dir->dir->vanished = false;
+}
+
+struct node *node_make(struct node *dir, const char *name, enum node_kind kind,
+                       const struct object *object)
+{
+    struct node *node = node_add_child(dir, name, kind, object, node_clock());
+
+    node->changed = timestamp_now();
+    if (kind == NODE_DIR)
+        node->dir->listed_at = node->known_at;
+    note_entry_change(dir);
+    return node;
+}
+
+void node_update_quietly(struct node *node, const struct object *object)
+{
+    node_set_object(node, object);
+    node->known_at = node_clock();
+}
+
+void node_update(struct node *node, const struct object *object)
+{
+    node_update_quietly(node, object);
+    node->changed = timestamp_now();
+}
+
+/* Leaves a missing node in its place, so that a reply already on its way cannot bring it back. */
+static void vacate(struct node *node)
+{
+    AUTO(node) dir = node_ref(node->parent);
+
+    node->changed = timestamp_now();
+    node_unref(node_make(dir, node->name, NODE_MISSING, NULL));
+    node_note_emptied(dir);
+}
+
+void node_remove(struct node *node)
+{
+    node->removed = true;
+    vacate(node);
+}
+
+void node_move(struct node *node, struct node *dir, const char *name)
+{
+    bool local = node->local;
+
+    vacate(node);
+    g_free(node->name);
+    node->name = g_strdup(name);
+    node_join_parent(node, dir);
+    node->known_at = node_clock();
+    node_set_local(node, local);
+    note_entry_change(dir);
+}

@@ -1,0 +1,131 @@
+/* What replies from the bucket do to the tree, and how long they are trusted. */
+#include "fs/node_links.h"
+#include "store/object_size.h"
+
+static bool is_still(const struct node *node, enum node_kind kind, const struct object *object)
+{
+    return node->kind == kind &&
+           (kind != NODE_FILE || (node->object && node->object->generation == object->generation));
+}
+
+static bool is_changing(const struct node *node)
+{
+    return node->locked || node->pending ||
+           (node->kind == NODE_DIR ? node->dir->moving : node->local);
+}
+
+static bool is_same_version(const struct object *a, const struct object *b)
+{
+    return a->generation == b->generation && a->metageneration == b->metageneration &&
+           a->size == b->size;
+}
+
+/* A reply never makes a file shorter, and an open one grows only by being measured. */
+static struct object *with_size_to_show(const struct node *node, const struct object *reply)
+{
+    if (!reply || node->kind != NODE_FILE)
+        return reply ? object_ref(reply) : NULL;
+    if (node->file || (reply->unfinalized && reply->size < node->object->size))
+        return object_keeping_size(reply, node->object);
+    return object_ref(reply);
+}
+
+static void renew(struct node *node, const struct object *reply, int64_t began)
+{
+    AUTO(object) object = with_size_to_show(node, reply);
+
+    if (node->kind == NODE_FILE && object->size != node->object->size)
+        node->size_is_news = true;
+    /* Another client has set its times. */
+    if (object && node->object && object->metageneration != node->object->metageneration)
+        node->modified = node->changed = (struct timespec){0};
+    if (!object || !node->object || !is_same_version(object, node->object))
+        node_set_object(node, object);
+    node->known_at = began;
+    if (node->kind == NODE_DIR) {
+        node->dir->vanished = false;
+        node->dir->emptied = false;
+        node_refresh_locality(node);
+    }
+}
+
+static void vanish(struct node *dir, int64_t began)
+{
+    node_set_object(dir, NULL);
+    dir->dir->vanished = true;
+    dir->dir->listed_at = MAX(dir->dir->listed_at, began);
+}
+
+struct node *node_learn(struct node *dir, const char *name, enum node_kind kind,
+                        const struct object *object, int64_t began)
+{
+    struct node *known = node_child(dir, name);
+
+    if (!known) {
+        struct node *node = node_add_child(dir, name, kind, object, began);
+
+        /* What was forgotten may have been newer than this. */
+        if (began != NEVER_KNOWN && began < dir->dir->forgot_up_to)
+            node_expire(node);
+        return node;
+    }
+    if (known->known_at > began)
+        return known;
+    if (is_changing(known)) {
+        /* It may stay as it is, and would then seem to have been left out of this listing. */
+        if (!known->local)
+            dir->dir->forgot_at = node_clock();
+        return known;
+    }
+    if (is_still(known, kind, object)) {
+        renew(known, object, began);
+        return known;
+    }
+    if (known->local || (known->kind == NODE_DIR && kind == NODE_MISSING)) {
+        known->known_at = began;
+        if (!known->local)
+            vanish(known, began);
+        return known;
+    }
+
+    AUTO(node) replaced = known;
+
+    return node_add_child(dir, name, kind, object, began);
+}
+
+int64_t ttl_left(int64_t known_at, int64_t ttl)
+{
+    if (known_at == NEVER_KNOWN)
+        return 0;
+    return ttl == FOREVER ? FOREVER : MAX(known_at + ttl - node_clock(), 0);
+}
+
+int64_t node_ttl(const struct node *node)
+{
+    const struct fs_config *config = &node->fs->config;
+
+    if (!node->parent)
+        return node == node->fs->root ? FOREVER : 0;
+    if (node->pending || (node->local && node->kind != NODE_DIR))
+        return MAX(node_exists(node) ? config->ttl : config->negative_ttl, 1);
+    /* A later listing that showed it would have renewed it. */
+    if (!node->local && node->known_at < node->parent->dir->listed_at)
+        return 0;
+    return ttl_left(node->known_at, node_exists(node) ? config->ttl : config->negative_ttl);
+}
+
+void node_expire(struct node *node)
+{
+    node->known_at = NEVER_KNOWN;
+    if (node->parent)
+        node->parent->dir->forgot_at = node_clock();
+}
+
+void node_expire_child(struct node *dir, const char *name)
+{
+    AUTO(node) child = node_child(dir, name);
+
+    dir->dir->forgot_at = node_clock();
+    if (child)
+        node_expire(child);
+}
