@@ -77,6 +77,18 @@ START_TEST(a_read_reply_gives_its_pieces_and_keeps_the_rest)
 }
 END_TEST
 
+START_TEST(what_a_read_reply_holds_besides_data_has_a_limit)
+{
+    /* A handle of 256 KiB, or of one byte more. */
+    static char message[4 + 256 * KIB + 1] = "\x3a\x80\x80\x10";
+    g_autoptr(GByteArray) rest = g_byte_array_new();
+
+    message[1] = (char)(0x80 + _i);
+    ck_assert_int_eq(parse((struct bytes){message, 4 + 256 * KIB + _i}, NULL, rest),
+                     _i == 0 ? 0 : -EBADMSG);
+}
+END_TEST
+
 START_TEST(a_damaged_reply_is_never_read_past_its_end)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -181,6 +193,7 @@ Suite *test_suite(void)
     TCase *tcase = tcase_create("rapid_wire");
 
     tcase_add_test(tcase, a_read_reply_gives_its_pieces_and_keeps_the_rest);
+    tcase_add_loop_test(tcase, what_a_read_reply_holds_besides_data_has_a_limit, 0, 2);
     tcase_add_test(tcase, a_damaged_reply_is_never_read_past_its_end);
     tcase_add_test(tcase, written_data_ends_its_message);
     tcase_add_test(tcase, only_a_finalized_object_has_a_checksum);
