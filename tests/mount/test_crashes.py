@@ -62,8 +62,10 @@ class Worker:
 
     def write(self, name):
         data = self.data()
-        with self.changing({name: data}):
-            (self.home / name).write_bytes(data)
+        with self.changing({name: data}), open(self.home / name, "wb") as file:
+            file.write(data)
+            if not data:  # A close does not wait for a mere O_TRUNC.
+                os.fsync(file.fileno())
 
     def append(self, name):
         data = self.data()
