@@ -123,7 +123,7 @@ static const struct flag writing[] = {
     {"temp-dir", "file-system.temp-dir", &flag_path, FIELD(temp_dir),
      "place for temporary files ($TMPDIR, else /tmp)", .value_name = "DIR", COMMON},
     {"write-back", "write.write-back", &flag_path, FIELD(write_back),
-     "acknowledge changes once they are in a journal in DIR", .value_name = "DIR"},
+     "acknowledge changes once journaled in DIR", .value_name = "DIR"},
     {"parallel-uploads", "write.parallel-uploads", &flag_bool, FIELD(parallel_uploads),
      "send large files as parts, side by side", "true"},
     {"enable-streaming-writes", "write.enable-streaming-writes", &flag_bool,
