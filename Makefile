@@ -16,6 +16,7 @@
 PYTHON = /usr/bin/python3
 PEERS ?= build/peers
 GOOGLE_CLIENT ?= build/google-client
+SPARK ?= build/spark
 INSTALL_DEPS = packaging/install-deps
 
 .DEFAULT_GOAL := all
@@ -167,7 +168,8 @@ deps:
 	@$(INSTALL_DEPS) build
 
 clean:
-	rm -rf $(filter-out build/config.mk build/peers build/google-client,$(wildcard build/*))
+	rm -rf $(filter-out build/config.mk build/peers build/google-client build/spark,\
+	    $(wildcard build/*))
 
 distclean:
 	rm -rf build configure config.log config.status autom4te.cache
@@ -286,13 +288,18 @@ check-clients: $(PEERS)/bin/gcsfuse $(GOOGLE_CLIENT)/bin/python
 	    --ignore $(GOOGLE_TESTS) $(PYTEST_ARGS)
 	@$(LOOPBACK_ONLY) $(GOOGLE_CLIENT)/bin/python -m pytest $(GOOGLE_TESTS) $(PYTEST_ARGS)
 
+$(SPARK)/bin/python:
+	@command -v micromamba >/dev/null || { echo 'micromamba is missing; install it, or set' \
+	    'SPARK to a conda environment with pyspark and openjdk 17' >&2; exit 1; }
+	micromamba create -y -q -p $(abspath $(SPARK)) -c conda-forge pyspark openjdk=17
+
 # Style
 
 C_FILES = $(sort $(shell find src tests -name '*.[ch]'))
 PYTHON_SCRIPTS = $(shell grep -rlx --exclude='*.*' '.!/usr/bin/python3' tests)
 PYTHON_FILES = $(sort $(shell find tests -name '*.py')) $(PYTHON_SCRIPTS)
-PYTHON_MODULES = $(shell find tests/emulator tests/gcs tests/harness tests/bench -name '*.py' \
-    -not -path 'tests/*/tests/*' -not -name 'test_*' -not -name conftest.py)
+PYTHON_MODULES = $(shell find tests/emulator tests/gcs tests/harness tests/bench tests/spark \
+    -name '*.py' -not -path 'tests/*/tests/*' -not -name 'test_*' -not -name conftest.py)
 TIDY_RUNS := $(addprefix tidy-,$(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT) $(FUZZ_SOURCES))
 
 .PHONY: lint lint-format lint-python format $(TIDY_RUNS)
