@@ -1,0 +1,49 @@
+/* Private to the files of the backlog. */
+#pragma once
+
+#include "fs/backlog.h"
+
+struct backlog {
+    struct fs *fs;
+    struct journal *journal;
+    int64_t last_id;
+    GQueue all;
+    GHashTable *by_name; /* a name without its final slash, to a GQueue of changes in order */
+    GHashTable *by_node;
+    uint64_t bytes;
+    size_t footprint;
+
+    GQueue waiting; /* for their time to come; those that cannot go yet follow another */
+    struct task_group senders;
+    unsigned sending;
+    unsigned sending_max;
+    unsigned cramped; /* callers that wait for room */
+    struct waitq work;
+    struct waitq progress;
+
+    bool replaying;
+    bool stopped;
+    int obstacle; /* that stopped a replay */
+};
+
+/* The changes to a name, oldest first, or NULL. */
+GQueue *backlog_changes_to(const struct backlog *backlog, const char *name);
+/* The change that makes the directory which holds `name`, or NULL. */
+struct pending *backlog_making_parent_of(const struct backlog *backlog, const char *name);
+/* What has to end before it may be sent, or NULL. */
+struct pending *backlog_blocker_of(const struct backlog *backlog, const struct pending *pending);
+
+/* `queue` may be NULL. */
+void pending_put_first_in(GQueue *queue, struct pending *pending);
+void backlog_release_followers(struct backlog *backlog, struct pending *pending);
+/* Makes it due now, with whatever it has to wait for. */
+void backlog_hurry(struct backlog *backlog, struct pending *pending);
+
+void backlog_enlist(struct backlog *backlog, struct pending *pending);
+/* Frees `pending`. Everything that others can see happens before it yields. */
+TASK_FN void backlog_retire(struct backlog *backlog, struct pending *pending, bool failed);
+
+/* The task that sends what is due, until it is cancelled. Takes the backlog. */
+TASK_FN int backlog_dispatch(void *arg);
+/* Waits for a change to end. -ECANCELED if none will. */
+TASK_FN int backlog_await_progress(struct backlog *backlog, int64_t patience);
