@@ -12,10 +12,20 @@
 /* A node, an open file, its draft and the tables, apart from what grows with the line. */
 #define ENTRY_OVERHEAD (2 * KIB)
 #define COPIES_OF_A_LINE 4
+#define WARNING_INTERVAL MINUTE
 
 struct journal *backlog_journal(const struct fs *fs)
 {
     return fs->backlog->journal;
+}
+
+void backlog_warn(struct fs *fs, const char *name, int error)
+{
+    if (g_get_monotonic_time() < fs->backlog->next_warning)
+        return;
+    fs->backlog->next_warning = g_get_monotonic_time() + WARNING_INTERVAL;
+    log_warning("Cannot write to the journal in %s, for %s: %s. Such changes wait for the bucket.",
+                journal_dir(fs->backlog->journal), name, g_strerror(-error));
 }
 
 void backlog_make_room(struct fs *fs)
@@ -63,8 +73,7 @@ int backlog_add(struct fs *fs, const struct pending *model, struct pending *held
     int length = journal_record(backlog->journal, change);
 
     if (length < 0) {
-        log_warning("Cannot journal %s, which goes to the bucket at once: %s.", change->name,
-                    g_strerror(-length));
+        backlog_warn(fs, change->name, length);
         backlog_let_go(fs, held);
         return length;
     }
@@ -122,6 +131,8 @@ bool fs_open_journal(struct fs *fs, const struct journal_config *config, unsigne
         struct pending *pending = g_new0(struct pending, 1);
 
         pending->change = left->pdata[i];
+        /* One may stay in the journal, where a new change with its id would supersede it. */
+        fs->backlog->last_id = MAX(fs->backlog->last_id, pending->change->id);
         backlog_enlist(fs->backlog, pending);
     }
     return true;

@@ -1,4 +1,5 @@
 /* Keeps the changes in order by name, and the tree in step with them. */
+#include "base/metrics.h"
 #include "fs/backlog_state.h"
 #include "fs/file.h"
 
@@ -104,6 +105,7 @@ void backlog_enlist(struct backlog *backlog, struct pending *pending)
     join_name(backlog, pending->change->name, pending);
     join_name(backlog, pending->change->from, pending);
     backlog->bytes += bytes_of(pending);
+    metrics.unsent_bytes += bytes_of(pending);
     backlog->footprint += pending->footprint;
     if (pending->node) {
         g_hash_table_insert(backlog->by_node, pending->node, pending);
@@ -160,6 +162,7 @@ void backlog_retire(struct backlog *backlog, struct pending *pending, bool faile
     leave_name(backlog, change->name, pending);
     leave_name(backlog, change->from, pending);
     backlog->bytes -= bytes_of(pending);
+    metrics.unsent_bytes -= bytes_of(pending);
     backlog->footprint -= pending->footprint;
     backlog_release_followers(backlog, pending);
     unhide(backlog, change->name, failed);

@@ -43,9 +43,9 @@ static TASK_FN bool report_failure(struct backlog *backlog, const struct deferre
 
     if (change->kind == DEFERRED_PUT)
         kept = journal_keep_content(backlog->journal, change, &path);
-    if (kept == 0)
-        log_error("Cannot upload %s: %s. Our copy is kept in %s", change->name, reason_for(failure),
-                  path);
+    if (kept != -ENOENT)
+        log_error("Cannot upload %s: %s. Our copy %s %s", change->name, reason_for(failure),
+                  kept == 0 ? "is kept in" : "stays in the journal, as", path);
     else if (change->from)
         log_error("Cannot rename %s to %s: %s.", change->from, change->name, reason_for(failure));
     else
@@ -65,6 +65,8 @@ static TASK_FN int deliver(const struct backlog *backlog, const struct pending *
         return deferred_deliver(backlog->fs->store, &delivery, made);
     delivery.content_fd =
         journal_open_content(backlog->journal, pending->change, backlog->replaying);
+    if (delivery.content_fd == -EBADMSG)
+        return deferred_confirm(backlog->fs->store, pending->change, made);
     if (delivery.content_fd < 0)
         return delivery.content_fd;
 
@@ -86,8 +88,7 @@ static TASK_FN void conclude(struct backlog *backlog, struct pending *pending,
         int ended = journal_end(backlog->journal, pending->change->id, true);
 
         if (ended < 0)
-            log_warning("Cannot note in the journal that %s is done: %s.", pending->change->name,
-                        g_strerror(-ended));
+            backlog_warn(backlog->fs, pending->change->name, ended);
     }
     if (pending->node)
         adopt(pending, made, result);

@@ -7,6 +7,7 @@ struct backlog {
     struct fs *fs;
     struct journal *journal;
     int64_t last_id;
+    int64_t next_warning;
     GQueue all;
     GHashTable *by_name; /* a name without its final slash, to a GQueue of changes in order */
     GHashTable *by_node;

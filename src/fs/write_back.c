@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "base/log.h"
 #include "fs/attributes.h"
 #include "fs/file.h"
 #include "fs/metadata.h"
@@ -56,7 +55,7 @@ bool write_back_content(struct node *node)
 
     if (result < 0) {
         if (result != -EFBIG)
-            log_warning("Cannot journal the content of %s: %s.", name, g_strerror(-result));
+            backlog_warn(fs, name, result);
         backlog_let_go(fs, held);
         return false;
     }

@@ -90,7 +90,7 @@ static bool decode_metadata(json_t *json, GHashTable *metadata)
 /* The content's id becomes part of a path, so it may be nothing but an id. */
 static bool is_complete(const struct deferred *change, const char *content)
 {
-    if (change->id <= 0 || change->id == INT64_MAX || !*change->name ||
+    if (change->id <= 0 || change->id > INT64_MAX / 2 || !*change->name ||
         (change->kind == DEFERRED_MKDIR) != g_str_has_suffix(change->name, "/") ||
         (change->kind == DEFERRED_MOVE) != (change->from != NULL))
         return false;

@@ -52,3 +52,7 @@ struct delivery {
  * first. `made` is what has the name afterwards, if anything. */
 TASK_FN int deferred_deliver(struct store *store, const struct delivery *delivery,
                              struct object **made);
+
+/* For a put whose content is gone: -EBADMSG unless the bucket already has it. */
+TASK_FN int deferred_confirm(struct store *store, const struct deferred *change,
+                             struct object **made);

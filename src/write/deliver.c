@@ -110,9 +110,10 @@ static TASK_FN int move(struct store *store, const struct delivery *delivery, st
         return result;
     if (!source || source->generation != change->source)
         return accept_if_ours(change, found, made);
-    if (generation_of(found) != change->replaces)
-        return -ESTALE;
-    return store_move(store, source, change->name, found, made);
+    if (generation_of(found) == change->replaces)
+        return store_move(store, source, change->name, found, made);
+    /* A move by copying may have stopped between its two steps. */
+    return accept_if_ours(change, found, made) ?: store_delete(store, source);
 }
 
 int deferred_deliver(struct store *store, const struct delivery *delivery, struct object **made)
@@ -127,4 +128,12 @@ int deferred_deliver(struct store *store, const struct delivery *delivery, struc
     default:
         return move(store, delivery, made);
     }
+}
+
+int deferred_confirm(struct store *store, const struct deferred *change, struct object **made)
+{
+    AUTO(object) found = NULL;
+    int result = look(store, change->name, &found) ?: accept_if_ours(change, found, made);
+
+    return result == -ESTALE ? -EBADMSG : result;
 }

@@ -39,7 +39,8 @@ TASK_FN int journal_store_content(struct journal *journal, struct draft *draft,
 TASK_FN int journal_open_content(struct journal *journal, const struct deferred *change,
                                  bool verify);
 
-/* Moves the content to a file that is the user's to remove, and gives its path. */
+/* Moves the content to a file that is the user's to remove. `path` is where it is afterwards,
+ * also on failure. */
 TASK_FN int journal_keep_content(struct journal *journal, const struct deferred *change,
                                  char **path);
 

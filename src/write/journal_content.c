@@ -86,9 +86,14 @@ int journal_store_content(struct journal *journal, struct draft *draft, struct d
 
     result = copy_out(content, path, &change->crc32c);
     task_semaphore_release(&draft->staging->assemblies);
-    if (result < 0)
+    if (result < 0) {
         task_offload(remove_file, path);
-    return result;
+        return result;
+    }
+    /* From here on the backlog counts these bytes as unsent. */
+    MAP_FOREACH (span, content)
+        buffer_note_sent(span_buffer(span));
+    return 0;
 }
 
 static bool is_intact(int fd, const struct deferred *change)
@@ -145,5 +150,12 @@ int journal_keep_content(struct journal *journal, const struct deferred *change,
     g_strcanon(base, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-", '_');
     *path = g_strdup_printf("%s/kept-%s-%.*s", journal_dir(journal), change->content.text,
                             NAME_RECALLED, base);
-    return task_offload(keep_file, &(struct content_file){.path = from, .kept_path = *path});
+
+    int result = task_offload(keep_file, &(struct content_file){.path = from, .kept_path = *path});
+
+    if (result < 0) {
+        g_free(*path);
+        *path = g_steal_pointer(&from);
+    }
+    return result;
 }

@@ -91,6 +91,7 @@ static bool load_lines(struct journal *journal, const char *path, FILE *file, GE
                              "line %zu of the journal %s is damaged or too long; mend or remove "
                              "that line",
                              number, path);
+        journal->length += is_whole ? strlen(line) : 0;
     }
     if (ferror(file))
         return refuse_dir(journal, EIO, error);
@@ -134,6 +135,20 @@ static void sweep(const struct journal *journal, GDir *dir)
     }
 }
 
+/* A full disk must not stand in the way of the replay that would free it. */
+static int open_for_appending(struct journal *journal)
+{
+    int result = journal_compact(journal);
+
+    if ((result != -ENOSPC && result != -EDQUOT) || journal->number == 0)
+        return result;
+
+    g_autofree char *path = journal_file_path(journal, journal->number);
+
+    journal->fd = open(path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+    return journal->fd < 0 ? -errno : 0;
+}
+
 struct opening {
     struct journal *journal;
     GError **error;
@@ -154,7 +169,7 @@ static int take_over(void *arg)
     if (!dir || !load_newest_file(journal, dir, error))
         return false;
 
-    int result = journal_compact(journal);
+    int result = open_for_appending(journal);
 
     if (result < 0)
         return refuse_dir(journal, -result, error);

@@ -62,6 +62,16 @@ def test_a_second_epoch_downloads_nothing(bucket, epoch, cache, memory):
         assert path.stat().st_mode & 0o777 == (0o700 if path.is_dir() else 0o600)
 
 
+def test_files_fetched_ahead_go_through_the_cache(emulator, bucket, epoch):
+    files = {f"d/{index:03}": noise(5000 + index, index) for index in range(100)}
+    bucket.put_many(files)
+    emulator.configure(latency_ms=10)
+    assert epoch(files) == sum(map(len, files.values()))
+    assert emulator.counters().peak_in_flight["read"] > 2
+    assert epoch(files) == 0
+    assert emulator.counters().requests["read"] == 0
+
+
 def test_a_partial_read_caches_only_its_blocks(emulator, bucket, cached, cache, epoch):
     bucket.put("big", BIG)
     offset = 5 * MIB + 100

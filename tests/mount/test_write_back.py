@@ -13,10 +13,11 @@ from pathlib import Path
 
 import pytest
 from harness.process import wait_until
+from journaling import CHANGES, files_of, files_under, stall_changes, sync
 from support import KIB, MIB, fails_with, listing, noise, opened
+from watching import Watched
 
 SAMPLE = Path(__file__).with_name("journal-v1")
-CHANGES = ["upload", "delete", "move", "patch", "folder_create"]
 
 pytestmark = pytest.mark.kinds("flat")
 
@@ -42,23 +43,6 @@ def sample(journal, emulator, bucket):
         text = text.replace(key, f"{key[:-4]}{bucket.stat(name)['generation']}")
     path.write_text(text)
     return path
-
-
-def sync(path):
-    with opened(path) as fd:
-        os.fsync(fd)
-
-
-def files_of(bucket):
-    return {name: bucket.get(name) for name in bucket.names() if not name.endswith("/")}
-
-
-def files_under(path):
-    return {str(p.relative_to(path)): p.read_bytes() for p in path.rglob("*") if p.is_file()}
-
-
-def stall_changes(emulator, **details):
-    emulator.add_fault("stall", op=CHANGES, times=None, **details)
 
 
 @pytest.mark.kinds("flat", "hns")
@@ -167,6 +151,33 @@ def test_what_a_signal_cuts_short_stays_in_the_journal(start, bucket, emulator):
     emulator.clear_faults()
     start()
     assert files_of(bucket) == {"f": b"ours"}
+
+
+def test_a_rename_by_copying_is_finished_after_a_crash(start, bucket, emulator):
+    bucket.put("from", b"old")
+    mounted = start("--enable-atomic-rename-object=false")
+    emulator.add_fault("stall", op="delete", times=None)
+    (mounted.path / "from").rename(mounted.path / "to")
+    (mounted.path / "from").write_bytes(b"new")
+    wait_until(lambda: bucket.stat("to"), "the copy")
+    mounted.kill()
+    emulator.clear_faults()
+    assert start().unmount() == 0
+    assert files_of(bucket) == {"from": b"new", "to": b"old"}
+
+
+def test_the_backlog_counts_as_unsent(start, emulator):
+    watched = Watched(start)
+    emulator.add_fault("delay", op="upload", name="d/$", ms=1000)
+    (watched.path / "d").mkdir()
+    (watched.path / "d/f").write_bytes(bytes(3000))
+    with opened(watched.path / "d/f", os.O_WRONLY | os.O_TRUNC) as fd:
+        os.write(fd, bytes(500))
+        assert watched["gcsfuse_unsent_bytes"] == 3500
+    assert watched["gcsfuse_unsent_bytes"] == 500
+    with opened(watched.path / "d/f"):
+        sync(watched.path)
+        assert watched["gcsfuse_unsent_bytes"] == 0
 
 
 def test_a_full_backlog_makes_callers_wait(start, bucket, emulator, journal):
