@@ -27,7 +27,7 @@ def test_a_file_listed_while_it_is_being_copied_keeps_its_name(emulator, bucket,
     assert (root / "d/source").read_bytes() == b"data"
 
 
-def test_a_commit_that_fails_after_its_caller_was_killed_is_saved(emulator, bucket, mount, tmp_path):
+def test_a_commit_that_fails_after_its_caller_is_killed_is_saved(emulator, bucket, mount, tmp_path):
     mounted = mount(f"--temp-dir={tmp_path}")
     emulator.add_fault("status", op=bucket.upload_op, status=503, times=None)
     writer = subprocess.Popen(["tee", "f"], cwd=mounted.path, stdin=subprocess.PIPE)
