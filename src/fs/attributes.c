@@ -71,7 +71,7 @@ static mode_t type_of(const struct node *node, mode_t extra)
     return is_special(extra) && file_size(node) == 0 ? extra & S_IFMT : S_IFREG;
 }
 
-static mode_t mode_of(const struct node *node)
+mode_t node_mode(const struct node *node)
 {
     mode_t extra = stored_number(node, KEY_EXTRA_MODE, 8, S_IFMT | ALLPERMS, 0);
     mode_t type = type_of(node, extra);
@@ -193,7 +193,7 @@ struct fs_entry node_entry(struct node *node)
     uint64_t size = size_of(node);
     struct stat attributes = {
         .st_ino = node->ino,
-        .st_mode = mode_of(node),
+        .st_mode = node_mode(node),
         .st_nlink = node_is_linked(node),
         .st_uid = id_of(node, KEY_UID, fs->config.uid, fs->own_uid),
         .st_gid = id_of(node, KEY_GID, fs->config.gid, fs->own_gid),

@@ -15,6 +15,9 @@ bool key_holds_mtime(const char *key);
 /* Whether it is a symlink whose target is the object's body. */
 bool node_links_by_body(const struct node *node);
 
+/* With the type. */
+mode_t node_mode(const struct node *node);
+
 /* For a file or a directory. Gives no reference. */
 struct fs_entry node_entry(struct node *node);
 

@@ -118,11 +118,14 @@ struct fs_attributes {
     const off_t *size;
     const struct timespec *atime;
     const struct timespec *mtime;
+    bool clear_set_id; /* as fs_clear_set_id does, unless `mode` is given */
 };
 
 /* `handle` is the one that the change came through, or NULL. */
 TASK_FN int fs_setattr(struct node *node, struct handle *handle, pid_t thread,
                        const struct fs_attributes *wanted, struct fs_entry *entry);
+/* Takes away the bits that would run a file as its owner or group, as a change to it must. */
+TASK_FN int fs_clear_set_id(struct node *node);
 
 int fs_getxattr(const struct node *node, const char *name, GBytes **value);
 /* The names, each ending in NUL. */

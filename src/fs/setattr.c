@@ -27,13 +27,21 @@ static void put_times(GHashTable *changes, const struct fs_attributes *wanted)
     put_atime(changes, same ? NULL : &atime);
 }
 
+/* On a file that its group cannot run, the setgid bit grants nothing. */
+static mode_t set_id_bits(mode_t mode)
+{
+    return S_ISDIR(mode) ? 0 : mode & (mode & S_IXGRP ? S_ISUID | S_ISGID : S_ISUID);
+}
+
 static TASK_FN int save_attributes(struct node *node, const struct fs_attributes *wanted)
 {
     g_autoptr(GHashTable) changes = changes_new();
-    mode_t type = node_entry(node).attributes.st_mode & S_IFMT;
+    mode_t mode = node_mode(node);
 
     if (wanted->mode)
-        put_mode(changes, node->fs, type | (*wanted->mode & ALLPERMS));
+        put_mode(changes, node->fs, (mode & S_IFMT) | (*wanted->mode & ALLPERMS));
+    else if (wanted->clear_set_id && set_id_bits(mode))
+        put_mode(changes, node->fs, mode & ~set_id_bits(mode));
     if (wanted->uid)
         put_uid(changes, node->fs, *wanted->uid);
     if (wanted->gid)
@@ -102,4 +110,11 @@ int fs_setattr(struct node *node, struct handle *handle, pid_t thread,
     if (result == 0)
         *entry = node_entry(node);
     return result;
+}
+
+int fs_clear_set_id(struct node *node)
+{
+    if (!set_id_bits(node_mode(node)))
+        return 0;
+    return change(node, NULL, 0, &(struct fs_attributes){.clear_set_id = true});
 }

@@ -13,6 +13,9 @@
 /* Requests taken in one turn of the loop, so that a busy mount cannot starve the network. */
 #define BATCH 16
 #define PATROL_MS 500
+/* libfuse 3.14 cannot ask for these. Without the first, lookups in one directory run one at a
+ * time. Without the second, the kernel asks about file capabilities before every write. */
+#define FLAGS_LIBFUSE_OMITS (FUSE_PARALLEL_DIROPS | FUSE_HANDLE_KILLPRIV_V2)
 
 struct channel {
     struct fuse_session *fuse;
@@ -183,8 +186,28 @@ static void count_failure(const struct channel *channel, const struct fuse_out_h
     }
 }
 
-/* libfuse 3.14 leaves this flag out of its reply to INIT, the first that it sends, and lookups
- * in one directory then run one at a time. */
+bool channel_request_clears_set_id(const struct channel *channel)
+{
+    const struct fuse_in_header *header = (const void *)channel->buffer;
+    const void *body = header + 1;
+
+    switch (header->opcode) {
+    case FUSE_WRITE:
+        return ((const struct fuse_write_in *)body)->write_flags & FUSE_WRITE_KILL_SUIDGID;
+    case FUSE_OPEN:
+        return ((const struct fuse_open_in *)body)->open_flags & FUSE_OPEN_KILL_SUIDGID;
+    case FUSE_SETATTR: {
+        uint32_t valid = ((const struct fuse_setattr_in *)body)->valid;
+
+        /* One that sets nothing goes ahead of a change that has no flag, such as fallocate. */
+        return valid == 0 || (valid & FATTR_KILL_SUIDGID);
+    }
+    default:
+        return false;
+    }
+}
+
+/* The first reply that libfuse sends is the one to INIT. */
 static ssize_t send_reply(int fd, struct iovec *iov, int count, void *userdata)
 {
     static bool initialised;
@@ -193,7 +216,7 @@ static ssize_t send_reply(int fd, struct iovec *iov, int count, void *userdata)
     if (reply->error < 0)
         count_failure(((struct kernel_context *)userdata)->channel, reply);
     if (!initialised && count == 2 && iov[1].iov_len >= FUSE_COMPAT_22_INIT_OUT_SIZE)
-        ((struct fuse_init_out *)iov[1].iov_base)->flags |= FUSE_PARALLEL_DIROPS;
+        ((struct fuse_init_out *)iov[1].iov_base)->flags |= FLAGS_LIBFUSE_OMITS;
     initialised = true;
     return writev(fd, iov, count);
 }

@@ -25,6 +25,10 @@ bool channel_has_ended(const struct channel *channel);
 /* The handler of a WRITE no longer needs its data. Until then, no other request is read. */
 void channel_release_write(struct channel *channel);
 
+/* Whether the request being handled must clear the file's setuid and setgid bits, which libfuse
+ * does not pass on. Ask before the first yield. */
+bool channel_request_clears_set_id(const struct channel *channel);
+
 /* Stops reading, cancels the requests that change nothing, and waits for the rest. If the caller
  * is cancelled, so are they. */
 TASK_FN void channel_free(struct channel *channel);

@@ -17,9 +17,12 @@ static void describe_handle(fuse_req_t req, struct fuse_file_info *info, struct 
 static TASK_FN void on_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
     AUTO(node) node = hold(req, ino);
+    bool clears_set_id = channel_request_clears_set_id(context_of(req)->channel);
     struct handle *handle;
-    int result = fs_open(node, info->flags, caller_of(req).thread, &handle);
+    int result = clears_set_id ? fs_clear_set_id(node) : 0;
 
+    if (result == 0)
+        result = fs_open(node, info->flags, caller_of(req).thread, &handle);
     if (result < 0) {
         reply_status(req, result);
         return;
@@ -78,12 +81,17 @@ static void reply_count(fuse_req_t req, int64_t result)
 static TASK_FN void on_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t size,
                              off_t offset, struct fuse_file_info *info)
 {
+    AUTO(node) node = hold(req, ino);
+    struct channel *channel = context_of(req)->channel;
+    bool clears_set_id = channel_request_clears_set_id(channel);
     int result = fs_write(file_of(info), caller_of(req).thread, offset, data, size);
 
     metrics.bytes_written += result == 0 ? size : 0;
-    channel_release_write(context_of(req)->channel);
+    channel_release_write(channel);
     if (result == 0)
         fs_throttle(file_of(info));
+    if (result == 0 && clears_set_id)
+        result = fs_clear_set_id(node);
     reply_count(req, result < 0 ? result : (int64_t)size);
 }
 

@@ -83,6 +83,17 @@ def test_operations_and_requests_go_by_gcsfuses_labels(watched):
 
 
 @every_kind
+def test_a_write_is_one_request_from_the_kernel(watched):
+    def requests():
+        return sum(n for name, n in watched.samples().items() if name.startswith("fs_ops_count"))
+
+    with open(watched.path / "new", "wb", buffering=0) as file:
+        before = requests()
+        for _ in range(100):
+            file.write(bytes(4096))
+        assert 100 <= requests() - before < 110
+
+
 def test_bytes_are_counted_once_in_each_direction(bucket, watched):
     size = 20 * MIB + 5
     bucket.put_generated("down", size)

@@ -4,6 +4,7 @@ import base64
 import errno
 import os
 import stat
+import subprocess
 import time
 
 from support import KIB, fails_with
@@ -30,6 +31,28 @@ def test_modes_survive_a_rewrite_and_a_remount(bucket, mount):
     assert metadata(bucket, "implied/")[MODE] == "700"
     root = remount(mount, mounted)
     assert {name: mode(root / name) for name in modes} == modes
+
+
+def test_a_change_clears_setuid_and_setgid_as_on_a_local_disk(bucket, mount):
+    changes = {
+        "write": "echo more >>$0",
+        "direct": "echo more | dd of=$0 oflag=direct conv=notrunc status=none",
+        "open": ": >$0",
+        "truncate": "truncate -s 1 $0",
+        "allocate": "fallocate -l 9 $0",
+        "chown": "chown $(id -u) $0",
+    }
+    unprivileged = ["setpriv", "--bounding-set=-fsetid"] if os.geteuid() == 0 else []
+    bucket.put_many({name: b"data" for name in (*changes, "read")})
+    mounted = mount()
+    for name, script in {**changes, "read": "cat $0; touch $0"}.items():
+        os.chmod(mounted.path / name, 0o6755)
+        run = [*unprivileged, "sh", "-c", script, mounted.path / name]
+        subprocess.run(run, check=True, timeout=30)
+    expected = {**dict.fromkeys(changes, 0o755), "read": 0o6755}
+    assert {name: mode(mounted.path / name) for name in expected} == expected
+    root = remount(mount, mounted)
+    assert {name: mode(root / name) for name in expected} == expected
 
 
 def test_defaults_are_not_stored(bucket, mount):
