@@ -1,7 +1,6 @@
 """Finding credentials, getting tokens and renewing them, against a local token server."""
 
 import errno
-import itertools
 import json
 import os
 import time
@@ -69,11 +68,9 @@ def key_file_error(server, save, mount_error):
 @pytest.fixture
 def token_in_use(emulator):
     """Makes the mount ask the bucket something, and returns the token that it sent."""
-    names = map("absent-{}".format, itertools.count())
 
     def probe(mounted):
-        with fails_with(errno.ENOENT):
-            os.stat(mounted.path / next(names))
+        os.listdir(mounted.path)
         return emulator.requests()[-1]["headers"]["Authorization"].removeprefix("Bearer ")
 
     return probe

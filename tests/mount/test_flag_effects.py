@@ -116,7 +116,8 @@ def test_o_direct_leaves_nothing_in_the_page_cache(emulator, bucket, mount, on):
     assert digest(path.read_bytes()) == digest(data)
     first = settled_counters(emulator).bytes_down
     assert digest(path.read_bytes()) == digest(data)
-    assert (emulator.counters().bytes_down > first) == on
+    # The kernel is free to drop a cached page here and there.
+    assert (emulator.counters().bytes_down - first > len(data) / 2) == on
 
 
 @pytest.mark.kinds("flat", "rapid")

@@ -88,7 +88,7 @@ def test_downloads_keep_to_their_rate(bucket, mount):
 @both_transports
 def test_requests_keep_to_their_rate(emulator, bucket, mount):
     bucket.put("f", b"data")
-    root = mount("--limit-ops-per-sec=40").path
+    root = mount("--limit-ops-per-sec=40", "--metadata-cache-ttl-secs=0").path
     emulator.reset_counters()
     seconds = seconds_for(lambda: [(root / str(index)).exists() for index in range(30)])
     assert 60 <= emulator.counters().total <= 40 * (1 + seconds) + 1

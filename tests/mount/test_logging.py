@@ -26,7 +26,11 @@ def make_records(mounted, count):
 
 @pytest.mark.parametrize("compress", [True, False])
 def test_rotation_loses_no_record(mount, tmp_path, compress):
-    flags = "--log-rotate-backup-file-count=0", f"--log-rotate-compress={compress}"
+    flags = (
+        "--log-rotate-backup-file-count=0",
+        f"--log-rotate-compress={compress}",
+        "--metadata-cache-ttl-secs=0",  # so that every name is asked for, and logged
+    )
     (tmp_path / "mount.log").touch(0o600)
     make_records(mount(f"--log-file={tmp_path}/mount.log", *BULKY, *flags), 20)
     *backups, current = sorted(tmp_path.iterdir())
