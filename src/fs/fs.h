@@ -127,7 +127,7 @@ TASK_FN int fs_setattr(struct node *node, struct handle *handle, pid_t thread,
 /* Takes away the bits that would run a file as its owner or group, as a change to it must. */
 TASK_FN int fs_clear_set_id(struct node *node);
 
-int fs_getxattr(const struct node *node, const char *name, GBytes **value);
+TASK_FN int fs_getxattr(const struct node *node, const char *name, GBytes **value);
 /* The names, each ending in NUL. */
 GBytes *fs_listxattr(const struct node *node);
 /* A NULL `value` removes it. `flags` are those of setxattr(2). */

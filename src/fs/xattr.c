@@ -1,5 +1,7 @@
 /* The attribute user.NAME is the metadata key NAME, where other tools can use it. One that would
  * not survive as an HTTP header, or whose key is reserved, is stored encoded under a key of ours.
+ * The names in facts.h stand apart: they are never stored, and never listed, so nothing copies
+ * them.
  */
 #include <errno.h>
 #include <linux/xattr.h>
@@ -7,6 +9,7 @@
 #include "base/timestamp.h"
 #include "fs/attributes.h"
 #include "fs/claim.h"
+#include "fs/facts.h"
 #include "fs/metadata.h"
 
 #define ENCODED_PREFIX "gcsfuse-c-xattr-"
@@ -37,6 +40,13 @@ static GBytes *value_of(const struct node *node, const char *key)
     return g_bytes_new_take(decoded, length);
 }
 
+static TASK_FN GBytes *fact_value(const struct node *node, const char *key)
+{
+    char *text = fact_of(node, key);
+
+    return text ? g_bytes_new_take(text, strlen(text)) : NULL;
+}
+
 int fs_getxattr(const struct node *node, const char *name, GBytes **value)
 {
     const char *key;
@@ -44,7 +54,7 @@ int fs_getxattr(const struct node *node, const char *name, GBytes **value)
 
     if (result < 0)
         return result;
-    *value = value_of(node, key);
+    *value = fact_is_named(key) ? fact_value(node, key) : value_of(node, key);
     return *value ? 0 : -ENODATA;
 }
 
@@ -57,7 +67,7 @@ GBytes *fs_listxattr(const struct node *node)
         bool encoded = g_str_has_prefix(*pair, ENCODED_PREFIX);
         const char *key = *pair + (encoded ? strlen(ENCODED_PREFIX) : 0);
 
-        if (*key && XATTR_USER_PREFIX_LEN + strlen(key) <= XATTR_NAME_MAX &&
+        if (*key && XATTR_USER_PREFIX_LEN + strlen(key) <= XATTR_NAME_MAX && !fact_is_named(key) &&
             (encoded || !key_is_reserved(key)))
             g_string_append_printf(names, XATTR_USER_PREFIX "%s%c", key, '\0');
     }
@@ -113,6 +123,8 @@ int fs_setxattr(struct node *node, const char *name, GBytes *value, int flags)
 
     if (result < 0)
         return result;
+    if (fact_is_named(key))
+        return -EPERM;
     claim_node(&claim, node);
 
     g_autoptr(GBytes) old = value_of(node, key);

@@ -50,10 +50,11 @@ static void reply_bytes(fuse_req_t req, GBytes *bytes, size_t room)
         fuse_reply_buf(req, data, size);
 }
 
-static void on_getxattr(fuse_req_t req, fuse_ino_t ino, const char *name, size_t room)
+static TASK_FN void on_getxattr(fuse_req_t req, fuse_ino_t ino, const char *name, size_t room)
 {
+    AUTO(node) node = hold(req, ino);
     g_autoptr(GBytes) value = NULL;
-    int result = fs_getxattr(node_of(req, ino), name, &value);
+    int result = fs_getxattr(node, name, &value);
 
     if (result < 0)
         reply_status(req, result);

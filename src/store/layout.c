@@ -2,6 +2,17 @@
 
 #define REFRESH_INTERVAL (30 * SECOND)
 
+void layout_locate(struct layout *layout, const char *type, const char *location,
+                   const char *only_place)
+{
+    /* A zonal bucket's location is its region. A dual region is placed too, but in two places. */
+    const char *place = only_place ?: location ?: "";
+
+    layout->zonal = g_ascii_strcasecmp(type ?: "", "zone") == 0;
+    if (g_strlcpy(layout->location, place, sizeof layout->location) >= sizeof layout->location)
+        *layout->location = '\0';
+}
+
 /* A task of its own, so that a caller who is cancelled does not fail the others. */
 static TASK_FN int look_up(void *arg)
 {

@@ -8,7 +8,13 @@
 struct layout {
     bool has_folders;
     bool zonal;
+    char location[64]; /* its zone, if it has one; empty if unknown */
 };
+
+/* Records where the service says the bucket is. `only_place` is the place that its custom
+ * placement names, if it names just one. Any of them may be NULL. */
+void layout_locate(struct layout *layout, const char *type, const char *location,
+                   const char *only_place);
 
 /* Set `fetch` and `arg`, and leave the rest zero. */
 struct layout_cache {

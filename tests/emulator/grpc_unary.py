@@ -53,8 +53,10 @@ def get_layout(rpc: Rpc, request: Message) -> Action:
     if not request.name.endswith("/storageLayout"):
         raise invalid(f"Not the name of a storage layout: {request.name!r}")
     placement = resources.placement(bucket)
+    places = placement.get("customPlacementConfig", {}).get("dataLocations")
     return lambda: pb.StorageLayout(
         name=request.name, location=placement["location"], location_type=placement["locationType"],
+        custom_placement_config=places and {"data_locations": places},
         hierarchical_namespace=placement.get("hierarchicalNamespace"))
 
 

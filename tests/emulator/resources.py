@@ -17,6 +17,7 @@ from emulator.rapid import RapidBucket
 Resource = dict[str, Any]
 
 LOCATION = {"location": "US-CENTRAL1", "locationType": "region"}
+ZONE = {"locationType": "zone", "customPlacementConfig": {"dataLocations": ["US-CENTRAL1-A"]}}
 
 
 def base64(data: bytes | None) -> str | None:
@@ -122,7 +123,7 @@ def _json_placement(bucket: Bucket) -> Resource:
 
 def placement(bucket: Bucket) -> Resource:
     if isinstance(bucket, HierarchicalBucket):
-        zone = {"locationType": "zone"} if isinstance(bucket, RapidBucket) else {}
+        zone = ZONE if isinstance(bucket, RapidBucket) else {}
         return {**LOCATION, **zone, "hierarchicalNamespace": {"enabled": True}}
     return LOCATION
 

@@ -48,7 +48,9 @@ STORAGE = {
 
 CONTROL = {
     "GetStorageLayoutRequest": "1 name, 2 prefix",
-    "StorageLayout": "1 name, 2 location, 3 location_type, 5 hierarchical_namespace Namespace",
+    "StorageLayout": """1 name, 2 location, 3 location_type, 4 custom_placement_config Placement,
+        5 hierarchical_namespace Namespace""",
+    "Placement": "1 data_locations string*",
     "Namespace": "1 enabled bool",
     "Folder": "1 name, 3 metageneration int64, 4 create_time Timestamp, 5 update_time Timestamp",
     "CreateFolderRequest": "1 parent, 2 folder Folder, 3 folder_id, 4 recursive bool",

@@ -190,6 +190,26 @@ START_TEST(a_layout_is_flat_unless_it_says_otherwise)
 }
 END_TEST
 
+START_TEST(a_bucket_is_located_in_its_zone_or_else_its_location)
+{
+    const char *cases[][2] = {
+        {"{'location':'R','customPlacementConfig':{'dataLocations':['R-A']}}", "R-A"},
+        {"{'location':'US','customPlacementConfig':{'dataLocations':['R1','R2']}}", "US"},
+        {"{'location':'R','customPlacementConfig':{'dataLocations':[7]}}", "R"},
+        {"{'location':'0123456789012345678901234567890123456789012345678901234567890123'}", ""},
+        {"{}", ""},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GString) reply = reply_of(cases[i][0]);
+        struct layout layout;
+
+        ck_assert(decode_layout(reply, &layout));
+        ck_assert_str_eq(layout.location, cases[i][1]);
+    }
+}
+END_TEST
+
 START_TEST(a_range_counts_the_bytes_kept_and_none_means_nothing)
 {
     uint64_t kept = 1;
@@ -234,6 +254,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, a_page_may_be_empty, 0, G_N_ELEMENTS(empty_last_pages));
     tcase_add_loop_test(tcase, a_malformed_page_is_refused, 0, G_N_ELEMENTS(bad_pages));
     tcase_add_test(tcase, a_layout_is_flat_unless_it_says_otherwise);
+    tcase_add_test(tcase, a_bucket_is_located_in_its_zone_or_else_its_location);
     tcase_add_test(tcase, a_range_counts_the_bytes_kept_and_none_means_nothing);
     tcase_add_test(tcase, only_a_plain_standard_bucket_suits_parts);
     suite_add_tcase(suite, tcase);

@@ -4,6 +4,15 @@
 
 #define LAYOUT_TRIES 2
 
+static void decode_layout_message(const Pb__Layout *reply, struct layout *layout)
+{
+    const Pb__Placement *placement = reply->placement;
+
+    layout->has_folders = reply->hierarchical && reply->hierarchical->enabled;
+    layout_locate(layout, reply->location_type, reply->location,
+                  placement && placement->n_places == 1 ? placement->places[0] : NULL);
+}
+
 static TASK_FN int try_asking(struct rpc *rpc)
 {
     struct rapid *rapid = rpc->rapid;
@@ -19,10 +28,7 @@ static TASK_FN int try_asking(struct rpc *rpc)
 
     if (result < 0)
         return result == -EAGAIN && rpc->retry.failures + 1 >= LAYOUT_TRIES ? -EIO : result;
-    *(struct layout *)rpc->arg = (struct layout){
-        .has_folders = reply->hierarchical && reply->hierarchical->enabled,
-        .zonal = g_ascii_strcasecmp(reply->location_type ?: "", "zone") == 0,
-    };
+    decode_layout_message(reply, rpc->arg);
     return 0;
 }
 

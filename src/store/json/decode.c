@@ -284,8 +284,10 @@ bool decode_kept(const char *range, uint64_t *kept)
 bool decode_layout(const GString *reply, struct layout *layout)
 {
     g_autoptr(json_t) root = parse(reply);
+    json_t *places = field(field(root, "customPlacementConfig"), "dataLocations");
 
     layout->has_folders = json_is_true(field(field(root, "hierarchicalNamespace"), "enabled"));
-    layout->zonal = g_ascii_strcasecmp(json_string_at(root, "locationType") ?: "", "zone") == 0;
+    layout_locate(layout, text_of(field(root, "locationType")), text_of(field(root, "location")),
+                  json_array_size(places) == 1 ? text_of(json_array_get(places, 0)) : NULL);
     return json_is_object(root);
 }

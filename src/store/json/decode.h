@@ -13,7 +13,7 @@
 #define PAGE_FIELDS "nextPageToken,prefixes,items(" OBJECT_FIELDS ")"
 #define REWRITE_FIELDS "done,rewriteToken,resource(" OBJECT_FIELDS ")"
 #define BUCKET_FIELDS "storageClass,retentionPolicy,defaultEventBasedHold"
-#define LAYOUT_FIELDS "locationType,hierarchicalNamespace"
+#define LAYOUT_FIELDS "location,locationType,customPlacementConfig,hierarchicalNamespace"
 
 /* A reply with a longer token for the next page, or the next step of a copy, is malformed. */
 #define CONTINUATION_LIMIT (16 * KIB)
