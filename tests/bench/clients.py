@@ -1,22 +1,35 @@
 """The mounts being compared."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable
 
+from bench.results import OURS
+from bench.workloads import ON_FLAT, UNCACHED
+from gcs.prefix import REAL_SERVICE
 from harness import peers
-from harness.mount import Mount
+from harness.mount import Environment, Mount
 
-OURS = "ours"
+
+@dataclass(frozen=True)
+class Source:
+    """What to mount."""
+
+    url: str | None  # None is the real service
+    bucket: str
+    prefix: str = ""
+    env: Environment = field(default_factory=dict)
+
+    def only_dir(self) -> list[str]:
+        return [f"--only-dir={self.prefix}"] if self.prefix else []
 
 
 @dataclass(frozen=True)
 class Setting:
     """All that a client needs to make one mount."""
 
-    url: str
-    bucket: str
+    source: Source
     path: Path
     cache_dir: Path
     timeout: float
@@ -25,15 +38,33 @@ class Setting:
 
 
 def ours(s: Setting) -> Mount:
-    return Mount(s.url, s.bucket, *s.our_flags, binary=s.our_binary, path=s.path, timeout=s.timeout)
+    is_real = s.source.url is None
+    return Mount(
+        s.source.url or REAL_SERVICE,
+        s.source.bucket,
+        *s.our_flags,
+        *s.source.only_dir(),
+        *([f"--grpc-endpoint={REAL_SERVICE}"] if is_real else []),
+        binary=s.our_binary,
+        env=s.source.env,
+        path=s.path,
+        anonymous=not is_real,
+        timeout=s.timeout,
+    )
 
 
 def gcsfuse(s: Setting, *flags: str) -> Mount:
-    return peers.mount_gcsfuse(s.url, s.bucket, s.path, *flags, timeout=s.timeout)
+    flags = (*flags, *s.source.only_dir())
+    return peers.mount_gcsfuse(
+        s.source.url, s.source.bucket, s.path, *flags, env=s.source.env, timeout=s.timeout
+    )
 
 
 def rclone(s: Setting, *flags: str) -> Mount:
-    return peers.mount_rclone(s.url, s.bucket, s.path, *flags, timeout=s.timeout)
+    root = f"{s.source.bucket}/{s.source.prefix}".rstrip("/")
+    return peers.mount_rclone(
+        s.source.url, root, s.path, *flags, env=s.source.env, timeout=s.timeout
+    )
 
 
 def tuned_gcsfuse(s: Setting) -> Mount:
@@ -64,6 +95,8 @@ def tuned_rclone(s: Setting) -> Mount:
 
 CLIENTS: dict[str, Callable[[Setting], Mount]] = {
     OURS: ours,
+    ON_FLAT: ours,
+    UNCACHED: ours,
     "gcsfuse": gcsfuse,
     "gcsfuse-tuned": tuned_gcsfuse,
     "rclone": rclone,

@@ -1,21 +1,25 @@
 """One run of one workload on one fresh mount."""
 
+import base64
 import mmap
 import os
 import signal
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
-from bench.clients import CLIENTS, Setting
+from bench.clients import CLIENTS, Setting, ours
+from bench.results import FAILED, FINISHED, STOPPED, Measurement
+from bench.stores import Store, mount_point
 from bench.workloads import Workload
-from emulator.client import Emulator
-from harness.mount import Mount
+from emulator import crc
+from emulator.content import generate
+from harness import process
+from harness.mount import ROOT, Mount, MountError
 
-BUCKET = "bench"
-MOUNT_ALLOWANCE = 30
+MOUNT_ALLOWANCE = 60
 DAEMON_ALLOWANCE = 512 << 20
 
 
@@ -23,52 +27,33 @@ class WorkloadError(Exception):
     """The workload failed, or did not do the work it should have."""
 
 
-@dataclass(frozen=True)
-class Result:
-    seconds: float
-    finished: bool  # otherwise it was stopped, and `seconds` is the time limit
-    cpu_seconds: float
-    peak_memory: int
-    requests: int
-    fetched: int
+def spark_environment() -> Path:
+    return Path(os.environ.get("SPARK", ROOT / "build/spark")).resolve()
 
 
-def fill_bucket(emulator: Emulator, workload: Workload) -> None:
-    emulator.reset()
-    emulator.create_bucket(BUCKET, kind=workload.kind)
-    for seed, (name, size) in enumerate(workload.objects.items()):
-        if size:
-            emulator.put_generated(BUCKET, name, size, seed=seed)
-    emulator.put_many(BUCKET, {name: b"" for name, size in workload.objects.items() if not size})
-    emulator.configure(model=workload.model)
-
-
-def measure(
-    emulator: Emulator, workload: Workload, client: str, binary: Path, time_limit: float, warm: bool
-) -> Result:
-    if workload.leaves is not None:
-        fill_bucket(emulator, workload)
-    with tempfile.TemporaryDirectory(prefix="gcsfuse-bench-") as scratch:
-        local = Path(scratch, "local")
-        local.mkdir()
-        _run_script(workload.prepare, local, local, time_limit)
-        setting = Setting(
-            url=emulator.url,
-            bucket=BUCKET,
-            path=Path(tempfile.mkdtemp(prefix="gcsfuse-bench-")),
-            cache_dir=Path(scratch),
-            timeout=time_limit + MOUNT_ALLOWANCE,
-            our_binary=binary,
-            our_flags=tuple(flag.format(scratch=scratch) for flag in workload.flags),
-        )
-        try:
+def measure(store: Store, workload: Workload, client: str, binary: Path, warm: bool) -> Measurement:
+    """The store must hold the workload's objects. A failure is a measurement too."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="gcsfuse-bench-") as scratch, mount_point() as path:
+            shell = Shell(Path(scratch), workload.time_limit)
+            shell.run_untimed(workload.prepare, shell.local)
+            setting = Setting(
+                source=store.source,
+                path=path,
+                cache_dir=shell.cache,
+                timeout=workload.time_limit * (2 if workload.warm_up else 1) + MOUNT_ALLOWANCE,
+                our_binary=binary,
+                our_flags=tuple(flag.format(scratch=scratch) for flag in workload.flags),
+            )
             with CLIENTS[client](setting) as mount:
+                with store.unhurried(workload):
+                    shell.run_untimed(workload.warm_up, mount.path)
                 if warm:
                     _warm_memory(_bytes_cached(workload) + DAEMON_ALLOWANCE)
-                    emulator.reserve(sum((workload.leaves or {}).values()))
-                return _measure_on(mount, emulator, workload, local, time_limit)
-        finally:
-            setting.path.rmdir()
+                    store.reserve(sum((workload.leaves or {}).values()))
+                return _measure_on(mount, store, workload, shell, CLIENTS[client] is ours)
+    except (WorkloadError, MountError, OSError, AssertionError) as error:
+        return Measurement(status=FAILED, error=" ".join(str(error).split())[:500])
 
 
 def _bytes_cached(workload: Workload) -> int:
@@ -87,55 +72,99 @@ def _warm_memory(size: int) -> None:
 
 
 def _measure_on(
-    mount: Mount, emulator: Emulator, workload: Workload, local: Path, time_limit: float
-) -> Result:
-    emulator.reset_counters()
-    cpu_before = mount.cpu_seconds()
+    mount: Mount, store: Store, workload: Workload, shell: "Shell", has_loop: bool
+) -> Measurement:
+    store.take_counters()
+    cpu_before, loop_before = mount.cpu_seconds(), process.main_thread_cpu_seconds(mount.pid)
     start = time.perf_counter()
-    work = _run_script(workload.script, mount.path, local, time_limit)
+    printed = shell.run(workload.script, mount.path)
     seconds = time.perf_counter() - start
-    counters = emulator.counters()
-    result = Result(
-        seconds=time_limit if work is None else seconds,
-        finished=work is not None,
-        cpu_seconds=mount.cpu_seconds() - cpu_before,
-        peak_memory=mount.peak_rss(),
-        requests=counters.total,
-        fetched=counters.bytes_down,
-    )
-    if work is None:
+    cpu = mount.cpu_seconds() - cpu_before
+    loop_cpu = process.main_thread_cpu_seconds(mount.pid) - loop_before
+    peak_memory, counters = mount.peak_rss(), store.take_counters()
+    if printed is None:
         mount.kill()
-    elif work != workload.work:
-        raise WorkloadError(f"it counted {work} where {workload.work} was due")
-    elif workload.leaves is not None:
-        _check_bucket(emulator, workload.leaves)
-    return result
-
-
-def _check_bucket(emulator: Emulator, expected: dict[str, int]) -> None:
-    emulator.configure(listed_size="exact")
-    files = (emulator.stat(BUCKET, name) for name in emulator.names(BUCKET) if name[-1] != "/")
-    found = {file["name"]: int(file["size"]) for file in files if file}
-    if wrong := sorted(found.items() ^ expected.items()):
-        raise WorkloadError(f"it left the bucket wrong in {len(wrong)} places, such as {wrong[0]}")
-
-
-def _run_script(script: str, directory: Path, local: Path, time_limit: float) -> int | None:
-    """The sum of the numbers that the script prints, or None if it ran out of time."""
-    shell = subprocess.Popen(
-        ["bash", "-e", "-o", "pipefail", "-c", script],
-        cwd=directory,
-        env={**os.environ, "LC_ALL": "C", "LOCAL": str(local)},
-        stdout=subprocess.PIPE,
-        start_new_session=True,
+        seconds = workload.time_limit
+    else:
+        seconds = _check_output(workload, printed) or seconds
+        _check_bucket(store, workload)
+    return Measurement(
+        status=STOPPED if printed is None else FINISHED,
+        seconds=round(seconds, 4),
+        cpu_seconds=round(cpu, 2),
+        loop_cpu_seconds=round(loop_cpu, 2) if has_loop else None,
+        peak_memory=peak_memory,
+        requests=counters.total if counters else None,
+        fetched=counters.bytes_down if counters else None,
     )
+
+
+def _check_output(workload: Workload, printed: str) -> float | None:
+    """Returns the seconds, if the workload times itself."""
+    words = printed.split()
     try:
-        output, _ = shell.communicate(timeout=time_limit)
-    except subprocess.TimeoutExpired:
-        return None
-    finally:
-        if shell.returncode is None:
-            os.killpg(shell.pid, signal.SIGKILL)
-    if shell.returncode != 0:
-        raise WorkloadError(f"it exited with status {shell.returncode}")
-    return sum(map(int, output.split()))
+        seconds = float(words.pop()) if workload.times_itself else None
+        work = sum(map(int, words))
+    except (ValueError, IndexError):
+        raise WorkloadError(f"it printed {printed!r} where numbers were due") from None
+    if work != workload.work:
+        raise WorkloadError(f"it counted {work} where {workload.work} was due")
+    return seconds
+
+
+def _check_bucket(store: Store, workload: Workload) -> None:
+    if workload.leaves is None:
+        return
+    files = store.files()
+    sizes = {name: int(file["size"]) for name, file in files.items()}
+    if wrong := sorted(sizes.items() ^ workload.leaves.items()):
+        raise WorkloadError(f"it left the bucket wrong in {len(wrong)} places, such as {wrong[0]}")
+    if workload.leaves_generated:
+        for seed, (name, size) in enumerate(workload.leaves.items()):
+            stored = int.from_bytes(base64.b64decode(files[name]["crc32c"]), "big")
+            if stored != reduce(crc.extend, generate(size, seed), 0):
+                raise WorkloadError(f"it left wrong bytes in {name}")
+
+
+class Shell:
+    """Runs a workload's scripts, each within the time limit."""
+
+    def __init__(self, scratch: Path, time_limit: float) -> None:
+        self.local, self.cache = scratch / "local", scratch / "cache"
+        self.local.mkdir()
+        self.cache.mkdir(mode=0o700)
+        self._time_limit = time_limit
+        self._env = os.environ | {
+            "LC_ALL": "C",
+            "LOCAL": str(self.local),
+            "CACHE": str(self.cache),
+            "SPARK": str(spark_environment()),
+            "PYTHONPATH": str(ROOT / "tests"),
+            "PYTHONSAFEPATH": "1",  # or Python would look for modules in the mount
+        }
+
+    def run(self, script: str, directory: Path) -> str | None:
+        """What the script prints, or None if it ran out of time."""
+        shell = subprocess.Popen(
+            ["bash", "-e", "-o", "pipefail", "-c", script],
+            cwd=directory,
+            env=self._env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+        try:
+            output, _ = shell.communicate(timeout=self._time_limit)
+        except subprocess.TimeoutExpired:
+            return None
+        finally:
+            if shell.returncode is None:
+                os.killpg(shell.pid, signal.SIGKILL)
+        if shell.returncode != 0:
+            raise WorkloadError(f"it exited with status {shell.returncode}")
+        return output
+
+    def run_untimed(self, script: str, directory: Path) -> None:
+        if script and self.run(script, directory) is None:
+            raise WorkloadError("its preparation passed the time limit")

@@ -1,116 +1,145 @@
-"""Judging results against their targets, and laying them out."""
+"""Lays out result files as Markdown tables, and as a chart."""
 
-from dataclasses import dataclass, field
+import argparse
+import sys
+from pathlib import Path
 
-from bench.clients import OURS
-from bench.measure import Result
+from bench import results
+from bench.comparison import CPU_PEER, Comparison, compare, conditions, factor
 from bench.patterns import MIB
+from bench.results import FAILED, FINISHED, OURS, Measurement, ResultsError
 from bench.workloads import Workload
 
-HEADINGS = ("Workload", "Client", "Time", "CPU", "Peak memory", "Requests", "Fetched")
+GIB = 1024 * MIB
+MEASURES = ["Time", "CPU", "Peak memory", "Requests", "Fetched"]
 
 
-@dataclass
-class Comparison:
-    """One workload's result for each client that ran it; None stands for a failure."""
-
-    workload: Workload
-    results: dict[str, Result | None] = field(default_factory=dict)
-
-    def best_peer(self) -> tuple[str, Result] | None:
-        peers = [(name, r) for name, r in self.results.items() if r and name != OURS]
-        return min(peers, key=lambda peer: peer[1].seconds) if peers else None
-
-    def speedup(self) -> float | None:
-        ours, best = self.results.get(OURS), self.best_peer()
-        return best[1].seconds / ours.seconds if ours and ours.finished and best else None
-
-    def verdict(self) -> str:
-        if OURS not in self.results:
-            return "not judged"
-        ours, goal, speedup = self.results[OURS], self.workload, self.speedup()
-        best = self.best_peer()
-        # A peer that was stopped gives only a lower bound.
-        falls_short = bool(goal.speedup and speedup and speedup < goal.speedup)
-        if (
-            ours is None
-            or not ours.finished
-            or (goal.max_fetched and ours.fetched > goal.max_fetched)
-            or (goal.max_seconds and ours.seconds > goal.max_seconds)
-            or (goal.max_memory and ours.peak_memory > goal.max_memory)
-            or (falls_short and best and best[1].finished)
-        ):
-            return "missed"
-        if not target(goal):
-            return "no target"
-        is_open = falls_short or not speedup or self.has_failure()
-        return "not judged" if goal.speedup and is_open else "met"
-
-    def has_failure(self) -> bool:
-        return None in self.results.values()
-
-
-def mebibytes(count: int) -> str:
+def mebibytes(count: int | None) -> str:
+    if count is None:
+        return "-"
     return f"{count / MIB:.1f} MiB" if count < 100 * MIB else f"{count / MIB:.0f} MiB"
 
 
-def duration(result: Result) -> str:
-    return f"{result.seconds:.2f} s" if result.finished else f"over {result.seconds:g} s"
+def span(seconds: float | None) -> str:
+    return "-" if seconds is None else f"{seconds:.2f} s"
+
+
+def duration(run: Measurement) -> str:
+    if run.status == FAILED:
+        return FAILED
+    return span(run.seconds) if run.status == FINISHED else f"over {run.seconds:g} s"
 
 
 def target(workload: Workload) -> str:
     parts = [
-        workload.speedup and f"{workload.speedup:g}x",
-        workload.max_seconds and f"at most {workload.max_seconds:.2f} s",
-        workload.max_fetched and f"at most {workload.max_fetched / MIB:g} MiB fetched",
-        workload.max_memory and f"at most {workload.max_memory / MIB:g} MiB resident",
+        workload.speedup and f"{workload.speedup:.2g}x",
+        workload.max_seconds and f"{workload.max_seconds:.2f} s",
+        workload.max_cpu_share and f"{workload.max_cpu_share:.0%} of {CPU_PEER}'s CPU",
+        workload.max_fetched and f"{workload.max_fetched / MIB:g} MiB fetched",
+        workload.max_memory and f"{workload.max_memory / MIB:g} MiB",
     ]
     return ", ".join(part for part in parts if part)
 
 
-def result_cells(workload: Workload, client: str, result: Result | None) -> list[str]:
-    if result is None:
-        return [workload.name, client, "failed", "", "", "", ""]
+def measure_cells(run: Measurement) -> list[str]:
     return [
-        workload.name,
-        client,
-        duration(result),
-        f"{result.cpu_seconds:.2f} s",
-        mebibytes(result.peak_memory),
-        str(result.requests),
-        mebibytes(result.fetched),
+        duration(run),
+        span(run.cpu_seconds),
+        mebibytes(run.peak_memory),
+        "-" if run.requests is None else str(run.requests),
+        mebibytes(run.fetched),
     ]
-
-
-def summary_cells(comparison: Comparison) -> list[str]:
-    ours, best, speedup = comparison.results.get(OURS), comparison.best_peer(), comparison.speedup()
-    bound = "" if best and best[1].finished else "over "
-    return [
-        comparison.workload.name,
-        duration(ours) if ours else "-",
-        f"{duration(best[1])} ({best[0]})" if best else "-",
-        f"{bound}{speedup:.2f}x" if speedup else "-",
-        target(comparison.workload),
-        comparison.verdict(),
-    ]
-
-
-def progress_line(cells: list[str]) -> str:
-    return "{:<14} {:<14} {:>10} {:>8} {:>12} {:>9} {:>11}".format(*cells)
 
 
 def table(rows: list[list[str]]) -> str:
     """A Markdown table, padded so that it also reads well in a terminal."""
+    rows = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows)]
     ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled)
 
 
+def summary_cells(comparison: Comparison) -> list[str]:
+    ours, best = comparison.typical(OURS), comparison.best_peer()
+    return [
+        comparison.workload.name,
+        duration(ours) if ours else "-",
+        f"{duration(best)} ({best.client})" if best else "-",
+        factor(comparison.speedup(), comparison.is_bound()),
+        target(comparison.workload),
+        comparison.verdict(),
+        span(ours.cpu_seconds if ours else None),
+        mebibytes(ours.peak_memory if ours else None),
+    ]
+
+
 def summary_table(comparisons: list[Comparison]) -> str:
     headings = ["Workload", "Ours", "Best peer", "Speed-up", "Target", "Verdict"]
-    return table([headings, *map(summary_cells, comparisons)])
+    return table([[*headings, "Our CPU", "Our memory"], *map(summary_cells, comparisons)])
+
+
+def cpu_table(comparisons: list[Comparison]) -> str:
+    """Empty if no workload has a payload."""
+    figures: dict[str, dict[str, str]] = {}
+    for comparison in comparisons:
+        gib = (comparison.workload.payload or 0) / GIB
+        for run in map(comparison.typical, comparison.runs):
+            if gib and run and run.status == FINISHED:
+                used = {run.client: run.cpu_seconds, "our main loop": run.loop_cpu_seconds}
+                row = figures.setdefault(run.workload, {})
+                row |= {name: f"{cpu / gib:.2f}" for name, cpu in used.items() if cpu is not None}
+    names = list(dict.fromkeys(name for row in figures.values() for name in row))
+    rows = [[workload, *(row.get(n, "-") for n in names)] for workload, row in figures.items()]
+    return table([["CPU seconds per GiB", *names], *rows]) if rows else ""
 
 
 def detail_table(comparisons: list[Comparison]) -> str:
-    rows = [result_cells(c.workload, *entry) for c in comparisons for entry in c.results.items()]
-    return table([list(HEADINGS), *rows])
+    rows = [
+        [run.workload, client, str(len(runs)), *measure_cells(run)]
+        for comparison in comparisons
+        for client, runs in comparison.runs.items()
+        if (run := comparison.typical(client))
+    ]
+    return table([["Workload", "Client", "Runs", *MEASURES], *rows])
+
+
+def notes(comparisons: list[Comparison]) -> str:
+    runs = [run for c in comparisons for runs in c.runs.values() for run in runs]
+    machine, network, shrink, memory = conditions(runs[0])
+    commits = sorted({run.git_commit for run in runs if run.client == OURS}) or ["none"]
+    lines = [f"{machine}; {network}; {memory} memory; commit {', '.join(commits)}."]
+    if shrink != 1:
+        lines.append(f"Objects are 1/{shrink} of the size that the targets are set for.")
+    peers = [run for comparison in comparisons for run in comparison.peers()]
+    for heading, status in ("Stopped at the time limit", results.STOPPED), ("Failed", FAILED):
+        if cases := [f"{run.client} on {run.workload}" for run in peers if run.status == status]:
+            lines.append(f"{heading}: {', '.join(cases)}.")
+    absent = {
+        peer for c in comparisons for peer in c.workload.peers if peer not in c.runs and c.peers()
+    }
+    if absent:
+        lines.append(f"Left out of some comparisons: {', '.join(sorted(absent))}.")
+    return "\n".join(lines)
+
+
+def markdown(comparisons: list[Comparison], detail: bool = False) -> str:
+    parts = [summary_table(comparisons), cpu_table(comparisons)]
+    parts += [detail_table(comparisons) if detail else "", notes(comparisons)]
+    return "\n\n".join(filter(None, parts))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("files", type=Path, nargs="+", metavar="FILE", help="CSV or JSON that `run` wrote")
+    add("--detail", action="store_true", help="add a table of every client")
+    add("--chart", type=Path, metavar="FILE.svg", help="draw the speed-ups")
+    options = parser.parse_args()
+    try:
+        comparisons = compare(results.read(options.files))
+        if options.chart:
+            from bench import charts  # Slow to load, so only on demand.
+            charts.draw_comparison(comparisons, options.chart)
+    except (ResultsError, OSError) as error:
+        sys.exit(f"render: {error}")
+    print(markdown(comparisons, options.detail))

@@ -5,10 +5,21 @@ import sys
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bench import listings, patterns, small_reads
+from bench import jobs, listings, patterns, small_reads
 from bench.patterns import KIB, MIB
 
 RAPID_READ_SECONDS = 0.0013
+# Where every client waits on the same round trips, this close to the best peer counts as level.
+LEVEL = 0.95
+
+ALL_PEERS = ("gcsfuse", "gcsfuse-tuned", "rclone", "rclone-tuned")
+# Tuning changes how rclone reads, and how gcsfuse reads, writes several files at once and holds
+# a very large listing. Where a workload does none of that, the tuned peer would be a repeat.
+NO_TUNED_RCLONE = ("gcsfuse", "gcsfuse-tuned", "rclone")
+UNTUNED = ("gcsfuse", "rclone")
+# Our own daemon, standing in for a peer; see Workload.for_client.
+ON_FLAT = "ours-flat"
+UNCACHED = "ours-uncached"
 
 
 @dataclass(frozen=True)
@@ -17,16 +28,29 @@ class Workload:
     objects: dict[str, int]  # name to size
     script: str  # bash, run in the mount; the numbers it prints add up to the work it did
     work: int  # what they must add up to
-    speedup: float | None = None  # over the best peer; with none, the peers do not run
+    peers: tuple[str, ...] = ALL_PEERS
+    speedup: float | None = None  # over the best peer
+    max_cpu_share: float | None = None  # of untuned gcsfuse's CPU seconds
     max_fetched: int | None = None
     max_memory: int | None = None
     flags: tuple[str, ...] = ()  # for our daemon; {scratch} is a fresh local folder
     model: str = "regional"
     kind: str = "flat"  # of bucket
-    against_flat: bool = False  # the one peer is our daemon on a flat bucket and the regional model
+    tls: bool = False
+    period: int | None = None  # each object repeats this many bytes, so that they alone are stored
+    time_limit: float = 60
+    times_itself: bool = False  # the last number that `script` prints is the seconds it took
     max_seconds: float | None = None
     prepare: str = ""  # bash, run beforehand in a local folder that `script` knows as $LOCAL
+    warm_up: str = ""  # bash, run beforehand in the mount; $CACHE is the client's disk cache
     leaves: dict[str, int] | None = None  # every file in the bucket once `script` has ended
+    leaves_generated: bool = False  # the Nth of them must hold generate(size, seed=N)
+    payload: int | None = None  # the bytes it reads and writes, to report CPU per GiB
+
+    def for_client(self, client: str) -> "Workload":
+        if client == ON_FLAT:
+            return replace(self, kind="flat", model="regional")
+        return replace(self, flags=()) if client == UNCACHED else self
 
 
 def counted_dd(operands: str) -> str:
@@ -50,6 +74,10 @@ def pattern(kind: str, name: str) -> str:
     return shlex.join([sys.executable, "-IS", patterns.__file__, kind, name])
 
 
+def job(*arguments: object) -> str:
+    return shlex.join([sys.executable, "-S", "-m", jobs.__name__, *map(str, arguments)])
+
+
 def all_workloads(shrink: int = 1) -> list[Workload]:
     """The workloads, with every object `shrink` times smaller."""
     return [
@@ -59,6 +87,8 @@ def all_workloads(shrink: int = 1) -> list[Workload]:
         *name_workloads(),
         *listing_workloads(),
         *rapid_workloads(shrink),
+        *cache_workloads(shrink),
+        *whole_jobs(shrink),
     ]
 
 
@@ -67,8 +97,10 @@ def read_workloads(shrink: int) -> list[Workload]:
     shards = {f"shard-{index}": gib // 4 for index in range(8)}
     columns = gib // patterns.GROUP_SIZE * len(patterns.COLUMN_OFFSETS)
     beyond_memory = 1_600_000_000 // shrink
+    read = Workload("read", {"big": 2 * gib}, dd("big"), work=2 * gib, payload=2 * gib)
     return [
-        Workload("read", {"big": 2 * gib}, dd("big"), work=2 * gib, speedup=3),
+        replace(read, speedup=4, max_cpu_share=0.5),
+        replace(read, name="read-https", tls=True),
         Workload(
             "read-uncapped", {"big": 2 * gib}, cat("big"), work=2 * gib, speedup=2, model="none"
         ),
@@ -101,6 +133,7 @@ def read_workloads(shrink: int) -> list[Workload]:
             {"big": 2 * gib},
             pattern("quarters", "big"),
             work=2 * gib,
+            peers=(),
             max_fetched=3 * gib,
         ),
         Workload(
@@ -108,6 +141,7 @@ def read_workloads(shrink: int) -> list[Workload]:
             {"big": beyond_memory},
             cat("big"),
             work=beyond_memory,
+            peers=(),
             max_memory=44 * MIB,
             flags=("--memory-limit=44",),
         ),
@@ -124,14 +158,14 @@ def write_workloads(shrink: int) -> list[Workload]:
     shards = {f"shard-{index}": gib // 32 for index in range(32)}
     each = fill("$shard", gib // 32, 64 * KIB)
     side_by_side = f"for shard in {' '.join(shards)}; do {each} & done; wait"
+    writing = partial(Workload, work=gib, peers=NO_TUNED_RCLONE)
     return [
-        Workload("write", {}, fill("big", gib, MIB), work=gib, speedup=3, leaves={"big": gib}),
-        Workload("write-32", {}, side_by_side, work=gib, speedup=1.5, leaves=shards),
-        Workload(
+        writing("write", {}, fill("big", gib, MIB), peers=UNTUNED, speedup=3, leaves={"big": gib}),
+        writing("write-32", {}, side_by_side, speedup=1.5, leaves=shards),
+        writing(
             "write-32-128",
             {},
             side_by_side,
-            work=gib,
             speedup=1,
             max_memory=128 * MIB,
             flags=("--memory-limit=128",),
@@ -152,21 +186,21 @@ def with_write_back(workload: Workload) -> Workload:
 def name_workloads() -> list[Workload]:
     # rclone cannot rename or remove a directory that has no marker.
     tree = {"d/": 0, **small_files("d", 200)}
-    untar = Workload(
+    naming = partial(Workload, work=0, peers=UNTUNED)
+    untar = naming(
         "untar",
         {},
         'tar xf "$LOCAL/d.tar"; sync .',
-        work=0,
         speedup=1.5,
         prepare="mkdir d; for i in {0..99}; do head -c 8K /dev/urandom >d/$i; done;"
         " tar cf d.tar d",
         leaves=small_files("d", 100),
     )
-    remove = Workload("remove", tree, "rm -r d; sync .", work=0, speedup=1, leaves={})
+    remove = naming("remove", tree, "rm -r d; sync .", speedup=1, leaves={})
     return [
         untar,
         with_write_back(untar),
-        Workload("rename-dir", tree, "mv d e", work=0, speedup=8, leaves=small_files("e", 200)),
+        naming("rename-dir", tree, "mv d e", speedup=8, leaves=small_files("e", 200)),
         remove,
         with_write_back(remove),
     ]
@@ -175,8 +209,18 @@ def name_workloads() -> list[Workload]:
 def listing_workloads() -> list[Workload]:
     big = listings.big_directory(50_000)
     return [
-        Workload("list", big, "ls -l d | grep -c ^-", work=len(big), speedup=4),
-        Workload("walk", listings.tree(6), "find . -type f | wc -l", work=3000, speedup=10),
+        Workload(
+            "list",
+            big,
+            "ls -l d | grep -c ^-",
+            work=len(big),
+            peers=NO_TUNED_RCLONE,
+            speedup=4,
+            time_limit=30,
+        ),
+        Workload(
+            "walk", listings.tree(6), "find . -type f | wc -l", work=3000, peers=UNTUNED, speedup=10
+        ),
     ]
 
 
@@ -184,7 +228,7 @@ def rapid_workloads(shrink: int) -> list[Workload]:
     gib = 1024 * MIB // shrink
     appends = 1000 // shrink
     reads = gib // patterns.SPARSE_READ_SPACING
-    rapid = partial(Workload, kind="rapid", model="rapid")
+    rapid = partial(Workload, kind="rapid", model="rapid", peers=())
     return [
         rapid(
             "rapid-append",
@@ -192,7 +236,8 @@ def rapid_workloads(shrink: int) -> list[Workload]:
             counted_dd(f"if=/dev/zero of=log bs=4K count={appends} oflag=append,sync conv=notrunc"),
             work=appends * 4 * KIB,
             speedup=10,
-            against_flat=True,
+            peers=(ON_FLAT,),
+            time_limit=150,
             leaves={"log": appends * 4 * KIB},
         ),
         rapid(
@@ -204,4 +249,79 @@ def rapid_workloads(shrink: int) -> list[Workload]:
         ),
         rapid("rapid-read", {"big": gib}, dd("big"), work=gib),
         rapid("rapid-write", {}, fill("big", gib, MIB), work=gib, leaves={"big": gib}),
+    ]
+
+
+def cache_workloads(shrink: int) -> list[Workload]:
+    gib = 1024 * MIB // shrink
+    files = small_reads.directory(5000 // shrink, 8 * KIB)
+    flags = ("--cache-dir={scratch}/cache", "--metadata-cache-ttl-secs=-1")
+    return [
+        Workload(
+            "second-epoch",
+            files,
+            job("epoch", "d", 1, 2),
+            work=sum(files.values()),
+            peers=("gcsfuse-tuned",),
+            speedup=2,
+            flags=flags,
+            times_itself=True,
+            warm_up=f'{job("epoch", "d", 1, 1)}; {job("evict", "d")}; {job("evict")} "$CACHE"',
+        ),
+        Workload(
+            "read-filling",
+            {"big": gib},
+            dd("big"),
+            work=gib,
+            peers=(UNCACHED,),
+            speedup=1 / 1.1,
+            flags=flags,
+        ),
+    ]
+
+
+def whole_jobs(shrink: int) -> list[Workload]:
+    gib = 1024 * MIB // shrink
+    samples = small_reads.directory(2000 // shrink, 128 * KIB)
+    shards = {f"shard-{index}": gib // 32 for index in range(64)}
+    whole = partial(Workload, speedup=1, times_itself=True)
+    return [
+        whole(
+            "spark",
+            {},
+            f'job=$PWD/job; cd "$LOCAL"; "$SPARK/bin/python" {shlex.quote(str(jobs.SPARK))} "$job"'
+            " | tail -n 1",
+            work=0,
+            time_limit=180,
+        ),
+        whole("epoch", samples, job("epoch", "d", 8, 1), work=sum(samples.values()), speedup=LEVEL),
+        whole(
+            "checkpoint",
+            {},
+            job("checkpoint", "model", 2 * gib),
+            work=2 * gib,
+            leaves={"model": 2 * gib},
+            leaves_generated=True,
+        ),
+        whole(
+            "scan",
+            {"big": 20 * gib},
+            job("scan", "big"),
+            work=20 * gib,
+            payload=20 * gib,
+            period=jobs.SCAN_PERIOD,
+            max_memory=44 * MIB,
+            flags=("--memory-limit=44",),
+        ),
+        whole(
+            "shards",
+            {},
+            job("shards", len(shards), gib // 32),
+            work=2 * gib,
+            peers=NO_TUNED_RCLONE,
+            max_memory=128 * MIB,
+            flags=("--memory-limit=128",),
+            leaves=shards,
+            leaves_generated=True,
+        ),
     ]

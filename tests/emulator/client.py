@@ -124,9 +124,14 @@ class Emulator:
         self._call("put_many", b"".join(objects[name] for name in names), bucket=bucket,
                    sizes={name: len(objects[name]) for name in names})
 
-    def put_generated(self, bucket: str, name: str, size: int, seed: int = 0) -> Resource:
-        """The server makes the data: the chunks of `emulator.content.generate(size, seed)`."""
-        return dict(self._call("put_generated", bucket=bucket, name=name, size=size, seed=seed))
+    def put_generated(self, bucket: str, name: str, size: int, seed: int = 0,
+                      period: int | None = None) -> Resource:
+        """The server makes the data: the chunks of `emulator.content.generate(size, seed)`.
+
+        With a `period`, it makes and stores only that many bytes, and the object repeats them.
+        """
+        return dict(self._call("put_generated", bucket=bucket, name=name, size=size, seed=seed,
+                               period=period))
 
     def reserve(self, size: int) -> None:
         """Sets memory aside until `reset`, so that the next `size` bytes of uploads are cheap."""

@@ -66,6 +66,11 @@ class Content:
             joined = crc.combine(joined, part.crc32c(), part.size)
         return Content((extent for part in parts for extent in part._extents), joined)
 
+    def repeat_to(self, size: int) -> "Content":
+        """These bytes over and over, which takes no more room than one copy."""
+        times, rest = divmod(size, self.size)
+        return Content.join([self] * times + [self.slice(0, rest)])
+
     def extents(self, start: int, end: int, largest: int = MIB) -> Iterator[Extent]:
         """Covers the bytes from `start` up to `end`, which lie within the content."""
         while start < end:

@@ -78,8 +78,11 @@ class Verbs:
             self._insert(bucket, name, Content.of([self._data[offset:offset + size]]), {})
             offset += size
 
-    async def do_put_generated(self, bucket: str, name: str, size: int, seed: int) -> Resource:
-        content = await asyncio.to_thread(Content.of, generate(size, seed))
+    async def do_put_generated(self, bucket: str, name: str, size: int, seed: int,
+                               period: int | None = None) -> Resource:
+        content = await asyncio.to_thread(Content.of, generate(period or size, seed))
+        if period:
+            content = content.repeat_to(size)
         return self._render(self._insert(bucket, name, content, {}))
 
     async def do_reserve(self, size: int) -> None:

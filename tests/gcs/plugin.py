@@ -4,12 +4,11 @@ There is no `emulator` fixture here, and the tests that ask for one are left out
 """
 
 import itertools
-import os
 from contextlib import ExitStack
 from typing import Any, Callable, Iterator
 
 import pytest
-from harness.mount import Mount
+from harness.mount import Mount, users_environment
 
 from gcs.prefix import Prefix, Service, fresh_prefix
 
@@ -21,8 +20,6 @@ MODULES = {
 }
 # The prefix takes up some of the length that a name may have.
 LEFT_OUT = {"test_a_name_that_no_object_can_have_is_refused_at_once"}
-CREDENTIALS = ("HOME", "GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG", "GCE_METADATA_HOST",
-               "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY", "SSL_CERT_FILE")
 MOUNT_LIFETIME = 600
 RUN = pytest.StashKey[Prefix]()
 
@@ -84,8 +81,7 @@ def mount(bucket: Prefix) -> Iterator[Callable[..., Mount]]:
     service = bucket.service
     env, endpoints = {}, []
     if service.is_real:
-        env = {"GCE_METADATA_HOST": "metadata.google.internal"}
-        env |= {name: os.environ[name] for name in CREDENTIALS if name in os.environ}
+        env = users_environment()
         endpoints = [f"--grpc-endpoint={service.url}"]
     with ExitStack() as mounts:
 

@@ -51,6 +51,14 @@ def isolated_environment(home: Path) -> dict[str, str]:
     }
 
 
+def users_environment() -> dict[str, str]:
+    """What leads a daemon to the user's own credentials, for a run on the real service."""
+    names = ("HOME", "GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG", "GCE_METADATA_HOST",
+             "https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY", "SSL_CERT_FILE")
+    inherited = {name: os.environ[name] for name in names if name in os.environ}
+    return {"GCE_METADATA_HOST": "metadata.google.internal", **inherited}
+
+
 class MountError(Exception):
     """The command ended without leaving a mount."""
 

@@ -1,10 +1,13 @@
-"""Mounting the emulator with Google's gcsfuse and with rclone, found in $PEERS/bin."""
+"""Mounting with Google's gcsfuse and with rclone, found in $PEERS/bin.
+
+A `url` of None stands for the real service, with the credentials that `env` leads to.
+"""
 
 import os
 from pathlib import Path
 
 from harness import network
-from harness.mount import LIFETIME, ROOT, Mount
+from harness.mount import LIFETIME, ROOT, Environment, Mount
 
 
 def program(name: str) -> Path:
@@ -12,36 +15,47 @@ def program(name: str) -> Path:
 
 
 def mount_gcsfuse(
-    url: str, bucket: str, path: Path, *flags: str, timeout: float = LIFETIME
+    url: str | None,
+    bucket: str,
+    path: Path,
+    *flags: str,
+    env: Environment | None = None,
+    timeout: float = LIFETIME,
 ) -> Mount:
-    arguments = [
-        "--foreground",
-        "--anonymous-access",
-        "--disable-autoconfig",
-        "--enable-hns=false",
-        "--implicit-dirs",
-        "--rename-dir-limit=1000000",
-        f"--custom-endpoint={url}/storage/v1/",
-    ]
-    return _mount("gcsfuse", [*arguments, *flags, bucket], path, timeout)
+    arguments = ["--foreground", "--implicit-dirs", "--rename-dir-limit=1000000"]
+    if url is not None:
+        _require_isolation("gcsfuse")
+        arguments += ["--anonymous-access", "--disable-autoconfig", "--enable-hns=false"]
+        arguments += [f"--custom-endpoint={url}/storage/v1/"]
+    command = [program("gcsfuse"), *arguments, *flags, bucket, path]
+    return Mount.of_command(list(map(str, command)), path, env, timeout)
 
 
 def mount_rclone(
-    url: str, bucket: str, path: Path, *flags: str, timeout: float = LIFETIME
+    url: str | None,
+    bucket: str,
+    path: Path,
+    *flags: str,
+    env: Environment | None = None,
+    timeout: float = LIFETIME,
 ) -> Mount:
+    """`bucket` may go on with a slash and a prefix."""
     arguments = [
         "mount",
         "--config=",
-        "--gcs-anonymous",
         "--gcs-bucket-policy-only",
         "--gcs-no-check-bucket",
         "--gcs-directory-markers",
-        f"--gcs-endpoint={url}/storage/v1/",
     ]
-    return _mount("rclone", [*arguments, *flags, f":gcs:{bucket}"], path, timeout)
+    if url is None:
+        arguments += ["--gcs-env-auth"]
+    else:
+        _require_isolation("rclone")
+        arguments += ["--gcs-anonymous", f"--gcs-endpoint={url}/storage/v1/"]
+    command = [program("rclone"), *arguments, *flags, f":gcs:{bucket}", path]
+    return Mount.of_command(list(map(str, command)), path, env, timeout)
 
 
-def _mount(name: str, arguments: list[str], path: Path, timeout: float) -> Mount:
+def _require_isolation(name: str) -> None:
     if not network.is_isolated():
         raise RuntimeError(f"{name} may only run with loopback alone: use `unshare --net`")
-    return Mount.of_command([program(name), *arguments, path], path, timeout=timeout)

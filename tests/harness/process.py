@@ -27,7 +27,15 @@ def peak_rss(pid: int) -> int:
 
 def cpu_seconds(pid: int) -> float:
     """User and system time of all the process's threads."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return _cpu_seconds_in(Path(f"/proc/{pid}/stat"))
+
+
+def main_thread_cpu_seconds(pid: int) -> float:
+    return _cpu_seconds_in(Path(f"/proc/{pid}/task/{pid}/stat"))
+
+
+def _cpu_seconds_in(stat: Path) -> float:
+    fields = stat.read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
