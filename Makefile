@@ -9,7 +9,7 @@
 # make soak            the long tests, one after another; `make soak-model` runs one
 # make lint, format    check or rewrite the style
 # make bench           ours against gcsfuse and rclone; takes BENCH_ARGS
-# make bench-epochs    the same for the disk cache
+# make bench-epochs    only the disk cache's workloads
 # make check-gcs       mount tests on the real bucket BUCKET=NAME, under a new prefix
 # make check-clients   gcsfuse, rclone and Google's Python client against the emulator
 
@@ -268,11 +268,14 @@ $(PEERS)/bin/gcsfuse:
 	    'PEERS to a folder that holds bin/gcsfuse and bin/rclone' >&2; exit 1; }
 	micromamba create -y -q -p $(abspath $(PEERS)) -c conda-forge gcsfuse rclone
 
+# The runner confines itself to loopback, unless it is given a real bucket.
+bench-epochs: ONLY_WORKLOADS = --workloads second-epoch,read-filling
+bench: $(SPARK)/bin/python
 bench bench-epochs: $(PEERS)/bin/gcsfuse
 	@$(INSTALL_DEPS) build emulator bench
 	@$(MAKE) build/gcsfuse
-	@GCSFUSE=$(CURDIR)/build/gcsfuse PEERS=$(abspath $(PEERS)) $(LOOPBACK_ONLY) \
-	    tests/bench/$(@:bench%=run%) $(BENCH_ARGS)
+	@PEERS=$(abspath $(PEERS)) SPARK=$(abspath $(SPARK)) tests/bench/run $(ONLY_WORKLOADS) \
+	    $(BENCH_ARGS)
 
 $(GOOGLE_CLIENT)/bin/python:
 	@command -v micromamba >/dev/null || { echo 'micromamba is missing; install it, or set' \

@@ -44,7 +44,8 @@ class Comparison:
         return [run for name in self.runs if name != OURS and (run := self.typical(name))]
 
     def best_peer(self) -> Run | None:
-        return min((run for run in self.peers() if run.status != FAILED), key=seconds, default=None)
+        timed = [run for run in self.peers() if run.status != FAILED]
+        return min(timed, key=seconds) if timed else None
 
     def speedup(self) -> float | None:
         """Only a lower bound, if the best peer was stopped."""

@@ -140,7 +140,6 @@ class Shell:
             "CACHE": str(self.cache),
             "SPARK": str(spark_environment()),
             "PYTHONPATH": str(ROOT / "tests"),
-            "PYTHONSAFEPATH": "1",  # or Python would look for modules in the mount
         }
 
     def run(self, script: str, directory: Path) -> str | None:

@@ -142,7 +142,7 @@ def _json_rows(text: str) -> Iterator[tuple[str, Cells]]:
 def _csv_rows(text: str) -> Iterator[tuple[str, Cells]]:
     reader = csv.reader(io.StringIO(text), skipinitialspace=True, strict=True)
     lines = (cells for cells in reader if any(map(str.strip, cells)))
-    header = next(lines, [])
+    header: list[str] = next(lines, [])
     if header and not set(map(_column_name, header)) & set(REQUIRED):
         raise ValueError(f"line {reader.line_num} is not a comma-separated header of results")
     for cells in lines:

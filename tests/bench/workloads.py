@@ -75,7 +75,8 @@ def pattern(kind: str, name: str) -> str:
 
 
 def job(*arguments: object) -> str:
-    return shlex.join([sys.executable, "-S", "-m", jobs.__name__, *map(str, arguments)])
+    # Without -P, Python would look for modules in the mount.
+    return shlex.join([sys.executable, "-PS", "-m", jobs.__name__, *map(str, arguments)])
 
 
 def all_workloads(shrink: int = 1) -> list[Workload]:
