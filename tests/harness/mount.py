@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Mapping, Sequence
 
@@ -162,6 +163,11 @@ class Mount:
 
     def unmount(self) -> int:
         self._detach()
+        # Any mount namespace made meanwhile has a copy, which only removing the directory ends.
+        if self.path == self._scratch / "mnt":
+            with suppress(OSError):
+                self.path.rmdir()
+                self.path.mkdir()
         return self.wait()
 
     def kill(self) -> None:
