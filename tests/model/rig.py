@@ -1,6 +1,7 @@
 """A bucket, two mounts of it and a local directory, shared by the examples of one run."""
 
 import os
+import random
 import tempfile
 from collections import Counter
 from contextlib import ExitStack
@@ -55,8 +56,8 @@ class Rig:
         self.local = os.path.realpath(f"{self._folder}/local")
         os.mkdir(self.local)
         emulator.reset()
-        # Small pages make every listing a paged one.
-        emulator.configure(page_size=3 if seed % 2 else 1000)
+        # Small pages make every listing a paged one. The seed's parity would go with the setup.
+        emulator.configure(page_size=random.Random(seed).choice((3, 1000)))
         self.bucket = Bucket(emulator, "model", setup.kind)
         self.weather: weather.Weather | None = None
         if "faults" in setup or "outage" in setup:

@@ -4,13 +4,16 @@ import errno
 import os
 import stat
 import zlib
-from typing import Any, Callable
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Callable, Iterator
 
 from harness.bucket import Bucket
 
 SCRATCH = ".gcsfuse-c_tmp/"
 # Times that the tests set are before this one, and the clock is after it.
 LONG_AGO_NS = 1_500_000_000 * 10**9
+READ_SIZE = 1 << 20
 
 Tree = dict[str, Any]
 
@@ -36,16 +39,28 @@ def attributes(status: os.stat_result, with_mtime: bool) -> tuple[Any, ...]:
     return *common, status.st_size, status.st_mtime_ns if was_set else None
 
 
-def xattrs(path: str) -> dict[str, bytes]:
-    names = [name for name in os.listxattr(path) if name.startswith("user.")]
-    return {name: os.getxattr(path, name) for name in names}
+@contextmanager
+def _opened(path: str, folder: int | None = None) -> Iterator[int]:
+    fd = os.open(path, os.O_RDONLY, dir_fd=folder)
+    try:
+        yield fd
+    finally:
+        os.close(fd)
+
+
+def _xattrs(fd: int) -> dict[str, bytes]:
+    return {name: os.getxattr(fd, name) for name in os.listxattr(fd) if name.startswith("user.")}
+
+
+def _read_all(fd: int) -> tuple[int, int]:
+    # Otherwise the kernel answers, and not the daemon.
+    os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
+    return digest(b"".join(iter(partial(os.read, fd, READ_SIZE), b"")))
 
 
 def content(path: str) -> tuple[int, int]:
-    with open(path, "rb", buffering=0) as file:
-        # Otherwise the kernel answers, and not the daemon.
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        return digest(file.readall())
+    with _opened(path) as fd:
+        return _read_all(fd)
 
 
 def entries(root: str, prefix: str = "") -> list[str]:
@@ -58,15 +73,27 @@ def entries(root: str, prefix: str = "") -> list[str]:
     return found
 
 
-def snapshot(root: str, with_mtime: bool = True) -> Tree:
-    def describe(path: str) -> tuple[Any, ...]:
-        status = os.lstat(path)
-        if stat.S_ISLNK(status.st_mode):
-            return "symlink", os.readlink(path)
-        data = content(path) if stat.S_ISREG(status.st_mode) else None
-        return attributes(status, with_mtime), xattrs(path), data
+def snapshot(root: str) -> Tree:
+    """Goes by descriptors, since with no cache every step of a path costs requests."""
+    found: Tree = {}
 
-    return {name: outcome(describe, f"{root}/{name}") for name in entries(root)}
+    def describe(folder: int, entry: os.DirEntry[str], path: str) -> tuple[Any, ...]:
+        status = entry.stat(follow_symlinks=False)
+        if entry.is_symlink():
+            return "symlink", stat.S_ISLNK(status.st_mode), os.readlink(entry.name, dir_fd=folder)
+        with _opened(entry.name, folder) as fd:
+            data = visit(fd, f"{path}/") if entry.is_dir() else _read_all(fd)
+            return attributes(status, with_mtime=True), _xattrs(fd), data
+
+    def visit(folder: int, prefix: str) -> int:
+        listed = list(os.scandir(folder))
+        for entry in listed:
+            found[prefix + entry.name] = outcome(describe, folder, entry, prefix + entry.name)
+        return len(listed)
+
+    with _opened(root) as top:
+        visit(top, "")
+    return found
 
 
 def expect_same(what: str, expected: Tree, actual: Tree) -> None:
