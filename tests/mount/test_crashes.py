@@ -8,8 +8,10 @@ import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
+from harness.mount import MountError
 from harness.process import wait_until
 from seeds import SEED, SOAK, repeatable
 from support import KIB, MIB, digest, noise, opened, settled_counters
@@ -211,6 +213,30 @@ def crash(emulator, mounted, workers, chance):
     emulator.clear_faults()
 
 
+def crash_replay(emulator, start, pid_file, chance):
+    """Kills the next daemon at a held request of its replay, and says whether it had that many."""
+    skip = chance.randrange(3)
+    emulator.reset_counters()
+    emulator.add_fault("stall", op=CHANGING_OPS, skip=skip, times=None, **chance.choice(HOLDS))
+
+    def is_held():
+        requests = emulator.counters().requests
+        return sum(requests[op] for op in CHANGING_OPS) > skip
+
+    with ThreadPoolExecutor(1) as thread:
+        mounting = thread.submit(start, wrapper=["sh", "-c", 'echo $$ >"$0"; exec "$@"', pid_file])
+        wait_until(lambda: mounting.done() or is_held(), "the replay", timeout=50)
+        if not mounting.done():
+            os.kill(int(pid_file.read_text()), signal.SIGKILL)
+    try:
+        mounting.result().kill()
+    except MountError as error:
+        assert error.status == -signal.SIGKILL, error.log
+    settled_counters(emulator)
+    emulator.clear_faults()
+    return mounting.exception() is not None
+
+
 @pytest.mark.timeout(120 + 30 * KILLS)
 @pytest.mark.parametrize("write_back", [False, True], ids=["direct", "write-back"])
 def test_a_crash_loses_nothing(emulator, bucket, mount, tmp_path, write_back):
@@ -222,8 +248,13 @@ def test_a_crash_loses_nothing(emulator, bucket, mount, tmp_path, write_back):
         title = f"{seed}-{bucket.kind}-{write_back}"
         workers = [Worker(bucket, f"{title}/{index}/", seed) for index in range(WORKERS)]
         os.listdir(mounted.path)
+        chance = random.Random(title)
         with repeatable("the workload", seed):
-            crash(emulator, mounted, workers, random.Random(title))
+            crash(emulator, mounted, workers, chance)
+        if write_back and seed % 2:
+            with repeatable("the replay", seed):
+                totals["replays killed"] += crash_replay(
+                    emulator, partial(mount, *flags), tmp_path / "pid", chance)
         for worker in workers:
             with repeatable(f"{worker.prefix} after {worker.story}", seed):
                 worker.check_wholeness()

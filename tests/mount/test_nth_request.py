@@ -44,6 +44,8 @@ class Change:
     # Other states that a refusal may leave, as when the close that follows it succeeds.
     halfway: tuple = ()
     settings: dict = field(default_factory=dict)
+    # The caller has left by the time of a refusal, which test_write_back.py covers.
+    write_back: bool = False
 
 
 def under(prefix):
@@ -122,6 +124,9 @@ CHANGES = {
     "rename-over-reader": Change({"f": OLD_LARGE, "g": NEW}, rename_over_reader, {"f": NEW}),
     "rename-directory": Change(under("d/"), move("d", "e"), under("e/"),
                                settings={"rename_polls": 2}),
+    "replace-later": Change({"f": OLD}, write(NEW), {"f": NEW}, kinds=("flat",), write_back=True),
+    "rename-later": Change({"f": OLD, "g": NEW}, move("g", "f"), {"f": NEW},
+                           kinds=("flat", "rapid"), write_back=True),
 }
 
 
@@ -132,9 +137,10 @@ def digests(files):
 class Trials:
     """Makes one change over and over, each time in a new directory."""
 
-    def __init__(self, emulator, bucket, change):
+    def __init__(self, emulator, bucket, change, journal):
         self.emulator, self.bucket, self.change = emulator, bucket, change
-        self.mount = partial(Mount, emulator.url, bucket.name, TIGHT, *change.flags,
+        flags = [*change.flags, *([f"--write-back={journal}"] if change.write_back else [])]
+        self.mount = partial(Mount, emulator.url, bucket.name, TIGHT, *flags,
                              timeout=600 if SOAK else 60)
         self.mounted = self.mount()
         self.number = 0
@@ -237,7 +243,8 @@ class Trials:
 
 def try_faults(trials, title):
     requests = trials.rehearse()
-    plan = [(fault, op, n + 1) for fault in FAULTS for op in sorted(requests)
+    faults = [f for f in FAULTS if not (trials.change.write_back and f.startswith("refused"))]
+    plan = [(fault, op, n + 1) for fault in faults for op in sorted(requests)
             for n in range(requests[op])]
     if not SOAK:
         plan = random.Random(f"{SEED} {title}").sample(plan, SAMPLE)
@@ -258,9 +265,9 @@ def try_faults(trials, title):
 
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("name, kind", [(n, k) for n in CHANGES for k in CHANGES[n].kinds])
-def test_the_nth_request_fails(emulator, name, kind):
+def test_the_nth_request_fails(emulator, tmp_path, name, kind):
     bucket = Bucket(emulator, "test-bucket", kind)
     emulator.configure(idempotency=False, **CHANGES[name].settings)
-    with closing(Trials(emulator, bucket, CHANGES[name])) as trials:
+    with closing(Trials(emulator, bucket, CHANGES[name], tmp_path / "journal")) as trials:
         outcomes = try_faults(trials, f"{name} on {kind}")
     print(f"{name} on {kind}: {dict(outcomes)}")

@@ -5,6 +5,7 @@ import random
 import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -44,21 +45,39 @@ def running(argv, directory):
         process.kill()
 
 
-@pytest.mark.parametrize("details", [{}, {"after": 1000}], ids=["no-reply", "mid-body"])
-def test_thirty_files_with_one_request_in_ten_stalled(emulator, bucket, mount, details):
-    files = put_files(bucket, 30, MIB)
-    root = mount().path
+def stall_one_read_in_ten(emulator, bucket, details):
+    """Left to chance, a stall may strike the second request too, and that takes long."""
+    if SOAK:
+        emulator.configure(seed=SEED)
+        emulator.add_fault("stall", op=read_op(bucket), times=None, probability=0.1, **details)
+        return
     chance = random.Random(SEED)
     # Each counts only the requests that those before it have let pass.
     for _ in range(3):
         emulator.add_fault("stall", op=read_op(bucket), skip=chance.randrange(27), **details)
+
+
+def seconds_to_read(root, files, names):
+    began = time.monotonic()
+    for name in names:
+        check_file(root, files, name)
+    return round(time.monotonic() - began, 1)
+
+
+@pytest.mark.timeout(320)
+@pytest.mark.parametrize("details", [{}, {"after": 1000}], ids=["no-reply", "mid-body"])
+def test_thirty_files_with_one_request_in_ten_stalled(emulator, bucket, mount, details):
+    files = put_files(bucket, 120 if SOAK else 30, MIB)
+    names = list(files)
+    root = mount(timeout=300 if SOAK else 60).path
+    stall_one_read_in_ten(emulator, bucket, details)
     with repeatable("thirty files"):
         if SOAK:
-            for name in files:
-                check_file(root, files, name)
+            rounds = [names[start:start + 30] for start in range(0, len(names), 30)]
+            print("seconds for thirty:", [seconds_to_read(root, files, each) for each in rounds])
         else:
-            together(lambda name: check_file(root, files, name), list(files))
-        assert 33 <= reads(emulator, bucket) <= 66
+            together(lambda name: check_file(root, files, name), names)
+        assert len(files) + 3 <= reads(emulator, bucket) <= 2.2 * len(files)
 
 
 def test_files_that_never_arrive_hold_up_no_others(emulator, bucket, mount):
