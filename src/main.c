@@ -72,6 +72,7 @@ int main(int argc, char **argv)
 {
     struct program program = {0};
 
+    daemon_fill_standard_streams();
     if (!stats_command(argc, argv, &program.error) &&
         options_parse(&program.options, argc, argv, &program.error) == OPTIONS_RUN)
         start(&program);

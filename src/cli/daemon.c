@@ -93,14 +93,19 @@ static void anchor_environment(void)
     }
 }
 
+void daemon_fill_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+}
+
 void daemon_detach(void)
 {
     int fds[2];
 
-    /* Also fills any closed standard stream, so that nothing we need takes its number. */
-    do {
-        null_fd = open("/dev/null", O_RDWR);
-    } while (null_fd >= 0 && null_fd <= STDERR_FILENO);
+    daemon_fill_standard_streams();
+    null_fd = open("/dev/null", O_RDWR);
     if (null_fd < 0)
         fail_to_detach("/dev/null");
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds) < 0)

@@ -1,6 +1,10 @@
 /* Going into the background, and telling whoever ran the command how the mount went. */
 #pragma once
 
+/* Opens /dev/null in place of any that is closed. Otherwise a descriptor of ours would take its
+ * number and be logged to, and libuv aborts when it closes such a one. */
+void daemon_fill_standard_streams(void);
+
 /* Returns only in a child that has its own session and `/` as its directory. The parent waits
  * for one of the reports below, or for the child's death, and exits 0 or 1. Call it before any
  * thread exists, and not at all to stay in the foreground. */

@@ -72,3 +72,13 @@ def test_a_mount_point_with_awkward_characters(bucket, mount, tmp_path):
     bucket.put("f", b"")
     (tmp_path / "my files, 100%").mkdir()
     assert listing(mount(path=tmp_path / "my files, 100%").path) == ["f"]
+
+
+@pytest.mark.kinds("flat")
+@pytest.mark.parametrize("closing", ["<&-", "<&- >&- 2>&-"])
+def test_closed_standard_streams_in_the_foreground(bucket, mount, closing):
+    bucket.put("file", b"data")
+    mounted = mount(wrapper=["sh", "-c", f'exec "$@" {closing}', "sh"])
+    assert (mounted.path / "file").read_bytes() == b"data"
+    assert os.readlink(f"/proc/{mounted.pid}/fd/0") == "/dev/null"
+    assert mounted.unmount() == 0
