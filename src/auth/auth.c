@@ -55,6 +55,15 @@ static bool adopt_file(struct auth *auth, const char *path, const char *reason, 
     return adopt(auth, credential_from_file(path, error), path, reason);
 }
 
+static bool adopt_metadata_server(struct auth *auth)
+{
+    g_auto(GStrv) environment = g_get_environ();
+    const char *host = metadata_server_host(environment);
+    bool known = metadata_server_is_known(host, "/sys/class/dmi/id/product_name");
+
+    return adopt(auth, metadata_server_new(host, known), NULL, "no credentials file was found");
+}
+
 static bool find_default_credential(struct auth *auth, GError **error)
 {
     const char *named = variable("GOOGLE_APPLICATION_CREDENTIALS");
@@ -72,7 +81,7 @@ static bool find_default_credential(struct auth *auth, GError **error)
 
     if (g_file_test(path, G_FILE_TEST_EXISTS))
         return adopt_file(auth, path, "gcloud's default", error);
-    return adopt(auth, metadata_server_new(), NULL, "no credentials file was found");
+    return adopt_metadata_server(auth);
 }
 
 static bool find_credential(struct auth *auth, const struct auth_config *config, GError **error)

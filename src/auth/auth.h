@@ -27,8 +27,8 @@ const char *auth_universe(const struct auth *auth);
 
 /* Gives a copy of a valid token, or NULL for anonymous access. Tokens are renewed before they
  * expire, and concurrent callers share one request. Makes one try, and fails with -EAGAIN if
- * another may work, -EACCES if none will, -ENOKEY if there is no credentials file and no metadata
- * server has ever answered, or -ECANCELED. `error` is then one line that names the cause and what
+ * another may work, -EACCES if none will, -ENOKEY if there is no credentials file and no sign of
+ * a metadata server, or -ECANCELED. `error` is then one line that names the cause and what
  * to do, and holds no secret. */
 TASK_FN int auth_token(struct auth *auth, char **token, GError **error);
 

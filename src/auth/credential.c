@@ -16,6 +16,7 @@ static const struct {
     {"service_account", service_account_new},
     {"authorized_user", authorized_user_new},
     {"external_account", external_account_new},
+    {"external_account_authorized_user", federated_user_new},
     {"impersonated_service_account", impersonated_account_new},
 };
 

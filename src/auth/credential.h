@@ -35,6 +35,7 @@ struct credential *credential_from_json(const json_t *file, const char *scope, G
 /* These keep no pointer into `file`. Their errors read on from "cannot use the file: ". */
 struct credential *service_account_new(const json_t *file, const char *scope, GError **error);
 struct credential *authorized_user_new(const json_t *file, const char *scope, GError **error);
+struct credential *federated_user_new(const json_t *file, const char *scope, GError **error);
 struct credential *external_account_new(const json_t *file, const char *scope, GError **error);
 struct credential *impersonated_account_new(const json_t *file, const char *scope, GError **error);
 
@@ -46,9 +47,12 @@ struct credential *impersonation_new(struct credential *source, const json_t *fi
 /* `url` is http(s), or unix://SOCKET with an optional ?query and #/request/path. */
 struct credential *token_url_new(const char *url, bool reuse, GError **error);
 
-/* The last resort: if the server has never answered, there are no credentials at all. */
-struct credential *metadata_server_new(void);
+/* The last resort: if the server has never answered, there are no credentials at all, unless it is
+ * `known` to exist. */
+struct credential *metadata_server_new(const char *host, bool known);
 const char *metadata_server_host(char **environment);
+/* Whether `host` is the usual one and the firmware's `product_file` names Google's machines. */
+bool metadata_server_is_known(const char *host, const char *product_file);
 
 /* Fails unless each key, up to a NULL, holds a string that is not empty. */
 bool credential_require(const json_t *file, const char *const *keys, GError **error);

@@ -9,20 +9,6 @@ struct external_account {
     const char *scope;
 };
 
-static void identify_client(struct http_request *request, const json_t *file)
-{
-    const char *id = credential_optional(file, "client_id");
-
-    if (!id)
-        return;
-
-    g_autofree char *pair = g_strconcat(id, ":", json_string_at(file, "client_secret"), NULL);
-    g_autofree char *encoded = g_base64_encode((unsigned char *)pair, strlen(pair));
-    g_autofree char *basic = g_strconcat("Basic ", encoded, NULL);
-
-    http_add_header(request, "Authorization", basic);
-}
-
 /* A workforce pool has no project of its own to charge, unless a client brings one. May be NULL. */
 static char *options_of(const json_t *file)
 {
@@ -61,7 +47,7 @@ static TASK_FN int fetch(struct credential *credential, struct http_client *http
     };
     AUTO(http_request) request = http_request_new("POST", account->token_url);
 
-    identify_client(request, file);
+    oauth_identify_client(request, file);
     return oauth_post(http, request, account->token_url, form,
                       "check that the subject token is current, and that the identity pool in "
                       "\"audience\" trusts its issuer",
@@ -84,8 +70,7 @@ struct credential *external_account_new(const json_t *file, const char *scope, G
         !subject_token_check(json_object_get(file, "credential_source"), error))
         return NULL;
 
-    g_autofree char *usual = g_strdup_printf("https://sts.%s/v1/token", credential_universe(file));
-    char *token_url = oauth_url_at(file, "token_url", usual, error);
+    char *token_url = oauth_exchange_url(file, "token", error);
 
     if (!token_url)
         return NULL;

@@ -10,7 +10,7 @@
 struct metadata_server {
     struct credential credential;
     char *url;
-    bool has_answered;
+    bool known; /* to exist, so that silence is an outage */
 };
 
 static TASK_FN int fetch(struct credential *credential, struct http_client *http,
@@ -21,15 +21,15 @@ static TASK_FN int fetch(struct credential *credential, struct http_client *http
 
     http_add_header(request, "Metadata-Flavor", "Google");
     request->bypass_proxy = true;
-    if (!server->has_answered)
+    if (!server->known)
         request->idle_timeout = FIRST_ANSWER_TIMEOUT;
 
     int result =
         oauth_perform(http, request, "the metadata server",
                       "attach a service account to this machine, or pass --key-file", token, error);
 
-    server->has_answered |= request->status != 0;
-    if (server->has_answered || result == -ECANCELED)
+    server->known |= request->status != 0;
+    if (server->known || result == -ECANCELED)
         return result;
     g_clear_error(error);
     g_set_error(error, GCSFUSE_ERROR, ENOKEY,
@@ -61,15 +61,23 @@ const char *metadata_server_host(char **environment)
     return DEFAULT_HOST;
 }
 
-struct credential *metadata_server_new(void)
+bool metadata_server_is_known(const char *host, const char *product_file)
 {
-    g_auto(GStrv) environment = g_get_environ();
-    const char *host = metadata_server_host(environment);
+    g_autofree char *product = NULL;
+
+    return g_str_equal(host, DEFAULT_HOST) &&
+           g_file_get_contents(product_file, &product, NULL, NULL) &&
+           g_str_has_prefix(product, "Google");
+}
+
+struct credential *metadata_server_new(const char *host, bool known)
+{
     struct metadata_server *server = g_new(struct metadata_server, 1);
 
     *server = (struct metadata_server){
         .credential = {fetch, destroy, g_strconcat("the metadata server ", host, NULL)},
         .url = g_strconcat("http://", host, TOKEN_PATH, NULL),
+        .known = known,
     };
     return &server->credential;
 }

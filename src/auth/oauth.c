@@ -74,18 +74,28 @@ static char *describe_status(int status, const json_t *reply)
     return g_strdup_printf("HTTP %d", status);
 }
 
+/* A server may say in words that it is busy, under a status that looks final. */
+static bool is_transient(int status, const json_t *reply)
+{
+    static const char *const busy[] = {"internal_failure", "server_error",
+                                       "temporarily_unavailable", NULL};
+
+    return status == 408 || status == 429 || status >= 500 ||
+           g_strv_contains(busy, json_string_at(reply, "error") ?: "") ||
+           g_strv_contains(busy, json_string_at(reply, "error_description") ?: "");
+}
+
 static int judge_status(const struct http_request *request, const char *server, const char *advice,
                         GError **error)
 {
     g_autoptr(json_t) reply = json_loadb(request->reply->str, request->reply->len, 0, NULL);
     g_autofree char *status = describe_status(request->status, reply);
 
-    if (request->status == 408 || request->status == 429 || request->status >= 500)
+    if (request->status / 100 == 2)
+        return 0;
+    if (is_transient(request->status, reply))
         return fail_as(error, EAGAIN, "%s is unavailable (%s); try again later", server, status);
-    if (request->status != 200)
-        return fail_as(error, EACCES, "%s refused to give a token (%s); %s", server, status,
-                       advice);
-    return 0;
+    return fail_as(error, EACCES, "%s refused to give a token (%s); %s", server, status, advice);
 }
 
 int oauth_read_token(const GString *body, const char *server, struct token *token, GError **error)
@@ -126,6 +136,28 @@ int oauth_perform(struct http_client *http, struct http_request *request, const 
 {
     return oauth_send(http, request, server, advice, error)
                ?: oauth_read_token(request->reply, server, token, error);
+}
+
+void oauth_identify_client(struct http_request *request, const json_t *file)
+{
+    const char *id = credential_optional(file, "client_id");
+
+    if (!id)
+        return;
+
+    g_autofree char *pair = g_strconcat(id, ":", json_string_at(file, "client_secret"), NULL);
+    g_autofree char *encoded = g_base64_encode((unsigned char *)pair, strlen(pair));
+    g_autofree char *basic = g_strconcat("Basic ", encoded, NULL);
+
+    http_add_header(request, "Authorization", basic);
+}
+
+char *oauth_exchange_url(const json_t *file, const char *method, GError **error)
+{
+    g_autofree char *usual =
+        g_strdup_printf("https://sts.%s/v1/%s", credential_universe(file), method);
+
+    return oauth_url_at(file, "token_url", usual, error);
 }
 
 int oauth_post(struct http_client *http, struct http_request *request, const char *url,

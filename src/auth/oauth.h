@@ -19,13 +19,20 @@ bool oauth_is_http_url(const char *text);
 /* The URL under `key`, or else `usual`, which may be NULL. Fails unless it is HTTP or HTTPS. */
 char *oauth_url_at(const json_t *file, const char *key, const char *usual, GError **error);
 
+/* The same for `token_url`, whose default is `method` of the universe's Security Token Service. */
+char *oauth_exchange_url(const json_t *file, const char *method, GError **error);
+
+/* Adds the file's `client_id` and `client_secret` as basic authentication, if it has them. */
+void oauth_identify_client(struct http_request *request, const json_t *file);
+
 /* "the token server HOST". The rest of a URL may be secret. */
 char *oauth_server_name(const char *url);
 
-/* Takes the token from the body of a 200 reply. -EACCES if it has none that is fit for a header. */
+/* Takes the token from the body of a good reply. -EACCES if it has none that is fit for a header.
+ */
 int oauth_read_token(const GString *body, const char *server, struct token *token, GError **error);
 
-/* Sends `request`, and fails as auth_token does unless the status is 200. In an error, `server`
+/* Sends `request`, and fails as auth_token does unless the status is 2xx. In an error, `server`
  * says who was asked, and `advice` what to do about a refusal. */
 TASK_FN int oauth_send(struct http_client *http, struct http_request *request, const char *server,
                        const char *advice, GError **error);

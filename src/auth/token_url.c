@@ -45,7 +45,7 @@ static bool locate_socket(struct token_url *server, const char *url)
         return false;
 
     const char *path = g_uri_get_fragment(uri) ?: "";
-    const char *query = g_uri_get_query(uri);
+    const char *query = strchr(path, '?') ? NULL : g_uri_get_query(uri);
 
     server->socket = g_strdup(g_uri_get_path(uri));
     server->url =

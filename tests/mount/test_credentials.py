@@ -16,6 +16,8 @@ pytestmark = pytest.mark.kinds("flat")
 
 GCLOUD_FILE = "application_default_credentials.json"
 REVOKED = 400, json.dumps({"error": "invalid_grant", "error_description": f"bad {SECRET}"})
+# So that every lookup is a request, which carries a token.
+UNCACHED = "--metadata-cache-negative-ttl-secs=0"
 every_kind = pytest.mark.parametrize("kind", ["service_account", "authorized_user", "metadata"])
 
 
@@ -231,14 +233,20 @@ def test_the_longest_token(emulator, server, mount, using):
 
 
 def test_a_busy_token_server_is_asked_again(server, mount, using):
-    server.replies = [(503, ""), (429, "")]
+    in_words = {"error": "temporarily_unavailable"}, {"error_description": "internal_failure"}
+    server.replies = [(503, ""), (429, ""), *((400, json.dumps(body)) for body in in_words)]
     assert (mount(**using()).path / "file").read_bytes() == b"data"
-    assert len(server.requests) == 3
+    assert len(server.requests) == 5
+
+
+def test_any_status_of_success_may_bring_a_token(server, mount, using, token_in_use):
+    server.replies = [(201, json.dumps({"access_token": TOKENS[7]}))]
+    assert token_in_use(mount(UNCACHED, **using())) == TOKENS[7]
 
 
 def test_a_token_is_renewed_early_and_nobody_waits(server, mount, using, token_in_use):
     server.lifetime = "4"
-    mounted = mount(**using())
+    mounted = mount(UNCACHED, **using())
     server.lifetime = 3600
     server.answering.clear()
     wait_until(lambda: token_in_use(mounted) and len(server.requests) == 2, "a renewal")
@@ -250,7 +258,7 @@ def test_a_token_is_renewed_early_and_nobody_waits(server, mount, using, token_i
 
 def test_a_valid_token_outlasts_a_failed_renewal(server, mount, using, token_in_use):
     server.lifetime = 4
-    mounted = mount(**using())
+    mounted = mount(UNCACHED, **using())
     server.replies = [REVOKED]
     wait_until(lambda: token_in_use(mounted) and "cannot renew" in mounted.log(), "the failure")
     assert token_in_use(mounted) == TOKENS[0]
@@ -259,7 +267,7 @@ def test_a_valid_token_outlasts_a_failed_renewal(server, mount, using, token_in_
 
 def test_an_expired_token_is_never_sent(server, mount, using, token_in_use):
     server.lifetime = 0.1
-    mounted = mount(**using())
+    mounted = mount(UNCACHED, **using())
     old = token_in_use(mounted)
     time.sleep(0.1)
     assert token_in_use(mounted) != old
@@ -288,7 +296,7 @@ def test_a_second_refusal_is_final_for_that_request(emulator, server, mount, usi
 
 def test_unmounting_does_not_wait_for_a_renewal(server, mount, using, token_in_use):
     server.lifetime = 4
-    mounted = mount(**using())
+    mounted = mount(UNCACHED, **using())
     server.answering.clear()
     wait_until(lambda: token_in_use(mounted) and len(server.requests) == 2, "a renewal")
     assert mounted.unmount() == 0

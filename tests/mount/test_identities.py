@@ -112,7 +112,9 @@ def test_a_token_url(server, tokens_sent, key, expiry, reuse, kept):
     assert (len(server.requests) == 1) == kept
 
 
-@pytest.mark.parametrize("tail, path", [("", "/"), ("#/a/b", "/a/b"), ("?q=1#/a", "/a?q=1")])
+@pytest.mark.parametrize(
+    "tail, path", [("", "/"), ("#/a/b", "/a/b"), ("?q=1#/a", "/a?q=1"), ("?q=1#/a?r=2", "/a?r=2")]
+)
 def test_a_token_url_on_a_unix_socket(tokens_sent, tmp_path, tail, path):
     with ScriptedServer(tmp_path / "s") as local:
         local.replies[f"GET {path}"] = {"access_token": GRANTED}
@@ -156,6 +158,23 @@ def test_a_workforce_pool_names_its_project_or_its_client(server, external, key,
     project, client = server.requests
     assert (form(project), form(client)) == (exchange(options='{"userProject":"p"}'), exchange())
     assert client.headers["Authorization"] == f"Basic {base64.b64encode(b'a:b').decode()}"
+
+
+def test_a_workforce_user_follows_a_new_refresh_token(server, key, tokens_sent):
+    first, second = f"{SECRET}-first", f"{SECRET}-second"
+    server.replies["POST /sts"] |= {"expires_in": 0, "refresh_token": second}
+    fields = {
+        "type": "external_account_authorized_user",
+        "token_url": f"{server.url}/sts",
+        "client_id": "id",
+        "client_secret": SECRET,
+        "refresh_token": first,
+    }
+    assert tokens_sent(key(fields)) == {TOKENS[0]}
+    basic = "Basic " + base64.b64encode(f"id:{SECRET}".encode()).decode()
+    for request, token in zip(server.requests[:2], [first, second], strict=True):
+        assert form(request) == {"grant_type": "refresh_token", "refresh_token": token}
+        assert request.headers["Authorization"] == basic
 
 
 def test_an_external_account_that_impersonates(server, external, key, tokens_sent):

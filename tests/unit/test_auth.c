@@ -138,6 +138,34 @@ TASK_TEST(a_metadata_server_that_stays_silent_means_no_credentials)
     finish();
 }
 
+TASK_TEST(a_metadata_server_that_is_known_to_exist_is_worth_another_try)
+{
+    g_autoptr(GError) error = NULL;
+    struct token token;
+
+    start();
+    close(listener);
+
+    struct credential *server = metadata_server_new(g_getenv("GCE_METADATA_HOST"), true);
+
+    ck_assert_int_eq(server->fetch(server, http, &token, &error), -EAGAIN);
+    credential_free(server);
+    finish();
+}
+
+START_TEST(the_firmware_vouches_only_for_the_usual_metadata_server)
+{
+    const char *usual = metadata_server_host((char *[]){NULL});
+
+    scratch_write("google", "Google Compute Engine\n");
+    scratch_write("other", "Standard PC\n");
+    ck_assert(metadata_server_is_known(usual, "google"));
+    ck_assert(!metadata_server_is_known(usual, "other"));
+    ck_assert(!metadata_server_is_known(usual, "absent"));
+    ck_assert(!metadata_server_is_known("127.0.0.1:1", "google"));
+}
+END_TEST
+
 START_TEST(the_variables_that_name_the_metadata_server_have_an_order)
 {
     char *all[] = {"GCE_METADATA_HOST=host", "GCE_METADATA_ROOT=root", "GCE_METADATA_IP=ip", NULL};
@@ -181,6 +209,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_token_refused_before_a_waiter_runs_is_not_given_to_it);
     tcase_add_test(tcase, a_metadata_server_that_has_once_answered_is_worth_another_try);
     tcase_add_test(tcase, a_metadata_server_that_stays_silent_means_no_credentials);
+    tcase_add_test(tcase, a_metadata_server_that_is_known_to_exist_is_worth_another_try);
+    tcase_add_test(tcase, the_firmware_vouches_only_for_the_usual_metadata_server);
     tcase_add_test(tcase, the_variables_that_name_the_metadata_server_have_an_order);
     tcase_add_test(tcase, a_description_names_the_source_and_no_secret);
     suite_add_tcase(suite, tcase);
