@@ -36,6 +36,14 @@ static void on_goaway(struct grpc_connection *connection, const nghttp2_goaway *
         *ping_after = MIN(2 * *ping_after, 10 * MINUTE);
 }
 
+/* If our side is still open it is reset, with NO_ERROR since nothing is being cancelled. */
+static void on_reply_end(nghttp2_session *session, struct grpc_stream *stream)
+{
+    if (nghttp2_session_get_stream_local_close(session, stream->id) != 1)
+        nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, stream->id, NGHTTP2_NO_ERROR);
+    grpc_stream_end(stream, grpc_headers_status(&stream->headers), false);
+}
+
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *connection)
 {
     struct grpc_stream *stream = find_stream(connection, frame->hd.stream_id);
@@ -45,8 +53,7 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
     if (!stream || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA))
         return 0;
     if (frame->hd.flags & NGHTTP2_FLAG_END_STREAM)
-        grpc_stream_end(stream, grpc_headers_status(&stream->headers),
-                        nghttp2_session_get_stream_local_close(session, stream->id) != 1);
+        on_reply_end(session, stream);
     else if (frame->hd.type == NGHTTP2_HEADERS && grpc_headers_foreign(&stream->headers))
         grpc_stream_end(stream, grpc_headers_status(&stream->headers), true);
     return 0;

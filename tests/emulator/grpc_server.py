@@ -28,7 +28,9 @@ _OPTIONS = (
 
 def _unary(prepare: Callable[[Rpc, Message], grpc_unary.Action], changes: bool) -> Handler:
     async def handle(rpc: Rpc) -> None:
-        action = prepare(rpc, await rpc.first())
+        request = await rpc.first()
+        rpc.record["request_id"] = getattr(request, "request_id", "")
+        action = prepare(rpc, request)
         await rpc.before_acting(rpc.op)
         began, model = time.monotonic(), rpc.service.model
         try:

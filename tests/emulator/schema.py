@@ -53,12 +53,13 @@ CONTROL = {
     "Placement": "1 data_locations string*",
     "Namespace": "1 enabled bool",
     "Folder": "1 name, 3 metageneration int64, 4 create_time Timestamp, 5 update_time Timestamp",
-    "CreateFolderRequest": "1 parent, 2 folder Folder, 3 folder_id, 4 recursive bool",
+    "CreateFolderRequest": "1 parent, 2 folder Folder, 3 folder_id, 4 recursive bool, 5 request_id",
     "GetFolderRequest": "3 if_metageneration_match int64?, 6 name",
-    "DeleteFolderRequest": "3 if_metageneration_match int64?, 6 name",
+    "DeleteFolderRequest": "3 if_metageneration_match int64?, 5 request_id, 6 name",
     "ListFoldersRequest": "1 parent, 2 page_size int32, 3 page_token, 4 prefix, 8 delimiter",
     "ListFoldersResponse": "1 folders Folder*, 2 next_page_token",
-    "RenameFolderRequest": "4 if_metageneration_match int64?, 7 name, 8 destination_folder_id",
+    "RenameFolderRequest": "4 if_metageneration_match int64?, 6 request_id, 7 name, "
+                           "8 destination_folder_id",
     "GetOperationRequest": "1 name",
     "Operation": "1 name, 3 done bool, 4 error Status, 5 response Any",
 }

@@ -123,10 +123,43 @@ def test_a_refused_upload_has_the_layout_looked_up_again(emulator, bucket, mount
     assert_only_file(mounted, bucket, b"data")
 
 
+FOLDER_CALLS = ["folder_get", "folder_create", "folder_delete", "folder_rename", "operation"]
+
+
+def grpc_calls(emulator, op):
+    return [r for r in emulator.requests() if r["method"] == "gRPC" and r["op"] == op]
+
+
+@pytest.mark.parametrize("acted", [False, True])
+def test_folder_changes_outlast_an_unknown_status_under_one_id(emulator, bucket, mount, acted):
+    changes = ["folder_create", "folder_rename", "folder_delete"]
+    emulator.configure(json_refuses=FOLDER_CALLS)
+    root = mount().path
+    (root / "first").mkdir()
+    for op in changes:
+        emulator.add_fault("status", op=op, code=2, acted=acted)
+    (root / "a").mkdir()
+    (root / "a").rename(root / "b")
+    (root / "first").rmdir()
+    assert bucket.folders() == ["b/"]
+    ids = [{call["request_id"] for call in grpc_calls(emulator, op)[-2:]} for op in changes]
+    assert [len(each) for each in ids] == [1, 1, 1] and len(set.union(*ids) - {""}) == 3
+
+
+def test_a_rename_by_grpc_is_followed_by_name_and_names_no_project(emulator, bucket, mount):
+    emulator.configure(json_refuses=FOLDER_CALLS, rename_polls=1)
+    root = mount("--billing-project=payer").path
+    (root / "a").mkdir()
+    (root / "a").rename(root / "b")
+    for op, payer in ("folder_create", "payer"), ("folder_rename", None), ("operation", None):
+        assert grpc_calls(emulator, op)[0]["headers"].get("x-goog-user-project") == payer
+    name = grpc_calls(emulator, "operation")[0]["query"]["name"]
+    assert name.startswith(f"projects%2F_%2Fbuckets%2F{bucket.name}%2Foperations%2F")
+
+
 @pytest.mark.parametrize("polls", [0, 2])
 def test_folder_calls_that_json_refuses_go_by_grpc(emulator, bucket, mount, polls):
-    refused = ["folder_get", "folder_create", "folder_delete", "folder_rename", "operation"]
-    emulator.configure(json_refuses=refused, rename_polls=polls)
+    emulator.configure(json_refuses=FOLDER_CALLS, rename_polls=polls)
     bucket.put("a/f", b"data")
     root = mount().path
     (root / "b").mkdir()

@@ -142,7 +142,7 @@ TASK_TEST(messages_outlast_the_trailers_which_end_our_side_too)
     put_data(peer, 1, "\0\0\3on");
     put_data(peer, 1, "e\0\0\0\0\0\0\0\0\0\3two");
     put_trailers(peer, 1, STATUS(0));
-    expect(peer, NGHTTP2_RST_STREAM, 1);
+    ck_assert_int_eq(expect(peer, NGHTTP2_RST_STREAM, 1)->data[3], NGHTTP2_NO_ERROR);
     expect_message(stream, "one");
     expect_message(stream, "");
     expect_message(stream, "two");

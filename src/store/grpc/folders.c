@@ -11,6 +11,8 @@
 struct folder_call {
     const char *method;
     const ProtobufCMessage *request;
+    char **request_id;  /* the request's field, if it has one */
+    const char *params; /* for the routing header */
     int if_missing;
     int if_exists;
     int if_unmet; /* a precondition */
@@ -36,14 +38,22 @@ static TASK_FN int try_calling(struct rpc *rpc)
             ? rpc_unary(rpc, call->method, call->request, &pb__operation__descriptor, &call->reply)
             : rpc_unary(rpc, call->method, call->request, &pb__empty__descriptor, &ignored);
 
-    call->in_doubt |= result == -EAGAIN;
+    call->in_doubt |= result == -EAGAIN || result == -EBADMSG;
     return result;
 }
 
 static TASK_FN int run(struct rapid *rapid, const char *action, const char *name,
                        struct folder_call *call)
 {
-    struct rpc rpc = {rapid, action, name, try_calling, call};
+    g_autofree char *id = g_uuid_string_random();
+    struct rpc rpc = {rapid, action, name, try_calling, call, .params = call->params};
+
+    /* Over gRPC, long-running operations do not support a project to charge. */
+    rpc.unbilled = call->is_operation;
+    /* The same in every try, so that the server can tell a repeat from a new change. */
+    if (call->request_id)
+        *call->request_id = id;
+
     int result = rpc_run(&rpc);
 
     rapid->refuses_json_folders |= result == 0 || result == -ESTALE;
@@ -64,6 +74,7 @@ static TASK_FN int run_on_name(struct rapid *rapid, const char *action, const ch
 
     request.name = resource;
     copy.request = &request.base;
+    copy.request_id = &request.request_id;
 
     int result = run(rapid, action, name, &copy);
 
@@ -92,7 +103,8 @@ static TASK_FN int create_by_grpc(struct rapid *rapid, const char *name)
     g_autofree char *id = g_strconcat(rapid->api->prefix, name, NULL);
     Pb__CreateFolderRequest request = PB__CREATE_FOLDER_REQUEST__INIT;
     Pb__Empty folder = PB__EMPTY__INIT;
-    struct folder_call call = {CONTROL_SERVICE "CreateFolder", &request.base, .if_exists = -EEXIST};
+    struct folder_call call = {CONTROL_SERVICE "CreateFolder", &request.base, &request.request_id,
+                               .if_exists = -EEXIST};
 
     request.parent = rapid->bucket;
     request.folder = &folder;
@@ -107,10 +119,12 @@ static TASK_FN int create_by_grpc(struct rapid *rapid, const char *name)
 /* Leaves the finished operation in `call->reply`. */
 static TASK_FN int follow(struct rapid *rapid, const char *name, struct folder_call *call)
 {
-    g_autofree char *id = g_strdup(call->reply->name);
+    g_autofree char *id = g_strdup(call->reply->name ?: "");
+    g_autofree char *escaped = g_uri_escape_string(id, NULL, FALSE);
+    g_autofree char *params = g_strconcat("name=", escaped, "&", NULL);
     Pb__OperationRequest request = PB__OPERATION_REQUEST__INIT;
     struct folder_call poll = {"/google.longrunning.Operations/GetOperation", &request.base,
-                               .is_operation = true};
+                               .params = params, .is_operation = true};
 
     request.name = id;
     for (int64_t pause = FIRST_POLL; !call->reply->done; pause = MIN(2 * pause, SLOWEST_POLL)) {
@@ -146,8 +160,8 @@ static TASK_FN int rename_by_grpc(struct rapid *rapid, const char *from, const c
     g_autofree char *source = resource_name(rapid, from);
     g_autofree char *destination = g_strconcat(rapid->api->prefix, to, NULL);
     Pb__RenameFolderRequest request = PB__RENAME_FOLDER_REQUEST__INIT;
-    struct folder_call call = {CONTROL_SERVICE "RenameFolder", &request.base, .if_exists = -EEXIST,
-                               .is_operation = true};
+    struct folder_call call = {CONTROL_SERVICE "RenameFolder", &request.base, &request.request_id,
+                               .if_exists = -EEXIST, .is_operation = true};
     struct rpc rpc = {rapid, "rename folder", from, try_renaming, &call};
 
     request.name = source;

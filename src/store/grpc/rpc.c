@@ -27,7 +27,7 @@ struct grpc_stream *rpc_open(const struct rpc *rpc, const char *method, const ch
         *end++ = "authorization";
         *end++ = bearer;
     }
-    if (project) {
+    if (project && !rpc->unbilled) {
         *end++ = "x-goog-user-project";
         *end = project;
     }
@@ -78,6 +78,7 @@ static int result_of(const struct rpc *rpc, const struct grpc_status *status)
             return -EREMOTE;
         return tells_of_another_writer(status) ? -ESTALE : -EBADMSG;
     case GRPC_INVALID_ARGUMENT: /* also data damaged on its way, or a handle that has expired */
+    case GRPC_UNKNOWN:          /* also a proxy's HTTP 500 */
     case GRPC_OUT_OF_RANGE:
     case GRPC_DATA_LOSS:
         return -EBADMSG;
@@ -106,7 +107,7 @@ int rpc_send(struct grpc_stream *stream, const ProtobufCMessage *message)
 int rpc_unary(struct rpc *rpc, const char *method, const ProtobufCMessage *request,
               const ProtobufCMessageDescriptor *type, void *reply)
 {
-    AUTO(grpc_stream) stream = rpc_open(rpc, method, "", NULL);
+    AUTO(grpc_stream) stream = rpc_open(rpc, method, rpc->params ?: "", NULL);
     g_autoptr(GByteArray) packed = message_pack(request);
     g_autoptr(GBytes) bytes = NULL;
 

@@ -20,6 +20,8 @@ struct rpc {
      * -EBADMSG if a few more are, -EREMOTE after a redirect, or -EKEYREJECTED. */
     TASK_FN int (*attempt)(struct rpc *rpc);
     void *arg;
+    const char *params; /* for the routing header of a unary call, as rpc_open's; may be NULL */
+    bool unbilled;      /* it names no project to charge */
     bool uploads;       /* it carries a piece of an upload */
     bool quiet;         /* the caller reports a failure itself */
     bool unconditional; /* it sets no condition, so one that fails is the server's own */
