@@ -35,24 +35,54 @@ static const char *reason_for(int result)
 }
 
 /* Returns false if the content could not be kept, so that the change must stay in the journal. */
-static TASK_FN bool report_failure(struct backlog *backlog, const struct deferred *change,
+static TASK_FN bool keep_content(struct backlog *backlog, const struct pending *pending,
+                                 int failure)
+{
+    const char *name = pending->change->name;
+    g_autofree char *path = NULL;
+    /* A draft that has not changed since, and so is idle, still holds what the journal has lost. */
+    bool from_draft = failure == -EBADMSG && pending->node &&
+                      pending->node->file->version == pending->version &&
+                      draft_save(pending->node->file->draft, name, &path) == 0;
+
+    if (!from_draft)
+        g_clear_pointer(&path, g_free);
+
+    int kept = from_draft ? 0 : journal_keep_content(backlog->journal, pending->change, &path);
+
+    if (kept == -ENOENT)
+        log_error("Cannot upload %s: %s.", name, reason_for(failure));
+    else
+        log_error("Cannot upload %s: %s. Our copy %s %s", name, reason_for(failure),
+                  kept == 0 ? "is kept in" : "stays in the journal, as", path);
+    return kept == 0 || kept == -ENOENT;
+}
+
+/* Returns whether the change may leave the journal. */
+static TASK_FN bool report_failure(struct backlog *backlog, const struct pending *pending,
                                    int failure)
 {
-    g_autofree char *path = NULL;
-    int kept = -ENOENT;
+    const struct deferred *change = pending->change;
+    bool may_end = true;
 
     if (change->kind == DEFERRED_PUT)
-        kept = journal_keep_content(backlog->journal, change, &path);
-    if (kept != -ENOENT)
-        log_error("Cannot upload %s: %s. Our copy %s %s", change->name, reason_for(failure),
-                  kept == 0 ? "is kept in" : "stays in the journal, as", path);
+        may_end = keep_content(backlog, pending, failure);
     else if (change->from)
         log_error("Cannot rename %s to %s: %s.", change->from, change->name, reason_for(failure));
     else
         log_error("Cannot %s %s: %s.", change->kind == DEFERRED_DELETE ? "remove" : "make",
                   change->name, reason_for(failure));
     losses_note(&backlog->fs->losses, change->name);
-    return kept == 0 || kept == -ENOENT;
+    return may_end;
+}
+
+static TASK_FN bool is_damaged(const struct backlog *backlog, const struct deferred *change)
+{
+    int fd = journal_open_content(backlog->journal, change, true);
+
+    if (fd >= 0)
+        close(fd);
+    return fd == -EBADMSG;
 }
 
 static TASK_FN int deliver(const struct backlog *backlog, const struct pending *pending,
@@ -73,7 +103,7 @@ static TASK_FN int deliver(const struct backlog *backlog, const struct pending *
     int result = deferred_deliver(backlog->fs->store, &delivery, made);
 
     close(delivery.content_fd);
-    return result;
+    return result == -EIO && is_damaged(backlog, pending->change) ? -EBADMSG : result;
 }
 
 struct errand {
@@ -84,7 +114,7 @@ struct errand {
 static TASK_FN void conclude(struct backlog *backlog, struct pending *pending,
                              const struct object *made, int result)
 {
-    if (result == 0 || report_failure(backlog, pending->change, result)) {
+    if (result == 0 || report_failure(backlog, pending, result)) {
         int ended = journal_end(backlog->journal, pending->change->id, true);
 
         if (ended < 0)

@@ -64,10 +64,11 @@ static bool load_entry(struct journal *journal, json_t *json, const char *line)
 static bool refuse_dir(const struct journal *journal, int cause, GError **error)
 {
     if (cause == EWOULDBLOCK)
-        return fail_with(error, cause,
-                         "the journal in %s is in use by another mount; give each mount its own "
-                         "--write-back directory",
-                         journal->dir);
+        return fail_with(
+            error, cause,
+            "the journal in %s is in use by another mount, or by one that is still sending its "
+            "backlog; wait for that, or give each mount its own --write-back directory",
+            journal->dir);
     return fail_with(error, cause,
                      "cannot keep a journal in %s: %s; give --write-back a writable directory",
                      journal->dir, g_strerror(cause));

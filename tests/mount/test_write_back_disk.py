@@ -47,7 +47,7 @@ def test_a_full_disk_sends_changes_straight_to_the_bucket(start, bucket, journal
     if full_at_first:
         fill_disk(journal)
     for index in range(40):
-        directory, data = root / f"{index}{'d' * 200}", noise(20 * KIB, index)
+        directory, data = root / f"{index}{'d' * 200}", noise(index * 8 * KIB, index)
         directory.mkdir()
         (directory / "new").write_bytes(data)
         (directory / "new").chmod(0o600)
@@ -107,3 +107,24 @@ def test_content_that_cannot_be_set_aside_stays_in_the_journal(start, bucket, em
     assert start().unmount() == 1
     assert [kept.read_bytes() for kept in journal.glob("kept-*")] == [b"ours"]
     assert str(content) in mounted.log()
+
+
+@pytest.mark.parametrize("left", [None, b"", b"odd!"], ids=["deleted", "emptied", "altered"])
+def test_content_that_is_lost_under_a_mount_is_saved(
+    start, bucket, emulator, journal, tmp_path_factory, left
+):
+    temp = tmp_path_factory.mktemp("temp")
+    mounted = start(f"--temp-dir={temp}")
+    emulator.add_fault("delay", op="upload", name="d/$", ms=1000)
+    (mounted.path / "d").mkdir()
+    (mounted.path / "d/f").write_bytes(b"ours")
+    (content,) = journal.glob("content-*")
+    if left is None:
+        content.unlink()
+    else:
+        content.write_bytes(left)
+    with fails_with(errno.EIO):
+        sync(mounted.path)
+    assert mounted.unmount() == 1
+    assert list(files_under(temp).values()) == [b"ours"]
+    assert files_of(bucket) == {}
