@@ -190,7 +190,7 @@ check:
 	@packaging/fetch-promtool build/promtool
 	@$(MAKE) WERROR=-Werror all build/asan/gcsfuse build/asan/mount.fuse.gcsfuse unit fuzz
 	GCSFUSE=$(CURDIR)/build/asan/gcsfuse GCSFUSE_RELEASE=$(CURDIR)/build/gcsfuse \
-	    $(PYTHON) -m pytest -n 4 tests/emulator/tests tests/mount tests/model $(PYTEST_ARGS)
+	    $(PYTHON) -m pytest -n 4 tests/bench/tests tests/emulator/tests tests/mount tests/model $(PYTEST_ARGS)
 
 check-gcs:
 	$(if $(BUCKET),,$(error name a bucket: make check-gcs BUCKET=NAME))

@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bench.comparison import Comparison, conditions, factor
-from bench.results import ResultsError
-from bench.workloads import ALL_PEERS
+from bench.results import OURS, ResultsError
 
 AHEAD, BEHIND, RULE = "#2b6cb0", "#c53030", "#555555"
 PANELS_ACROSS = 4
@@ -27,7 +26,7 @@ def draw_comparison(comparisons: Sequence[Comparison], path: Path) -> None:
         for comparison in comparisons
         if (speedup := comparison.speedup())
         and (best := comparison.best_peer())
-        and best.client in ALL_PEERS
+        and not best.client.startswith(OURS)
     ]
     if not bars:
         raise ResultsError("no workload has times for both ours and a peer, so there is no chart")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Callable
 
 from bench.results import OURS
-from bench.workloads import ON_FLAT, UNCACHED
+from bench.workloads import CACHED_RCLONE, ON_FLAT, UNCACHED
 from gcs.prefix import REAL_SERVICE
 from harness import peers
 from harness.mount import Environment, Mount
@@ -20,6 +20,7 @@ class Source:
     bucket: str
     prefix: str = ""
     env: Environment = field(default_factory=dict)
+    grpc_url: str | None = None
 
     def only_dir(self) -> list[str]:
         return [f"--only-dir={self.prefix}"] if self.prefix else []
@@ -38,17 +39,16 @@ class Setting:
 
 
 def ours(s: Setting) -> Mount:
-    is_real = s.source.url is None
     return Mount(
         s.source.url or REAL_SERVICE,
         s.source.bucket,
         *s.our_flags,
         *s.source.only_dir(),
-        *([f"--grpc-endpoint={REAL_SERVICE}"] if is_real else []),
+        *([f"--grpc-endpoint={s.source.grpc_url}"] if s.source.grpc_url else []),
         binary=s.our_binary,
         env=s.source.env,
         path=s.path,
-        anonymous=not is_real,
+        anonymous=s.source.url is not None,
         timeout=s.timeout,
     )
 
@@ -93,6 +93,11 @@ def tuned_rclone(s: Setting) -> Mount:
     return rclone(s, "--vfs-read-chunk-streams=16", "--vfs-read-chunk-size=16M")
 
 
+def cached_rclone(s: Setting) -> Mount:
+    # Without a cache, rclone answers a mapping's faults with a new download for every few pages.
+    return rclone(s, "--vfs-cache-mode=full", "--vfs-write-back=1ms", f"--cache-dir={s.cache_dir}")
+
+
 CLIENTS: dict[str, Callable[[Setting], Mount]] = {
     OURS: ours,
     ON_FLAT: ours,
@@ -101,4 +106,5 @@ CLIENTS: dict[str, Callable[[Setting], Mount]] = {
     "gcsfuse-tuned": tuned_gcsfuse,
     "rclone": rclone,
     "rclone-tuned": tuned_rclone,
+    CACHED_RCLONE: cached_rclone,
 }

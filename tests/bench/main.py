@@ -17,9 +17,9 @@ from bench import report
 from bench.clients import CLIENTS
 from bench.comparison import compare
 from bench.measure import measure, spark_environment
-from bench.results import FAILED, FINISHED, OURS, Recorder, Run, timestamp
+from bench.results import FAILED, FINISHED, FOLDER, OURS, Recorder, Run, timestamp
 from bench.stores import Emulated, RealBucket, Store
-from bench.workloads import ALL_PEERS, Workload, all_workloads
+from bench.workloads import Workload, all_workloads
 from harness import network, peers
 from harness.mount import ROOT, MountError, release_binary
 
@@ -55,12 +55,13 @@ def parse_options() -> argparse.Namespace:
     add("--time-limit", type=seconds, metavar="SECONDS", help="in place of each workload's own")
     add("--shrink", type=int, default=1, choices=(1, 4, 16, 64), help="divide object sizes by this")
     add("--cold-memory", action="store_true", help="do not touch free memory before a run")
-    add("--output", type=Path, default=ROOT / "bench-results", metavar="DIR",
+    add("--output", type=Path, default=FOLDER, metavar="DIR",
         help="for the CSV and JSON (%(default)s)")
     add("--markdown", type=Path, metavar="FILE", help="also write the tables here")
     add("--machine", default=describe_machine(), metavar="NAME", help="(%(default)s)")
     add("--bucket", metavar="NAME", help="run on this real bucket, under a fresh prefix")
     add("--endpoint", metavar="URL", help="a server to find --bucket on, anonymously")
+    add("--grpc-endpoint", metavar="URL", help="that server's gRPC port, for a Rapid bucket")
     options = parser.parse_args()
     if problem := find_problem(options):
         parser.error(problem)
@@ -68,7 +69,7 @@ def parse_options() -> argparse.Namespace:
 
 
 def find_problem(options: argparse.Namespace) -> str | None:
-    chosen_peers = [client for client in options.clients if client in ALL_PEERS]
+    chosen_peers = [client for client in options.clients if not client.startswith(OURS)]
     programs = [options.binary, *(peers.program(peer.split("-")[0]) for peer in chosen_peers)]
     if "spark" in options.workloads:
         programs.append(spark_environment() / "bin/python")
@@ -78,6 +79,8 @@ def find_problem(options: argparse.Namespace) -> str | None:
         return "--bucket, --endpoint and --machine cannot be empty"
     if options.endpoint and not options.bucket:
         return "--endpoint needs --bucket"
+    if options.grpc_endpoint and not options.endpoint:
+        return "--grpc-endpoint needs --endpoint"
     if options.endpoint and chosen_peers and not network.is_isolated():
         return "the peers dial cloud addresses: run --endpoint in `unshare --net`, or without them"
     return None
@@ -162,7 +165,9 @@ def open_store(options: argparse.Namespace) -> Store:
         network.isolate()
         return Emulated()
     try:
-        bucket = RealBucket(options.bucket, options.endpoint, options.binary.resolve())
+        bucket = RealBucket(
+            options.bucket, options.endpoint, options.grpc_endpoint, options.binary.resolve()
+        )
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         sys.exit(f"bench: cannot reach the bucket {options.bucket}: {error}")
     print(f"Working in {bucket.address}")

@@ -1,6 +1,5 @@
 """One run of one workload on one fresh mount."""
 
-import base64
 import mmap
 import os
 import signal
@@ -13,13 +12,14 @@ from pathlib import Path
 from bench.clients import CLIENTS, Setting, ours
 from bench.results import FAILED, FINISHED, STOPPED, Measurement
 from bench.stores import Store, mount_point
-from bench.workloads import Workload
+from bench.workloads import CACHED_RCLONE, Workload
 from emulator import crc
 from emulator.content import generate
 from harness import process
 from harness.mount import ROOT, Mount, MountError
 
 MOUNT_ALLOWANCE = 60
+POLL_SECONDS = 0.05
 DAEMON_ALLOWANCE = 512 << 20
 
 
@@ -51,7 +51,7 @@ def measure(store: Store, workload: Workload, client: str, binary: Path, warm: b
                 if warm:
                     _warm_memory(_bytes_cached(workload) + DAEMON_ALLOWANCE)
                     store.reserve(sum((workload.leaves or {}).values()))
-                return _measure_on(mount, store, workload, shell, CLIENTS[client] is ours)
+                return _measure_on(mount, store, workload, shell, client)
     except (WorkloadError, MountError, OSError, AssertionError) as error:
         return Measurement(status=FAILED, error=" ".join(str(error).split())[:500])
 
@@ -72,13 +72,16 @@ def _warm_memory(size: int) -> None:
 
 
 def _measure_on(
-    mount: Mount, store: Store, workload: Workload, shell: "Shell", has_loop: bool
+    mount: Mount, store: Store, workload: Workload, shell: "Shell", client: str
 ) -> Measurement:
     store.take_counters()
     cpu_before, loop_before = mount.cpu_seconds(), process.main_thread_cpu_seconds(mount.pid)
     start = time.perf_counter()
     printed = shell.run(workload.script, mount.path)
-    seconds = time.perf_counter() - start
+    seconds, lag = time.perf_counter() - start, 0.0
+    if printed is not None and client == CACHED_RCLONE:
+        lag = _await_uploads(store, workload, workload.time_limit - seconds)
+        printed = printed if seconds + lag < workload.time_limit else None
     cpu = mount.cpu_seconds() - cpu_before
     loop_cpu = process.main_thread_cpu_seconds(mount.pid) - loop_before
     peak_memory, counters = mount.peak_rss(), store.take_counters()
@@ -86,17 +89,25 @@ def _measure_on(
         mount.kill()
         seconds = workload.time_limit
     else:
-        seconds = _check_output(workload, printed) or seconds
+        seconds = (_check_output(workload, printed) or seconds) + lag
         _check_bucket(store, workload)
     return Measurement(
         status=STOPPED if printed is None else FINISHED,
         seconds=round(seconds, 4),
         cpu_seconds=round(cpu, 2),
-        loop_cpu_seconds=round(loop_cpu, 2) if has_loop else None,
+        loop_cpu_seconds=round(loop_cpu, 2) if CLIENTS[client] is ours else None,
         peak_memory=peak_memory,
         requests=counters.total if counters else None,
         fetched=counters.bytes_down if counters else None,
     )
+
+
+def _await_uploads(store: Store, workload: Workload, timeout: float) -> float:
+    """The seconds until the bucket has the right names, or until the timeout has passed."""
+    start, due = time.perf_counter(), set(workload.leaves or {})
+    while set(store.files()) != due and time.perf_counter() - start < timeout:
+        time.sleep(POLL_SECONDS)
+    return time.perf_counter() - start
 
 
 def _check_output(workload: Workload, printed: str) -> float | None:
@@ -116,13 +127,12 @@ def _check_bucket(store: Store, workload: Workload) -> None:
     if workload.leaves is None:
         return
     files = store.files()
-    sizes = {name: int(file["size"]) for name, file in files.items()}
+    sizes = {name: file.size for name, file in files.items()}
     if wrong := sorted(sizes.items() ^ workload.leaves.items()):
         raise WorkloadError(f"it left the bucket wrong in {len(wrong)} places, such as {wrong[0]}")
     if workload.leaves_generated:
         for seed, (name, size) in enumerate(workload.leaves.items()):
-            stored = int.from_bytes(base64.b64decode(files[name]["crc32c"]), "big")
-            if stored != reduce(crc.extend, generate(size, seed), 0):
+            if files[name].crc32c != reduce(crc.extend, generate(size, seed), 0):
                 raise WorkloadError(f"it left wrong bytes in {name}")
 
 

@@ -10,6 +10,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, Iterable, Iterator, Mapping, get_args
 
+FOLDER = Path(__file__).resolve().parents[2] / "bench-results"
 OURS = "ours"
 FINISHED, STOPPED, FAILED = STATUSES = "finished", "stopped", "failed"
 LARGEST_NUMBER = 2**53
@@ -93,19 +94,23 @@ def read(paths: Iterable[Path]) -> list[Run]:
     runs: dict[tuple[Any, ...], Run] = {}
     for path in paths:
         for run in _read_file(path):
-            earlier = runs.setdefault(run.key(), run)
-            require_same(earlier, run, str(path))
-            runs[run.key()] = parse((run.row() | dict(earlier.extra)).items())
+            earlier = runs.get(run.key())
+            runs[run.key()] = merge(earlier, run, str(path)) if earlier else run
     return list(runs.values())
 
 
-def require_same(earlier: Run, run: Run, source: str) -> None:
-    for name in COLUMNS:
-        if (old := getattr(earlier, name)) != (new := getattr(run, name)):
+def merge(earlier: Run, run: Run, source: str) -> Run:
+    """Two records of one run. Either may have columns that the other lacks, but none may differ."""
+    row = earlier.row()
+    for name, new in run.row().items():
+        if (old := row.get(name)) is None:
+            row[name] = new
+        elif new not in (None, old):
             raise ResultsError(
                 f"{source}: repeat {run.repeat} of {run.workload} on {run.client} in "
                 f"{run.invocation} is given with {name} {old!r} and also {new!r}"
             )
+    return parse(row.items())
 
 
 def _read_file(path: Path) -> list[Run]:

@@ -1,24 +1,32 @@
 """Where a workload's objects live: in the emulator, or under a fresh prefix of a real bucket."""
 
+import base64
 import tempfile
 from abc import ABC, abstractmethod
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import reduce
 from itertools import count
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 from bench.clients import Setting, Source, ours
 from bench.workloads import ON_FLAT, Workload
+from emulator import crc
 from emulator.client import Counters, Emulator, Resource
 from emulator.content import MIB, generate
-from gcs.prefix import AT_ONCE, Prefix, Service, fresh_prefix
+from gcs.prefix import AT_ONCE, REAL_SERVICE, Prefix, Service, fresh_prefix
 from harness.certificates import Authority
 from harness.mount import users_environment
 
 BUCKET = "bench"
 FILLING_SECONDS = 3600
+
+
+class Stored(NamedTuple):
+    size: int
+    crc32c: int
 
 
 class Store(ABC):
@@ -41,7 +49,7 @@ class Store(ABC):
         """Leaves only the workload's objects. The Nth holds generate(size, seed=N)."""
 
     @abstractmethod
-    def files(self) -> dict[str, Resource]:
+    def files(self) -> dict[str, Stored]:
         """Every object but the directory markers."""
 
     @contextmanager
@@ -86,9 +94,10 @@ class Emulated(Store):
         self._emulator = self._running.enter_context(Emulator(tls=tls))
         self.source = Source(self._emulator.url, BUCKET, env=env)
 
-    def files(self) -> dict[str, Resource]:
+    def files(self) -> dict[str, Stored]:
         names = (name for name in self._emulator.names(BUCKET) if not name.endswith("/"))
-        return {name: found for name in names if (found := self._emulator.stat(BUCKET, name))}
+        found = {name: self._emulator.stat(BUCKET, name) for name in names}
+        return {name: _stored(resource) for name, resource in found.items() if resource}
 
     @contextmanager
     def unhurried(self, workload: Workload) -> Iterator[None]:
@@ -110,8 +119,15 @@ class Emulated(Store):
 class RealBucket(Store):
     """Raises OSError if the bucket cannot be reached. An `endpoint` is used anonymously."""
 
-    def __init__(self, name: str, endpoint: str | None, binary: Path) -> None:
+    def __init__(
+        self, name: str, endpoint: str | None, grpc_endpoint: str | None, binary: Path
+    ) -> None:
         self._whole = self._part = Prefix(Service(endpoint), name, fresh_prefix())
+        if endpoint:
+            self.source = Source(self._whole.service.url, name, grpc_url=grpc_endpoint)
+        else:
+            self.source = Source(None, name, env=users_environment(), grpc_url=REAL_SERVICE)
+        self.source = replace(self.source, prefix=self._whole.prefix)
         self._numbers = count()
         self._binary = binary
         self.address = f"gs://{name}/{self._whole.prefix}"
@@ -137,17 +153,34 @@ class RealBucket(Store):
         self._part.clear()
         service, name = self._whole.service, self._whole.name
         self._part = Prefix(service, name, f"{self._whole.prefix}{next(self._numbers)}/")
-        if service.is_real:
-            self.source = Source(None, name, self._part.prefix, users_environment())
-        else:
-            self.source = Source(service.url, name, self._part.prefix)
+        self.source = replace(self.source, prefix=self._part.prefix)
+        with self._mounted() as root:
+            _write_objects(root, workload)
+
+    def files(self) -> dict[str, Stored]:
+        names = (name for name in self._part.names() if name and not name.endswith("/"))
+        if self._whole.kind != "rapid":
+            return {name: _stored(found) for name in names if (found := self._part.stat(name))}
+        # The JSON API's size and checksum lag behind an object that is not finalized.
+        with self._mounted() as root:
+            return {name: _read_back(root / name) for name in names}
+
+    @contextmanager
+    def _mounted(self) -> Iterator[Path]:
         with mount_point() as path:
             with ours(Setting(self.source, path, path, FILLING_SECONDS, self._binary, ())):
-                _write_objects(path, workload)
+                yield path
 
-    def files(self) -> dict[str, Resource]:
-        names = (name for name in self._part.names() if name and not name.endswith("/"))
-        return {name: found for name in names if (found := self._part.stat(name))}
+
+def _stored(resource: Resource) -> Stored:
+    checksum = base64.b64decode(resource.get("crc32c", ""))
+    return Stored(int(resource["size"]), int.from_bytes(checksum, "big"))
+
+
+def _read_back(path: Path) -> Stored:
+    with path.open("rb") as file:
+        checksum = reduce(crc.extend, iter(lambda: file.read(MIB), b""), 0)
+        return Stored(file.tell(), checksum)
 
 
 @contextmanager

@@ -17,6 +17,8 @@ ALL_PEERS = ("gcsfuse", "gcsfuse-tuned", "rclone", "rclone-tuned")
 # a very large listing. Where a workload does none of that, the tuned peer would be a repeat.
 NO_TUNED_RCLONE = ("gcsfuse", "gcsfuse-tuned", "rclone")
 UNTUNED = ("gcsfuse", "rclone")
+# It uploads after close() has returned, so its time runs until the bucket is right.
+CACHED_RCLONE = "rclone-cached"
 # Our own daemon, standing in for a peer; see Workload.for_client.
 ON_FLAT = "ours-flat"
 UNCACHED = "ours-uncached"
@@ -293,6 +295,7 @@ def whole_jobs(shrink: int) -> list[Workload]:
             f'job=$PWD/job; cd "$LOCAL"; "$SPARK/bin/python" {shlex.quote(str(jobs.SPARK))} "$job"'
             " | tail -n 1",
             work=0,
+            peers=NO_TUNED_RCLONE,
             time_limit=180,
         ),
         whole("epoch", samples, job("epoch", "d", 8, 1), work=sum(samples.values()), speedup=LEVEL),
@@ -301,6 +304,7 @@ def whole_jobs(shrink: int) -> list[Workload]:
             {},
             job("checkpoint", "model", 2 * gib),
             work=2 * gib,
+            peers=("gcsfuse", "gcsfuse-tuned", CACHED_RCLONE),
             leaves={"model": 2 * gib},
             leaves_generated=True,
         ),
