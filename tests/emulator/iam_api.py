@@ -23,4 +23,4 @@ def held_permissions(service: Service, bucket: Bucket, call: Call) -> Reply:
         raise invalid("Invalid permissions.")
     held = [name for name in call.permissions if _OP_OF_PERMISSION[name] not in bucket.deny]
     resource = {"kind": "storage#testIamPermissionsResponse"}
-    return Reply.of_json({**resource, "permissions": held} if held else resource)
+    return Reply.of_json(resource | ({"permissions": held} if held else {}))
