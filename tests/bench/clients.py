@@ -94,7 +94,7 @@ def tuned_rclone(s: Setting) -> Mount:
 
 
 def cached_rclone(s: Setting) -> Mount:
-    # Without a cache, rclone answers a mapping's faults with a new download for every few pages.
+    # Without a cache, rclone fails Spark's writes and downloads a mapped file many times over.
     return rclone(s, "--vfs-cache-mode=full", "--vfs-write-back=1ms", f"--cache-dir={s.cache_dir}")
 
 

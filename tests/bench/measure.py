@@ -80,13 +80,15 @@ def _measure_on(
     printed = shell.run(workload.script, mount.path)
     seconds, lag = time.perf_counter() - start, 0.0
     if printed is not None and client == CACHED_RCLONE:
-        lag = _await_uploads(store, workload, workload.time_limit - seconds)
+        lag = _await_uploads(store, mount.path, workload.time_limit - seconds)
         printed = printed if seconds + lag < workload.time_limit else None
     cpu = mount.cpu_seconds() - cpu_before
     loop_cpu = process.main_thread_cpu_seconds(mount.pid) - loop_before
     peak_memory, counters = mount.peak_rss(), store.take_counters()
     if printed is None:
         mount.kill()
+        if workload.starts_slowly:
+            raise WorkloadError(f"it passed the limit of {workload.time_limit:g} s, with start-up")
         seconds = workload.time_limit
     else:
         seconds = (_check_output(workload, printed) or seconds) + lag
@@ -102,10 +104,11 @@ def _measure_on(
     )
 
 
-def _await_uploads(store: Store, workload: Workload, timeout: float) -> float:
-    """The seconds until the bucket has the right names, or until the timeout has passed."""
-    start, due = time.perf_counter(), set(workload.leaves or {})
-    while set(store.files()) != due and time.perf_counter() - start < timeout:
+def _await_uploads(store: Store, root: Path, timeout: float) -> float:
+    """The seconds until the bucket has every file that the mount shows, or the timeout passes."""
+    due = {str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()}
+    start = time.perf_counter()
+    while not due <= set(store.files()) and time.perf_counter() - start < timeout:
         time.sleep(POLL_SECONDS)
     return time.perf_counter() - start
 

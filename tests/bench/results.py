@@ -12,7 +12,12 @@ from typing import Any, Iterable, Iterator, Mapping, get_args
 
 FOLDER = Path(__file__).resolve().parents[2] / "bench-results"
 OURS = "ours"
-FINISHED, STOPPED, FAILED = STATUSES = "finished", "stopped", "failed"
+FINISHED, STOPPED, FAILED = "finished", "stopped", "failed"
+CHOICES = {
+    "status": (FINISHED, STOPPED, FAILED),
+    "bucket_kind": ("flat", "hns", "rapid"),
+    "memory": ("warm", "cold"),
+}
 LARGEST_NUMBER = 2**53
 LARGEST_FILE = 64 << 20
 
@@ -66,7 +71,7 @@ class Run(Measurement, Circumstances):
 KEY = ("invocation", "workload", "client", "repeat")
 COLUMNS = {f.name: (get_args(f.type) or (f.type,))[0] for f in fields(Run) if f.name != "extra"}
 REQUIRED = [f.name for f in fields(Run) if f.name in COLUMNS and f.default is MISSING]
-CASELESS = ("status", "bucket_kind", "model", "memory", "workload", "client")
+CASELESS = (*CHOICES, "model", "workload", "client")
 
 
 class Recorder:
@@ -164,7 +169,7 @@ def parse(cells: Cells) -> Run:
     """Raises ValueError. An empty cell counts as absent."""
     texts: dict[str, str] = {}
     for heading, value in cells:
-        name, text = _column_name(heading), "" if value is None else str(value).strip()
+        name, text = _column_name(heading), "" if value is None else " ".join(str(value).split())
         if not (name or text):
             continue
         if not re.fullmatch(r"[a-z_][a-z0-9_]*", name):
@@ -178,8 +183,9 @@ def parse(cells: Cells) -> Run:
         raise ValueError(f"there is no {', '.join(missing)}")
     known = {name: _value(name, texts[name]) for name in COLUMNS if texts.get(name)}
     run = Run(**known, extra={n: text for n, text in texts.items() if text and n not in COLUMNS})
-    if run.status not in STATUSES:
-        raise ValueError(f"status is {run.status!r}, not one of {', '.join(STATUSES)}")
+    for name, choices in CHOICES.items():
+        if known[name] not in choices:
+            raise ValueError(f"{name} is {known[name]!r}, not one of {', '.join(choices)}")
     if run.status != FAILED and not run.seconds:
         raise ValueError(f"a {run.status} run needs seconds above 0")
     if not run.shrink:

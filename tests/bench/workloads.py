@@ -19,6 +19,7 @@ NO_TUNED_RCLONE = ("gcsfuse", "gcsfuse-tuned", "rclone")
 UNTUNED = ("gcsfuse", "rclone")
 # It uploads after close() has returned, so its time runs until the bucket is right.
 CACHED_RCLONE = "rclone-cached"
+WITH_CACHED_RCLONE = ("gcsfuse", "gcsfuse-tuned", CACHED_RCLONE)
 # Our own daemon, standing in for a peer; see Workload.for_client.
 ON_FLAT = "ours-flat"
 UNCACHED = "ours-uncached"
@@ -43,6 +44,7 @@ class Workload:
     time_limit: float = 60
     times_itself: bool = False  # the last number that `script` prints is the seconds it took
     max_seconds: float | None = None
+    starts_slowly: bool = False  # so much of it is untimed that the time limit gives no bound
     prepare: str = ""  # bash, run beforehand in a local folder that `script` knows as $LOCAL
     warm_up: str = ""  # bash, run beforehand in the mount; $CACHE is the client's disk cache
     leaves: dict[str, int] | None = None  # every file in the bucket once `script` has ended
@@ -295,8 +297,9 @@ def whole_jobs(shrink: int) -> list[Workload]:
             f'job=$PWD/job; cd "$LOCAL"; "$SPARK/bin/python" {shlex.quote(str(jobs.SPARK))} "$job"'
             " | tail -n 1",
             work=0,
-            peers=NO_TUNED_RCLONE,
-            time_limit=180,
+            peers=WITH_CACHED_RCLONE,
+            time_limit=240,
+            starts_slowly=True,
         ),
         whole("epoch", samples, job("epoch", "d", 8, 1), work=sum(samples.values()), speedup=LEVEL),
         whole(
@@ -304,7 +307,7 @@ def whole_jobs(shrink: int) -> list[Workload]:
             {},
             job("checkpoint", "model", 2 * gib),
             work=2 * gib,
-            peers=("gcsfuse", "gcsfuse-tuned", CACHED_RCLONE),
+            peers=WITH_CACHED_RCLONE,
             leaves={"model": 2 * gib},
             leaves_generated=True,
         ),

@@ -83,6 +83,7 @@ def test_loading_again_adds_nothing(files, history):
     lambda text: text.replace("git_commit", " Git Commit ").replace("seconds", "SECONDS"),
     lambda text: text.replace("finished", "Finished").replace("1048576", "1048576.0"),
     lambda text: text.replace("T00:00:00Z", " 01:00:00+01:00"),
+    lambda text: text.replace("2 cores", "2\N{NO-BREAK SPACE}cores"),
     with_column("", ""),
     quote_all,
 ])
@@ -102,6 +103,7 @@ def test_a_new_column_extends_the_table(files, history):
     (lambda text: text.replace("10.0", '"10,0"'), "line 4: seconds is '10,0'"),
     (lambda text: text.replace("10.0", "nan"), "line 4: seconds is 'nan'"),
     (lambda text: text.replace("10.0", ""), "line 4: a finished run needs seconds"),
+    (lambda text: text.replace("flat", "flat."), "line 2: bucket_kind is 'flat.'"),
     (lambda text: text.replace("finished", "done"), "line 2: status is 'done'"),
     (lambda text: text.replace("2026-01-01T", "01/02/2026 "), "line 2: started is"),
     (lambda text: text.replace("machine", "host"), "there is no machine"),
