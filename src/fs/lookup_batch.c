@@ -19,7 +19,8 @@
 struct lookup_batch {
     unsigned cold; /* lookups since the latest page */
     int64_t last_cold;
-    unsigned hits; /* on the latest page */
+    unsigned misses; /* answers in a row from the bucket, that a name is missing */
+    unsigned hits;   /* on the latest page */
     unsigned doublings;
     bool listing;
     bool large; /* the directory has filled a page */
@@ -155,6 +156,14 @@ void lookup_batch_note_hit(struct node *dir, int64_t known_at)
         dir->dir->batch->hits++;
 }
 
+void lookup_batch_note_answer(struct node *dir, bool found)
+{
+    struct lookup_batch *batch = dir->dir->batch;
+
+    if (batch)
+        batch->misses = found ? 0 : MIN(batch->misses + 1, LOOKUPS_PER_PAGE);
+}
+
 int64_t lookup_batch_covered_at(const struct node *dir, const char *name)
 {
     const struct lookup_batch *batch = dir->dir->batch;
@@ -162,6 +171,10 @@ int64_t lookup_batch_covered_at(const struct node *dir, const char *name)
     /* If the cache has lost something newer, what the page showed went in as expired. */
     if (!batch || !batch->first || batch->began < dir->dir->forgot_up_to ||
         g_str_has_suffix(name, SHADOWED_SUFFIX) || strcmp(name, batch->first) < 0)
+        return NEVER_KNOWN;
+    /* A program that finds what it asks for is being told names, as by the log of a Spark sink, and
+     * the next may be newer than the page. */
+    if (batch->misses < LOOKUPS_PER_PAGE)
         return NEVER_KNOWN;
 
     g_autofree char *as_dir = g_strconcat(name, "/", NULL);

@@ -11,7 +11,11 @@ TASK_FN bool lookup_batch_try(struct node *dir, const char *name);
 /* Notes a lookup that the cache has answered from a request that began at `known_at`. */
 void lookup_batch_note_hit(struct node *dir, int64_t known_at);
 
-/* When the latest page was asked for, if it would have shown `name`; otherwise NEVER_KNOWN. */
+/* Notes what the bucket said to a lookup that asked for its own name. */
+void lookup_batch_note_answer(struct node *dir, bool found);
+
+/* When the latest page was asked for, if it would have shown `name` and may be trusted to rule it
+ * out; otherwise NEVER_KNOWN. */
 int64_t lookup_batch_covered_at(const struct node *dir, const char *name);
 
 /* Takes NULL. */

@@ -143,6 +143,16 @@ def test_a_page_says_nothing_of_the_names_outside_it(emulator, bucket, mount):
 
 
 @LISTS_LOOKUPS
+@pytest.mark.parametrize("sidecars", [False, True])
+def test_a_reader_finds_each_file_that_another_machine_announces(bucket, mount, sidecars):
+    root = mount().path
+    for index in range(40):
+        bucket.put(f"d/{index}", b"")
+        assert (root / f"d/{index}").exists()
+        assert not (sidecars and (root / f"d/.{index}.crc").exists())
+
+
+@LISTS_LOOKUPS
 def test_new_files_in_an_old_directory_stop_paying_a_lookup_each(emulator, bucket, mount):
     fill(bucket, 10)
     root = mount().path
@@ -157,7 +167,7 @@ def test_new_files_in_an_old_directory_stop_paying_a_lookup_each(emulator, bucke
 def test_a_page_does_not_outlast_a_ttl_of_zero(bucket, mount, flag):
     files = fill(bucket, 30)
     root = mount(f"--metadata-cache-{flag}-secs=0").path
-    assert all((root / name).is_file() for name in files)
+    assert not any((root / f"{name}x").exists() for name in files)
     bucket.put("d/new", b"")
     assert (root / "d/new").exists()
 
