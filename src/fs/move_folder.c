@@ -54,18 +54,25 @@ static TASK_FN int learn_generation(void *arg)
     return result;
 }
 
-/* Whether a rename keeps generations is not documented, so one object is asked. */
-static TASK_FN void learn_generations(const GPtrArray *nodes)
+/* Whether a rename keeps generations is not documented, so one object is asked first, until one is
+ * seen to have changed. */
+static TASK_FN void learn_generations(struct fs *fs, const GPtrArray *nodes)
 {
-    struct node *sample = nodes->pdata[0];
-    int64_t generation = sample->object->generation;
     struct task_group stats = {.limit = STATS_IN_FLIGHT};
+    unsigned asked = 0;
 
-    if (learn_generation(sample) == 0 && sample->known_at != NEVER_KNOWN &&
-        sample->object->generation == generation)
-        return;
-    for (unsigned i = 1; i < nodes->len; i++)
-        task_group_spawn(&stats, learn_generation, nodes->pdata[i]);
+    if (!fs->renames_change_generations) {
+        struct node *sample = nodes->pdata[asked++];
+        int64_t generation = sample->object->generation;
+        int result = learn_generation(sample);
+
+        if (sample->object->generation != generation)
+            fs->renames_change_generations = true;
+        else if (result == 0 && sample->known_at != NEVER_KNOWN)
+            return;
+    }
+    while (asked < nodes->len)
+        task_group_spawn(&stats, learn_generation, nodes->pdata[asked++]);
     task_group_join(&stats);
 }
 
@@ -86,6 +93,6 @@ int move_folder(struct node *dir, const char *prefix, const struct object *marke
         repin(node, renamed);
     }
     if (nodes->len > 0)
-        learn_generations(nodes);
+        learn_generations(dir->fs, nodes);
     return 0;
 }

@@ -8,6 +8,7 @@
 #include "fs/move_tree.h"
 #include "fs/remove.h"
 #include "fs/write_back.h"
+#include "store/dirs.h"
 
 struct renaming {
     struct node *node;
@@ -92,6 +93,12 @@ static TASK_FN int move_dir(const struct renaming *renaming)
         return result;
     if (renaming->victim && renaming->victim->dir->locals)
         return -ENOTEMPTY;
+    /* A folder that holds anything cannot be replaced, so a name that seems free is just tried. */
+    if (!renaming->victim && store_has_folders(dir->fs->store)) {
+        result = move_folder(dir, renaming->new_path, NULL);
+        if (result != -ENOTEMPTY)
+            return result;
+    }
     result = check_empty(dir->fs->store, renaming->new_path, &marker);
     if (result == 0)
         result = move_folder(dir, renaming->new_path, marker);

@@ -89,6 +89,32 @@ def test_a_rename_replaces_only_an_empty_folder(emulator, bucket, mount):
     assert emulator.folders(bucket.name) == ["empty/", "full/"]
 
 
+def test_a_rename_meets_a_folder_that_the_mount_had_not_seen(bucket, mount):
+    bucket.put("a/f", b"")
+    root = mount().path
+    assert listing(root) == ["a"]
+    bucket.put("full/g", b"")
+    with fails_with(errno.ENOTEMPTY):
+        (root / "a").rename(root / "full")
+    assert listing(root) == ["a", "full"]
+    bucket.put("unseen/", b"")
+    (root / "a").rename(root / "unseen")
+    assert bucket.names() == ["full/g", "unseen/f"]
+
+
+def test_a_rename_lists_nothing_and_asks_for_generations_at_once(emulator, bucket, mount):
+    bucket.put_many({"a/f": b"", "a/g": b""})
+    root = mount().path
+    assert (listing(root), listing(root / "a")) == (["a"], ["f", "g"])
+    (root / "a").rename(root / "b")
+    assert not (root / "c").exists()
+    emulator.reset_counters()
+    emulator.add_fault("delay", op="stat", ms=300, times=2)
+    (root / "b").rename(root / "c")
+    counters = emulator.counters()
+    assert (counters.requests["list"], counters.peak_in_flight["stat"]) == (0, 2)
+
+
 @pytest.mark.parametrize("polls", [0, 2])
 @pytest.mark.parametrize("code, expected", [(7, errno.EACCES), (2, errno.EIO)])
 def test_a_failure_inside_a_200_fails_the_rename(emulator, bucket, mount, polls, code, expected):
