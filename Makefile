@@ -12,6 +12,7 @@
 # make bench-epochs    only the disk cache's workloads
 # make check-gcs       mount tests on the real bucket BUCKET=NAME, under a new prefix
 # make check-clients   gcsfuse, rclone and Google's Python client against the emulator
+# make check-spark     Spark's batch and streaming jobs on mounts
 
 PYTHON = /usr/bin/python3
 PEERS ?= build/peers
@@ -36,7 +37,7 @@ show = $(if $(filter 1,$(V)),,@printf '  %-5s %s\n' $(1) $(2);)
 
 # These goals must start on a machine where configure would fail. Those that compile install
 # what is missing and then run make again.
-UNCONFIGURED_GOALS = deb check-install \
+UNCONFIGURED_GOALS = deb check-install check-spark \
     demo check bench bench-epochs check-clients check-gcs lint format deps configure clean distclean
 ifneq ($(filter-out $(UNCONFIGURED_GOALS),$(or $(MAKECMDGOALS),all)),)
 include build/config.mk
@@ -295,6 +296,13 @@ $(SPARK)/bin/python:
 	@command -v micromamba >/dev/null || { echo 'micromamba is missing; install it, or set' \
 	    'SPARK to a conda environment with pyspark and openjdk 17' >&2; exit 1; }
 	micromamba create -y -q -p $(abspath $(SPARK)) -c conda-forge pyspark openjdk=17
+
+.PHONY: check-spark
+check-spark: $(SPARK)/bin/python
+	@$(INSTALL_DEPS) build emulator test bench
+	@$(MAKE) build/gcsfuse
+	@SPARK=$(abspath $(SPARK)) GCSFUSE=$(CURDIR)/build/gcsfuse $(LOOPBACK_ONLY) \
+	    $(PYTHON) -m pytest tests/spark $(PYTEST_ARGS)
 
 # Style
 
