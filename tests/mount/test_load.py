@@ -16,7 +16,7 @@ import pytest
 from gauges import Gauges
 from harness.mount import default_binary, release_binary
 from harness.process import wait_until
-from support import KIB, MIB, digest, noise, opened
+from support import KIB, MIB, digest, noise, opened, together
 from writing import TIGHT, created, visible
 
 SEED = int(os.environ.get("LOAD_SEED", 1))
@@ -27,6 +27,7 @@ RSYNC_FILES = int(os.environ.get("LOAD_RSYNC_FILES", 50))
 SCATTERED_MIB = int(os.environ.get("LOAD_SCATTERED_MIB", 2))
 
 LIMIT = 64
+RSYNCS = 10
 # Inodes that the kernel holds are outside the limit.
 INODE_COST = KIB
 # The connections that the limit allows, and those of the event loops and libraries.
@@ -120,15 +121,20 @@ def test_rsync_of_a_tree(bucket, gauges, build, tmp_path):
     dice = random.Random(SEED)
     digests = {}
     for number in range(RSYNC_FILES):
-        name = f"{number // 5000}/{number // 50}/{number}"
+        name = f"{number % RSYNCS}/{number // (50 * RSYNCS)}/{number}"
         data = dice.randbytes(dice.randrange(4 * KIB))
         (tmp_path / "tree" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "tree" / name).write_bytes(data)
         digests[name] = digest(data)
-    rsync = ["rsync", "--archive", "--omit-dir-times", f"{tmp_path}/tree/", f"{gauges.path}/"]
+
+    def rsync(part):
+        argv = ["rsync", "--archive", "--omit-dir-times", "--itemize-changes"]
+        argv += [f"{tmp_path}/tree/{part}", f"{gauges.path}/"]
+        return subprocess.check_output(argv, text=True, timeout=PATIENCE)
+
     with gauges.recording():
-        subprocess.run(rsync, check=True, timeout=PATIENCE)
-        again = subprocess.check_output([*rsync, "--itemize-changes"], text=True, timeout=PATIENCE)
+        together(rsync, range(RSYNCS))
+        again = rsync("")
     assert [line for line in again.splitlines() if line[1] == "f"] == []
     assert_bounded(gauges, build, RSYNC_FILES)
     assert_holds(bucket, digests)
