@@ -29,7 +29,8 @@ int name_new_object(const struct node *dir, const char *name, enum node_kind kin
     g_autofree char *last = g_strconcat(name, kind == NODE_DIR ? "/" : "", NULL);
 
     *path = node_path(dir, last);
-    return store_check_name(dir->fs->store, *path);
+    return kind == NODE_DIR ? store_check_dir_name(dir->fs->store, *path)
+                            : store_check_name(dir->fs->store, *path);
 }
 
 static bool is_taken(struct node *dir, const char *name)

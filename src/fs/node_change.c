@@ -35,6 +35,9 @@ struct node *node_make(struct node *dir, const char *name, enum node_kind kind,
     struct node *node = node_add_child(dir, name, kind, object, node_clock());
 
     node->changed = timestamp_now();
+    /* A folder without a marker has no time of its own, and would show that of mounting. */
+    if (kind == NODE_DIR && !object)
+        node->modified = node->changed;
     if (kind == NODE_DIR)
         node->dir->listed_at = node->known_at;
     note_entry_change(dir);

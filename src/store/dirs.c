@@ -5,9 +5,24 @@
 #include "store/grpc/folders.h"
 #include "store/state.h"
 
+#define FOLDER_NAME_MAX 512
+#define FOLDER_LEVELS_MAX 50
+
 bool store_has_folders(struct store *store)
 {
     return layout_peek(&store->layout).has_folders;
+}
+
+int store_check_dir_name(struct store *store, const char *name)
+{
+    g_autofree char *whole = g_strconcat(store->api.prefix, name, NULL);
+    unsigned levels = 0;
+
+    for (const char *at = whole; *at; at++)
+        levels += *at == '/';
+    if (store_has_folders(store) && (strlen(whole) > FOLDER_NAME_MAX || levels > FOLDER_LEVELS_MAX))
+        return -ENAMETOOLONG;
+    return store_check_name(store, name);
 }
 
 static TASK_FN int make_marker(struct store *store, const char *name, pairs metadata,

@@ -7,6 +7,9 @@
 /* Whether directories are known to exist in their own right, needing no marker. */
 bool store_has_folders(struct store *store);
 
+/* As store_check_name, and -ENAMETOOLONG past the tighter limits on a folder. */
+int store_check_dir_name(struct store *store, const char *name);
+
 /* -ESTALE if it exists. A folder holds no metadata, so it gets a marker beside it if
  * `needs_metadata`; otherwise `marker` may come back NULL. */
 TASK_FN int store_make_dir(struct store *store, const char *name, pairs metadata,

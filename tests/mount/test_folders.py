@@ -163,3 +163,33 @@ def test_a_mount_that_missed_the_layout_recovers(emulator, bucket, mount):
     wait_until(lambda: listing(root) == ["empty", "full"], "the folder to show")
     (root / "full").rename(root / "moved")
     assert emulator.counters().requests["folder_rename"] == 1
+
+
+@pytest.mark.kinds("hns", "rapid")
+@pytest.mark.parametrize("write_back", [False, True])
+def test_a_new_folder_has_the_time_of_its_making(mount, tmp_path, write_back):
+    root = mount(*[f"--write-back={tmp_path}/journal"] * write_back).path
+    (root / "earlier").touch()
+    (root / "d").mkdir(0o755)
+    with opened(root) as fd:
+        os.fsync(fd)
+    assert listing(root) == ["d", "earlier"]
+    assert (root / "d").stat().st_mtime_ns > (root / "earlier").stat().st_mtime_ns
+
+
+@pytest.mark.kinds("hns", "rapid")
+@pytest.mark.parametrize("last", ["x" * 254 + "/" + "y" * 249, "d/" * 48], ids=["length", "depth"])
+def test_a_folder_past_the_limits_is_refused_at_once(bucket, mount, tmp_path, last):
+    bucket.create_folder("top/")
+    root = mount("--only-dir=top", f"--write-back={tmp_path}/journal").path
+    deepest = root / last / "ab"
+    deepest.mkdir(parents=True)
+    (deepest / ("f" * 255)).write_bytes(b"fits")
+    (root / "other").mkdir()
+    with fails_with(errno.ENAMETOOLONG):
+        (deepest / "d").mkdir()
+    with fails_with(errno.ENAMETOOLONG):
+        (root / "other").rename(deepest / "d")
+    with opened(root) as fd:
+        os.fsync(fd)
+    assert f"top/{deepest.relative_to(root)}/" in bucket.folders()
