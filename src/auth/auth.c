@@ -1,6 +1,7 @@
 #include "auth/auth.h"
 
 #include "auth/credential.h"
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/sync.h"
@@ -29,11 +30,6 @@ struct auth {
 static const char *unless_empty(const char *text)
 {
     return text && *text ? text : NULL;
-}
-
-static const char *variable(const char *name)
-{
-    return unless_empty(g_getenv(name));
 }
 
 static bool adopt(struct auth *auth, struct credential *credential, const char *place,
@@ -66,7 +62,7 @@ static bool adopt_metadata_server(struct auth *auth)
 
 static bool find_default_credential(struct auth *auth, GError **error)
 {
-    const char *named = variable("GOOGLE_APPLICATION_CREDENTIALS");
+    const char *named = environment_get("GOOGLE_APPLICATION_CREDENTIALS");
 
     if (named) {
         bool found = adopt_file(auth, named, "GOOGLE_APPLICATION_CREDENTIALS", error);
@@ -76,7 +72,7 @@ static bool find_default_credential(struct auth *auth, GError **error)
     }
 
     g_autofree char *usual = g_build_filename(g_get_home_dir(), ".config", "gcloud", NULL);
-    g_autofree char *path = g_build_filename(variable("CLOUDSDK_CONFIG") ?: usual,
+    g_autofree char *path = g_build_filename(environment_get("CLOUDSDK_CONFIG") ?: usual,
                                              "application_default_credentials.json", NULL);
 
     if (g_file_test(path, G_FILE_TEST_EXISTS))
@@ -101,7 +97,7 @@ static bool find_credential(struct auth *auth, const struct auth_config *config,
 static bool settle_universe(struct auth *auth, GError **error)
 {
     const char *own = auth->credential ? auth->credential->universe : NULL;
-    const char *wanted = variable("GOOGLE_CLOUD_UNIVERSE_DOMAIN");
+    const char *wanted = environment_get("GOOGLE_CLOUD_UNIVERSE_DOMAIN");
 
     auth->universe = log_one_line(own ?: wanted ?: GOOGLE_UNIVERSE);
     if (!g_regex_match_simple("^[A-Za-z0-9-]+(\\.[A-Za-z0-9-]+)*\\z", auth->universe, 0, 0))
@@ -119,7 +115,7 @@ static bool settle_universe(struct auth *auth, GError **error)
 
 static bool settle_quota_project(struct auth *auth, GError **error)
 {
-    const char *named = variable("GOOGLE_CLOUD_QUOTA_PROJECT");
+    const char *named = environment_get("GOOGLE_CLOUD_QUOTA_PROJECT");
 
     if (auth->credential)
         auth->quota_project = g_strdup(named ?: auth->credential->quota_project);

@@ -11,7 +11,7 @@ struct authorized_user {
 /* A server that sends a new refresh token may stop taking the old one. */
 static void keep_refresh_token(struct authorized_user *user, const GString *body)
 {
-    g_autoptr(json_t) reply = json_loadb(body->str, body->len, 0, NULL);
+    g_autoptr(json_t) reply = json_parse_text(body);
 
     if (credential_optional(reply, "refresh_token"))
         json_object_set(user->file, "refresh_token", json_object_get(reply, "refresh_token"));

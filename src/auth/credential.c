@@ -4,10 +4,9 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/path.h"
 
 #define FILE_LIMIT (1 * MIB)
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 static const struct {
     const char *type;
@@ -48,26 +47,6 @@ bool credential_require(const json_t *file, const char *const *keys, GError **er
     return true;
 }
 
-/* The size is not asked first, since the file may be a pipe. */
-static bool read_file(const char *path, GString *text, GError **error)
-{
-    g_autoptr(FILE) stream = fopen(path, "re");
-    char chunk[4 * KIB];
-    size_t length;
-
-    while (stream && (length = fread(chunk, 1, sizeof chunk, stream)) > 0) {
-        if (text->len + length > FILE_LIMIT)
-            return fail_with(error, EFBIG, "it is larger than 1 MiB");
-        g_string_append_len(text, chunk, (gssize)length);
-    }
-    if (stream && !ferror(stream))
-        return true;
-
-    int code = errno;
-
-    return fail_with(error, code, "%s", g_strerror(code));
-}
-
 /* Windows editors put a byte-order mark first, and PowerShell's `>` writes UTF-16. */
 static bool decode_text(GString *text, GError **error)
 {
@@ -86,7 +65,12 @@ static bool decode_text(GString *text, GError **error)
 
 bool credential_read_text(const char *path, GString *text, GError **error)
 {
-    return read_file(path, text, error) && decode_text(text, error);
+    int cause = -path_read(path, FILE_LIMIT, text);
+
+    if (cause)
+        return fail_with(error, cause, "%s",
+                         cause == EFBIG ? "it is larger than 1 MiB" : g_strerror(cause));
+    return decode_text(text, error);
 }
 
 static json_t *load_json(const char *path, GError **error)

@@ -88,7 +88,7 @@ static bool is_transient(int status, const json_t *reply)
 static int judge_status(const struct http_request *request, const char *server, const char *advice,
                         GError **error)
 {
-    g_autoptr(json_t) reply = json_loadb(request->reply->str, request->reply->len, 0, NULL);
+    g_autoptr(json_t) reply = json_parse_text(request->reply);
     g_autofree char *status = describe_status(request->status, reply);
 
     if (request->status / 100 == 2)
@@ -100,7 +100,7 @@ static int judge_status(const struct http_request *request, const char *server, 
 
 int oauth_read_token(const GString *body, const char *server, struct token *token, GError **error)
 {
-    g_autoptr(json_t) reply = json_loadb(body->str, body->len, 0, NULL);
+    g_autoptr(json_t) reply = json_parse_text(body);
     const char *text =
         json_string_at(reply, "access_token") ?: json_string_at(reply, "accessToken");
     const char *fault = token_fault(text);

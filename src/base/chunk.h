@@ -1,7 +1,7 @@
 /* A run of bytes to send: in memory, in a file, or zeros. */
 #pragma once
 
-#include <stddef.h>
+#include <glib.h>
 #include <stdint.h>
 
 struct chunk {
@@ -14,3 +14,11 @@ struct chunk {
 /* Copies `length` bytes from `start` within the chunk. May block on the disk. Returns 0 or a
  * negative errno, which is -EIO if the file is too short. */
 int chunk_read(const struct chunk *chunk, uint64_t start, void *buffer, size_t length);
+
+uint64_t chunks_length(const struct chunk *chunks, size_t count);
+
+/* An array of struct chunk, for a part that lies within the whole. */
+GArray *chunks_slice(const struct chunk *chunks, size_t count, uint64_t start, uint64_t length);
+
+/* Their checksum. Blocks and fails as chunk_read does. */
+int chunks_crc32c(const struct chunk *chunks, size_t count, uint32_t *crc32c);

@@ -1,4 +1,4 @@
-/* jansson, with `g_autoptr(json_t)` and one shorthand. */
+/* jansson, with `g_autoptr(json_t)` and two shorthands. */
 #pragma once
 
 #include <glib.h>
@@ -10,4 +10,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 static inline const char *json_string_at(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
+}
+
+/* NULL unless `text` is an object or an array. */
+static inline json_t *json_parse_text(const GString *text)
+{
+    return json_loadb(text->str, text->len, 0, NULL);
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/path.h"
 #include "base/units.h"
 
 #define APPEND (O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY)
@@ -171,12 +172,9 @@ int log_file_prepare(struct log_file *file, size_t length)
 /* /dev/fd/N is duplicated, not opened: under systemd it is a socket, which open refuses. */
 static int open_path(const char *path)
 {
-    guint64 fd;
+    int fd = path_descriptor(path);
 
-    if (g_str_has_prefix(path, "/dev/fd/") &&
-        g_ascii_string_to_unsigned(path + strlen("/dev/fd/"), 10, 0, INT_MAX, &fd, NULL))
-        return fcntl((int)fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    return open(path, APPEND, 0644);
+    return fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : open(path, APPEND, 0644);
 }
 
 struct log_file *log_file_open(const char *path, struct log_rotation rotation)

@@ -1,6 +1,8 @@
 #include "cli/daemon.h"
 
+#include "base/environment.h"
 #include "base/log.h"
+#include "base/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -85,8 +87,8 @@ static void anchor_environment(void)
                                         "SSL_CERT_FILE", "SSL_CERT_DIR"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        const char *path = getenv(names[i]);
-        if (path && *path && !g_path_is_absolute(path)) {
+        const char *path = environment_get(names[i]);
+        if (path && !g_path_is_absolute(path)) {
             g_autofree char *absolute = g_canonicalize_filename(path, NULL);
             setenv(names[i], absolute, true);
         }
@@ -129,7 +131,7 @@ void daemon_detach(void)
 
 void daemon_keep_stderr(const char *log_file)
 {
-    if (parent_fd < 0 || !log_file || g_str_has_prefix(log_file, "/dev/fd/") ||
+    if (parent_fd < 0 || !log_file || path_descriptor(log_file) >= 0 ||
         g_str_has_prefix(log_file, "/dev/std") || !g_file_test(log_file, G_FILE_TEST_IS_REGULAR))
         return;
 

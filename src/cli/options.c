@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "base/error.h"
+#include "base/path.h"
 #include "cli/config_file.h"
 #include "cli/derive.h"
 #include "cli/help.h"
@@ -11,7 +12,6 @@
 #define USAGE "usage: gcsfuse [flags] [BUCKET] DIR"
 #define BUCKET_SCHEME "gs://"
 #define DYNAMIC_BUCKET "_"
-#define DESCRIPTOR_FOLDER "/dev/fd/"
 
 static struct option *getopt_table(void)
 {
@@ -113,17 +113,6 @@ static bool set_bucket(struct options *options, const char *operand, GError **er
     return true;
 }
 
-static void set_mount_point(struct options *options, const char *operand)
-{
-    guint64 fd;
-
-    options->mount_point = flag_absolute_path(operand);
-    if (g_str_has_prefix(options->mount_point, DESCRIPTOR_FOLDER) &&
-        g_ascii_string_to_unsigned(options->mount_point + strlen(DESCRIPTOR_FOLDER), 10, 0, INT_MAX,
-                                   &fd, NULL))
-        options->mount_fd = (int)fd;
-}
-
 static bool set_operands(struct options *options, const GPtrArray *operands, GError **error)
 {
     char **words = (char **)operands->pdata;
@@ -143,7 +132,8 @@ static bool set_operands(struct options *options, const GPtrArray *operands, GEr
     const char *directory = operands->len ? words[operands->len - 1] : "";
     if (!*directory || is_bucket_url(directory))
         return fail_with(error, EINVAL, "give a bucket and a mount point; " USAGE);
-    set_mount_point(options, directory);
+    options->mount_point = flag_absolute_path(directory);
+    options->mount_fd = path_descriptor(options->mount_point);
     return set_bucket(options, operands->len == 2 ? words[0] : DYNAMIC_BUCKET, error);
 }
 

@@ -1,7 +1,9 @@
 #include "cli/supervisor.h"
 
+#include "base/environment.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "net/grpc_status.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,13 +11,6 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
-
-/* gRPC's status codes. */
-enum status {
-    STATUS_OK = 0,
-    STATUS_NOT_FOUND = 5,
-    STATUS_PERMISSION_DENIED = 7,
-};
 
 /* Even with every byte escaped, a line then fits in PIPE_BUF and is written whole. */
 #define LONGEST_TEXT 600
@@ -35,10 +30,10 @@ static bool is_writable_pipe(int fd)
 
 static int find_status_pipe(void)
 {
-    const char *text = g_getenv("GCSFUSE_STATUS_FD");
+    const char *text = environment_get("GCSFUSE_STATUS_FD");
     guint64 fd;
 
-    if (!text || !*text)
+    if (!text)
         return -1;
     if (g_ascii_string_to_unsigned(text, 10, 0, INT_MAX, &fd, NULL) && is_writable_pipe((int)fd))
         return (int)fd;
@@ -47,7 +42,7 @@ static int find_status_pipe(void)
 }
 
 /* A reader that has fallen behind loses the line, as it must not stop the mount. */
-static void write_status(int fd, enum status status, const char *text)
+static void write_status(int fd, enum grpc_code status, const char *text)
 {
     struct pollfd room = {.fd = fd, .events = POLLOUT};
 
@@ -55,7 +50,7 @@ static void write_status(int fd, enum status status, const char *text)
         return;
 
     g_autofree char *valid = g_utf8_make_valid(text, (gssize)strnlen(text, LONGEST_TEXT));
-    json_auto_t *record = json_pack("{s:i,s:s}", "status", status, "error", valid);
+    g_autoptr(json_t) record = json_pack("{s:i,s:s}", "status", status, "error", valid);
     g_autofree char *line = json_dumps(record, JSON_COMPACT);
 
     dprintf(fd, "%s\n", line);
@@ -96,15 +91,15 @@ void supervisor_report_setback(struct supervisor *supervisor, const GError *fail
 
     sd_notifyf(false, "STATUS=Waiting: %s", line);
     if (failure->code == ENOENT)
-        write_status(supervisor->status_fd, STATUS_NOT_FOUND, line);
+        write_status(supervisor->status_fd, GRPC_NOT_FOUND, line);
     if (failure->code == EACCES || failure->code == ENOKEY)
-        write_status(supervisor->status_fd, STATUS_PERMISSION_DENIED, line);
+        write_status(supervisor->status_fd, GRPC_PERMISSION_DENIED, line);
 }
 
 void supervisor_report_ready(struct supervisor *supervisor)
 {
     sd_notify(false, "READY=1\nSTATUS=Mounted");
-    write_status(supervisor->status_fd, STATUS_OK, "");
+    write_status(supervisor->status_fd, GRPC_OK, "");
 }
 
 void supervisor_report_stopping(void)

@@ -11,7 +11,6 @@
 #define MAX_DOUBLINGS 7
 #define LONG_PAUSE (5 * SECOND)
 
-#define FULL_PAGE 1000
 #define SMALLEST_PAGE 32
 #define MAX_PAGES_AT_ONCE 4
 #define BYTES_PER_ENTRY 1024
@@ -43,7 +42,7 @@ void lookup_batch_free(struct lookup_batch *batch)
 /* The pages on their way may take a quarter of the cache between them. */
 static unsigned page_size(const struct fs *fs)
 {
-    return MIN(fs->config.cache_bytes / 4 / MAX_PAGES_AT_ONCE / BYTES_PER_ENTRY, FULL_PAGE);
+    return MIN(fs->config.cache_bytes / 4 / MAX_PAGES_AT_ONCE / BYTES_PER_ENTRY, STORE_FULL_PAGE);
 }
 
 /* Where objects can grow, a listing may cost a request for each, to learn its size. */

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "fs/file.h"
 #include "fs/lookup.h"
+#include "store/scan.h"
 
 #define MOVES_IN_FLIGHT 128
 
@@ -89,23 +90,12 @@ static TASK_FN void start_move(struct tree_move *tree, const struct object *obje
 
 static TASK_FN int move_listed(struct tree_move *tree)
 {
-    g_autofree char *token = NULL;
-    int result;
+    SCAN(scan, tree->dir->fs->store, .prefix = tree->from, .recursive = true);
 
-    do {
-        struct store_query query = {.prefix = tree->from, .recursive = true, .token = token};
-        struct store_page page;
-
-        result = store_list(tree->dir->fs->store, &query, &page);
-        if (result < 0)
-            break;
-        for (unsigned i = 0; i < page.objects->len && tree->moves.error == 0; i++)
-            start_move(tree, page.objects->pdata[i]);
-        g_free(token);
-        token = g_steal_pointer(&page.token);
-        store_page_clear(&page);
-    } while (token && tree->moves.error == 0);
-    return task_group_join(&tree->moves) ?: result;
+    while (tree->moves.error == 0 && scan_next(&scan))
+        for (unsigned i = 0; i < scan.page.objects->len && tree->moves.error == 0; i++)
+            start_move(tree, scan.page.objects->pdata[i]);
+    return task_group_join(&tree->moves) ?: scan.result;
 }
 
 static TASK_FN void move_back(const struct tree_move *tree)
@@ -124,26 +114,16 @@ static TASK_FN void move_back(const struct tree_move *tree)
 /* The directory's own marker does not count. */
 static TASK_FN int check_limit(const struct fs *fs, const char *from)
 {
-    g_autofree char *token = NULL;
+    SCAN(scan, fs->store, .prefix = from, .recursive = true);
     uint64_t count = 0;
 
     if (fs->config.rename_limit == UINT64_MAX)
         return 0;
-    do {
-        struct store_query query = {.prefix = from, .recursive = true, .token = token};
-        struct store_page page;
-        int result = store_list(fs->store, &query, &page);
-
-        if (result < 0)
-            return result;
-        for (unsigned i = 0; i < page.objects->len; i++)
-            count += !g_str_equal(((struct object *)page.objects->pdata[i])->name, from);
-        g_free(token);
-        token = g_steal_pointer(&page.token);
-        store_page_clear(&page);
-    } while (token && count <= fs->config.rename_limit);
+    while (count <= fs->config.rename_limit && scan_next(&scan))
+        for (unsigned i = 0; i < scan.page.objects->len; i++)
+            count += !g_str_equal(((struct object *)scan.page.objects->pdata[i])->name, from);
     if (count <= fs->config.rename_limit)
-        return 0;
+        return scan.result;
     log_warning("Not renaming %s, which holds more objects than --rename-dir-limit allows.", from);
     return -EMFILE;
 }

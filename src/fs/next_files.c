@@ -1,5 +1,6 @@
 #include "fs/next_files.h"
 
+#include "base/compare.h"
 #include "fs/read_order.h"
 
 #define MAX_WATCHES 8
@@ -50,22 +51,14 @@ void next_files_free(struct next_files *next)
     g_free(next);
 }
 
-static int compare_inos(const void *a, const void *b)
-{
-    uint64_t left = *(const uint64_t *)a;
-    uint64_t right = *(const uint64_t *)b;
-
-    return (left > right) - (left < right);
-}
-
 static int compare_nodes(const void *a, const void *b)
 {
-    return compare_inos(&(*(struct node *const *)a)->ino, &(*(struct node *const *)b)->ino);
+    return compare_uint64s(&(*(struct node *const *)a)->ino, &(*(struct node *const *)b)->ino);
 }
 
 static bool snapshot_find(const struct snapshot *snapshot, uint64_t ino, unsigned *file)
 {
-    return snapshot->inos && g_array_binary_search(snapshot->inos, &ino, compare_inos, file);
+    return snapshot->inos && g_array_binary_search(snapshot->inos, &ino, compare_uint64s, file);
 }
 
 static bool has_content(const struct node *node)

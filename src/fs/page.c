@@ -1,5 +1,7 @@
 #include "fs/page.h"
 
+#include "base/compare.h"
+
 size_t page_length(const struct store_page *page)
 {
     return page->objects->len + page->dirs->len;
@@ -14,11 +16,6 @@ size_t page_footprint(const struct store_page *page)
     return bytes;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 GPtrArray *page_names(const struct store_page *page)
 {
     GPtrArray *names = g_ptr_array_sized_new(page_length(page));
@@ -26,7 +23,7 @@ GPtrArray *page_names(const struct store_page *page)
     for (unsigned i = 0; i < page->objects->len; i++)
         g_ptr_array_add(names, (char *)((struct object *)page->objects->pdata[i])->name);
     g_ptr_array_extend(names, page->dirs, NULL, NULL);
-    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_sort(names, compare_strings);
     return names;
 }
 

@@ -7,7 +7,6 @@
 #include "fs/split_policy.h"
 #include "store/dirs.h"
 
-#define FULL_PAGE 1000
 #define SMALLEST_PAGE 32
 #define BYTES_PER_ENTRY 512
 
@@ -70,7 +69,7 @@ size_t pager_spare_pages(const struct fs *fs)
 {
     size_t kept_for_readers = fs->config.cache_bytes / BYTES_PER_ENTRY / 2;
 
-    return (MAX(entries_left(fs), kept_for_readers) - kept_for_readers) / FULL_PAGE;
+    return (MAX(entries_left(fs), kept_for_readers) - kept_for_readers) / STORE_FULL_PAGE;
 }
 
 static void set_entries(struct slot *slot, size_t entries)
@@ -256,7 +255,8 @@ static void start(struct slot *slot)
 {
     if (slot->state != SLOT_PLANNED)
         return;
-    set_entries(slot, CLAMP(entries_left(slot->pager->dir->fs) / 4, SMALLEST_PAGE, FULL_PAGE));
+    set_entries(slot,
+                CLAMP(entries_left(slot->pager->dir->fs) / 4, SMALLEST_PAGE, STORE_FULL_PAGE));
     slot->state = SLOT_FETCHING;
     task_group_spawn(&slot->pager->fetches, fetch, slot);
 }

@@ -6,6 +6,7 @@
 #include "fs/file.h"
 #include "fs/write_back.h"
 #include "store/dirs.h"
+#include "store/scan.h"
 
 /* The marker, and one thing more. */
 #define ENOUGH_TO_TELL 2
@@ -27,22 +28,12 @@ static int examine(const struct store_page *page, const char *prefix, struct obj
 
 int check_empty(struct store *store, const char *prefix, struct object **marker)
 {
-    g_autofree char *token = NULL;
-    int result;
+    SCAN(scan, store, .prefix = prefix, .limit = ENOUGH_TO_TELL);
+    int result = 0;
 
-    do {
-        struct store_query query = {.prefix = prefix, .limit = ENOUGH_TO_TELL, .token = token};
-        struct store_page page;
-
-        result = store_list(store, &query, &page);
-        if (result < 0)
-            return result;
-        result = examine(&page, prefix, marker);
-        g_free(token);
-        token = g_steal_pointer(&page.token);
-        store_page_clear(&page);
-    } while (result == 0 && token);
-    return result;
+    while (result == 0 && scan_next(&scan))
+        result = examine(&scan.page, prefix, marker);
+    return result ?: scan.result;
 }
 
 static TASK_FN int delete_file(struct node *node)

@@ -1,5 +1,7 @@
 #include "store/meter.h"
 
+#include "base/iov.h"
+
 static enum gcs_method method_of(const char *action)
 {
     static const struct {
@@ -74,11 +76,8 @@ const struct store_range *meter_download(struct download_meter *meter,
 
 int meter_download_end(struct download_meter *meter, int result)
 {
-    size_t length = 0;
-
-    for (size_t i = 0; result == 0 && i < meter->range.count; i++)
-        length += meter->range.iov[i].iov_len;
-    count_up_to(meter, length);
+    if (result == 0)
+        count_up_to(meter, iov_length(meter->range.iov, meter->range.count));
     metrics.downloads_ended++;
     return result;
 }

@@ -3,6 +3,7 @@
 #include "base/sync.h"
 #include "store/change.h"
 #include "store/random_id.h"
+#include "store/scan.h"
 
 #define WEEK_IN_SECONDS (7 * 24 * 60 * 60L)
 #define DELETES_AT_ONCE 8
@@ -45,18 +46,10 @@ static TASK_FN int delete_old(struct store *store, const GPtrArray *objects)
 
 int store_collect_scratch(struct store *store)
 {
-    g_autofree char *token = NULL;
-    int result;
+    SCAN(scan, store, .prefix = STORE_SCRATCH_DIR "/", .recursive = true);
+    int result = 0;
 
-    do {
-        struct store_query query = {
-            .prefix = STORE_SCRATCH_DIR "/", .recursive = true, .token = token};
-        struct store_page page = {0};
-
-        result = store_list(store, &query, &page) ?: delete_old(store, page.objects);
-        g_free(token);
-        token = g_steal_pointer(&page.token);
-        store_page_clear(&page);
-    } while (result == 0 && token);
-    return result;
+    while (result == 0 && scan_next(&scan))
+        result = delete_old(store, scan.page.objects);
+    return result ?: scan.result;
 }

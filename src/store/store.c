@@ -1,17 +1,16 @@
 #include "store/store.h"
 
-#include "base/error.h"
+#include "base/iov.h"
 #include "store/change.h"
 #include "store/dirs.h"
 #include "store/grpc/folders.h"
-#include "store/json/explain.h"
 #include "store/json/objects.h"
 #include "store/json/read.h"
 #include "store/meter.h"
+#include "store/scan.h"
 #include "store/state.h"
 
-/* A mount starts without the layout rather than wait longer for it. */
-#define LAYOUT_PATIENCE (2 * SECOND)
+#define OBJECT_NAME_MAX 1024
 
 static TASK_FN int fetch_layout(void *api, struct layout *layout)
 {
@@ -42,57 +41,14 @@ void store_free(struct store *store)
     g_free(store);
 }
 
-struct probe {
-    struct api *api;
-    struct call_failure failure;
-    struct waitq done;
-};
-
-static TASK_FN int run_probe(void *arg)
+static size_t name_max(const struct store *store)
 {
-    struct probe *probe = arg;
-    int result = api_probe(probe->api, &probe->failure);
-
-    waitq_wake_all(&probe->done);
-    return result;
-}
-
-bool store_verify(struct store *store, int64_t patience, GError **error)
-{
-    struct probe probe = {.api = &store->api};
-    struct task_group group = {0};
-
-    layout_prefetch(&store->layout);
-    task_group_spawn(&group, run_probe, &probe);
-
-    int waited = waitq_wait(&probe.done, patience);
-
-    task_group_cancel(&group);
-
-    int result = task_group_join(&group);
-
-    if (result == 0) {
-        layout_await(&store->layout, LAYOUT_PATIENCE);
-        return true;
-    }
-    if (waited == -ECANCELED)
-        return fail_with(error, ECANCELED, "interrupted while waiting for the bucket");
-    if (result == -ECANCELED)
-        result = -ETIMEDOUT;
-
-    g_autofree char *line = explain_failure(&store->api, result, &probe.failure);
-
-    return fail_with(error, -result, "%s", line);
-}
-
-size_t store_name_max(const struct store *store)
-{
-    return STORE_NAME_MAX - MIN(strlen(store->api.prefix), STORE_NAME_MAX);
+    return OBJECT_NAME_MAX - MIN(strlen(store->api.prefix), OBJECT_NAME_MAX);
 }
 
 static bool can_begin_a_name(const struct store *store, const char *text)
 {
-    return strlen(text) <= store_name_max(store) && !strpbrk(text, "\r\n") &&
+    return strlen(text) <= name_max(store) && !strpbrk(text, "\r\n") &&
            g_utf8_validate(text, -1, NULL);
 }
 
@@ -106,7 +62,7 @@ static bool can_be_a_name(const struct store *store, const char *name)
 
 int store_check_name(const struct store *store, const char *name)
 {
-    if (strlen(name) > store_name_max(store))
+    if (strlen(name) > name_max(store))
         return -ENAMETOOLONG;
     return can_be_a_name(store, name) ? 0 : -EINVAL;
 }
@@ -144,22 +100,15 @@ void store_page_clear(struct store_page *page)
 /* Only the last page can prove that there is nothing: any other may just be empty. */
 static TASK_FN int find_first(struct store *store, const char *prefix, struct object **first)
 {
-    g_autofree char *token = NULL;
+    SCAN(scan, store, .prefix = prefix, .recursive = true, .limit = 1);
 
-    do {
-        struct store_query query = {
-            .prefix = prefix, .recursive = true, .limit = 1, .token = token};
-        struct store_page page;
-        int result = store_list(store, &query, &page);
-
-        if (result < 0)
-            return result;
-        *first = page.objects->len > 0 ? object_ref(page.objects->pdata[0]) : NULL;
-        g_free(token);
-        token = g_steal_pointer(&page.token);
-        store_page_clear(&page);
-    } while (!*first && token);
-    return *first ? 0 : -ENOENT;
+    while (scan_next(&scan)) {
+        if (scan.page.objects->len > 0) {
+            *first = object_ref(scan.page.objects->pdata[0]);
+            return 0;
+        }
+    }
+    return scan.result ?: -ENOENT;
 }
 
 struct folder_probe {
@@ -207,13 +156,9 @@ int store_read(struct store *store, const struct store_range *range)
 {
     struct download_meter meter;
 
-    range = meter_download(&meter, range);
-    size_t length = 0;
-
-    for (size_t i = 0; i < range->count; i++)
-        length += range->iov[i].iov_len;
-    if (await_rate(&store->downloads, (double)length) < 0)
+    if (await_rate(&store->downloads, (double)iov_length(range->iov, range->count)) < 0)
         return -ECANCELED;
+    range = meter_download(&meter, range);
     if (layout_peek(&store->layout).zonal)
         return meter_download_end(&meter, rapid_read(&store->rapid, range));
     return meter_download_end(&meter, api_read(&store->api, range));

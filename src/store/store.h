@@ -10,7 +10,8 @@
 #include "store/object.h"
 #include "store/retry.h"
 
-#define STORE_NAME_MAX 1024
+/* The most entries that the server puts on a page of a listing. */
+#define STORE_FULL_PAGE 1000
 
 struct store_config {
     const char *endpoint; /* NULL for Google's; may end in /storage/v1/ */
@@ -44,9 +45,6 @@ TASK_FN void store_free(struct store *store);
  * line that names the cause and what to do; its code is the errno. */
 TASK_FN bool store_verify(struct store *store, int64_t patience, GError **error);
 
-/* The most bytes that a name may have here. */
-size_t store_name_max(const struct store *store);
-
 /* A name that the bucket cannot hold gives -ENOENT, with no request. */
 TASK_FN int store_stat(struct store *store, const char *name, struct object **object);
 
@@ -59,7 +57,7 @@ struct store_query {
     bool recursive;    /* otherwise deeper names fold into `dirs` */
     const char *start; /* first name wanted, or NULL */
     const char *end;   /* first name not wanted, or NULL */
-    unsigned limit;    /* most entries on a page; 0 for the server's most */
+    unsigned limit;    /* most entries on a page; 0 for STORE_FULL_PAGE */
     const char *token; /* of the page before, or NULL */
 };
 

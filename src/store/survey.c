@@ -23,7 +23,7 @@ char *store_reach_data(struct store *store)
 
 static int accept_permissions(struct call *call, const struct http_request *request)
 {
-    g_autoptr(json_t) reply = json_loadb(request->reply->str, request->reply->len, 0, NULL);
+    g_autoptr(json_t) reply = json_parse_text(request->reply);
     g_autoptr(GStrvBuilder) held = g_strv_builder_new();
     const json_t *list = json_object_get(reply, "permissions");
 

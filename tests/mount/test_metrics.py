@@ -121,6 +121,17 @@ def test_what_a_reader_leaves_behind_is_wasted(emulator, bucket, watched):
     assert samples["gcsfuse_read_ahead_wasted_bytes_total"] == unread > 0
 
 
+def test_a_download_dropped_while_it_waits_for_the_rate_is_not_left_open(bucket, mount):
+    bucket.put_generated("f", 100 * MIB)
+    watched = Watched(mount, f"--limit-bytes-per-sec={8 * MIB}")
+    with opened(watched.path / "f") as fd:
+        for _ in range(10):
+            os.read(fd, MIB)
+    wait_until(lambda: watched["gcsfuse_buffer_bytes"] == 0, "the buffers to be freed")
+    began, ended = (watched[f'gcs_reader_count{{io_method="{m}"}}'] for m in ("opened", "closed"))
+    assert began == ended > 0
+
+
 @every_kind
 def test_bytes_are_unsent_until_fsync(watched):
     with opened(watched.path / "f", os.O_WRONLY | os.O_CREAT) as fd:

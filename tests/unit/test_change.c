@@ -1,5 +1,6 @@
 /* The parts of changing a bucket that need no server. */
 #include "store/content_type.h"
+#include "store/fingerprint.h"
 #include "store/json/making.h"
 #include "task_test.h"
 

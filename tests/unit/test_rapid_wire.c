@@ -1,11 +1,12 @@
 /* What is pure in store/grpc. Messages are spelt out by hand, so that they check storage.proto. */
 #include <errno.h>
 
+#include "base/chunk.h"
 #include "base/crc32c.h"
+#include "base/iov.h"
 #include "store/grpc/envelope.h"
 #include "store/grpc/messages.h"
 #include "store/grpc/rapid.h"
-#include "store/grpc/slices.h"
 #include "store/json/decode.h"
 #include "suite.h"
 
@@ -167,10 +168,10 @@ START_TEST(slices_cross_boundaries)
     struct iovec to[] = {{memory, 3}, {memory + 3, 0}, {memory + 4, 4}};
     struct iovec from[] = {{"a", 1}, {"bcd", 3}};
     struct chunk chunks[] = {{"abc", -1, 0, 3}, {NULL, -1, 0, 2}, {"def", -1, 0, 3}};
-    g_autoptr(GArray) slice = slice_chunks(chunks, 3, 2, 4);
+    g_autoptr(GArray) slice = chunks_slice(chunks, 3, 2, 4);
     uint32_t crc32c;
 
-    slice_copy(to, 3, 1, from, 2);
+    iov_copy(to, 3, 1, from, 2);
     ck_assert_str_eq(memory, ".ab.cd..");
     ck_assert_int_eq(chunks_crc32c((struct chunk *)slice->data, slice->len, &crc32c), 0);
     ck_assert_uint_eq(crc32c, crc32c_extend(0, "c\0\0d", 4));

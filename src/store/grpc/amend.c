@@ -1,10 +1,9 @@
 /* Moving and patching an object whose size, in any reply, may lag. */
 #include <errno.h>
 
+#include "store/fingerprint.h"
 #include "store/grpc/rpc.h"
 #include "store/json/changes.h"
-#include "store/json/decode.h"
-#include "store/json/making.h"
 #include "store/json/objects.h"
 #include "store/json/url.h"
 
@@ -25,8 +24,7 @@ static TASK_FN int find_moved(struct rapid *rapid, const struct object *source, 
     const struct object *found = *moved;
     bool same_content = source->unfinalized ? found->size >= source->size
                                             : fingerprint_matches(fingerprint_of(source), found);
-    bool same_write = g_strcmp0(pairs_get(source->metadata, WRITE_ID_KEY),
-                                pairs_get(found->metadata, WRITE_ID_KEY)) == 0;
+    bool same_write = g_strcmp0(write_id_of(source), write_id_of(found)) == 0;
     bool is_new = !replaces || replaces->generation != found->generation;
 
     return is_new && same_content && same_write ? 0 : -ESTALE;
@@ -36,23 +34,9 @@ int rapid_move(struct rapid *rapid, const struct object *source, const char *nam
                const struct object *replaces, bool strict, struct object **moved)
 {
     AUTO(object) reply = NULL;
-    struct call call = {
-        .api = rapid->api,
-        .action = "move to",
-        .name = name,
-        .method = "POST",
-        .url = url_new(rapid->api, ""),
-        .accept = call_accept_object,
-        .arg = &reply,
-        .if_missing = -ESTALE,
-        .changes = true,
-    };
+    struct call call = api_move_call(rapid->api, source, name, &reply);
 
-    url_add_name(call.url, rapid->api, "o", source->name);
-    url_add_name(call.url, rapid->api, "moveTo/o", name);
-    url_param_number(call.url, "ifSourceGenerationMatch", source->generation);
     (strict ? url_require : url_require_generation)(call.url, replaces);
-    url_param(call.url, "fields", OBJECT_FIELDS);
 
     int result = call_run(&call);
 

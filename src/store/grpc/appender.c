@@ -4,7 +4,6 @@
 
 #include "base/crc32c.h"
 #include "base/log.h"
-#include "store/grpc/slices.h"
 #include "store/json/objects.h"
 
 #define PIECE_SIZE (2 * MIB)
@@ -101,7 +100,7 @@ struct appending {
 
 static GArray *slice_body(const struct appending *appending, uint64_t offset, uint64_t end)
 {
-    return slice_chunks(appending->body->chunks, appending->body->count, offset - appending->start,
+    return chunks_slice(appending->body->chunks, appending->body->count, offset - appending->start,
                         end - offset);
 }
 
@@ -148,8 +147,8 @@ static TASK_FN int sum_body(struct appending *appending)
     int result = quick ? sum_pieces(appending) : task_offload(sum_pieces, appending);
 
     if (result < 0)
-        log_error("append to gs://%s/%s%s: the staged data is unreadable or damaged", api->bucket,
-                  api->prefix, appending->stream->name);
+        log_about(SEVERITY_ERROR, api, "append to", appending->stream->name,
+                  "the staged data is unreadable or damaged");
     return result;
 }
 
@@ -210,7 +209,7 @@ int store_append(struct store_appender *appender, const struct store_body *body)
 static TASK_FN int find_finalized(struct store_appender *appender)
 {
     struct write_stream *stream = &appender->stream;
-    const char *write_id = pairs_get(stream->object->metadata, WRITE_ID_KEY);
+    const char *write_id = write_id_of(stream->object);
     AUTO(object) found = NULL;
     int result = api_stat(stream->rapid->api, stream->name, &found);
 
@@ -218,7 +217,7 @@ static TASK_FN int find_finalized(struct store_appender *appender)
         return result == -ENOENT ? -ESTALE : result;
 
     bool same = found->generation == stream->generation ||
-                (write_id && g_strcmp0(write_id, pairs_get(found->metadata, WRITE_ID_KEY)) == 0);
+                (write_id && g_strcmp0(write_id, write_id_of(found)) == 0);
 
     if (!same || found->unfinalized || !fingerprint_matches(appender->content, found))
         return -ESTALE;

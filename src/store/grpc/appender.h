@@ -1,8 +1,9 @@
 /* What an appender is, for the files that make and use one. */
 #pragma once
 
+#include "store/fingerprint.h"
 #include "store/grpc/write_stream.h"
-#include "store/json/making.h"
+#include "store/random_id.h"
 
 struct store_appender {
     struct write_stream stream;

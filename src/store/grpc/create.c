@@ -32,7 +32,7 @@ static bool is_ours(const struct store_appender *appender, const struct object *
         return false;
     if (stream->generation)
         return object->generation == stream->generation;
-    return g_strcmp0(pairs_get(object->metadata, WRITE_ID_KEY), appender->write_id.text) == 0;
+    return g_strcmp0(write_id_of(object), appender->write_id.text) == 0;
 }
 
 /* Making a scratch object shows what the server does with the metadata of a new one. */

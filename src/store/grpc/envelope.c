@@ -53,7 +53,7 @@ static void put_varint(GByteArray *out, uint64_t value)
 }
 
 /* `left` counts down the bytes of the enclosing message. */
-static int claim(size_t *left, uint64_t length)
+static int use_up(size_t *left, uint64_t length)
 {
     if (length > *left)
         return -EBADMSG;
@@ -64,7 +64,7 @@ static int claim(size_t *left, uint64_t length)
 static int get_fixed(struct parser *parser, size_t *left, size_t length, uint64_t *value)
 {
     uint64_t bytes = 0;
-    int result = claim(left, length) ?: parser->reader->read(parser->reader->arg, &bytes, length);
+    int result = use_up(left, length) ?: parser->reader->read(parser->reader->arg, &bytes, length);
 
     *value = GUINT64_FROM_LE(bytes);
     return result;
@@ -90,7 +90,7 @@ static int get_value(struct parser *parser, size_t *left, struct field *field)
     case VARINT:
         return get_varint(parser, left, &field->value);
     case BYTES:
-        return get_varint(parser, left, &field->value) ?: claim(left, field->value);
+        return get_varint(parser, left, &field->value) ?: use_up(left, field->value);
     case FIXED32:
         return get_fixed(parser, left, 4, &field->value);
     case FIXED64:

@@ -5,9 +5,6 @@
 #include "store/grpc/rpc.h"
 #include "store/json/folders.h"
 
-#define FIRST_POLL (20 * MILLISECOND)
-#define SLOWEST_POLL SECOND
-
 struct folder_call {
     const char *method;
     const ProtobufCMessage *request;

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/crc32c.h"
+#include "base/iov.h"
 #include "base/log.h"
 #include "store/grpc/read_streams.h"
 #include "store/json/objects.h"
@@ -148,10 +149,8 @@ int rapid_read(struct rapid *rapid, const struct store_range *range)
 {
     struct reading reading = {
         .rpc = {.action = "read", .attempt = try_reading, .unconditional = true},
-        .want.range = range};
+        .want = {.range = range, .length = iov_length(range->iov, range->count)}};
 
-    for (size_t i = 0; i < range->count; i++)
-        reading.want.length += range->iov[i].iov_len;
     if (reading.want.length == 0)
         return 0;
     reading.whole = range->object->has_crc32c && reading.want.length == range->object->size;
@@ -215,7 +214,7 @@ int rapid_stat(struct rapid *rapid, const char *name, struct object **object)
         if (result != -ESTALE)
             return result;
     }
-    log_error("stat gs://%s/%s%s: the object is listed, but gone whenever it is opened",
-              rapid->api->bucket, rapid->api->prefix, name);
+    log_about(SEVERITY_ERROR, rapid->api, "stat", name,
+              "the object is listed, but gone whenever it is opened");
     return -EIO;
 }

@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "base/crc32c.h"
+#include "base/iov.h"
 #include "store/grpc/envelope.h"
-#include "store/grpc/slices.h"
 
 #define IDLE_TIME (15 * SECOND)
 /* A range cannot be withdrawn. Receiving this much for nobody is cheaper than a new stream. */
@@ -151,7 +151,7 @@ static struct want *guess_owner(const struct read_stream *stream, size_t length)
 
 static GArray *next_memory(const struct want *want, size_t length)
 {
-    return slice_iov(want->range->iov, want->range->count, want->filled, length);
+    return iov_slice(want->range->iov, want->range->count, want->filled, length);
 }
 
 static TASK_FN int read_bytes(void *arg, void *buffer, size_t length)
@@ -189,7 +189,7 @@ static const char *deliver(struct want *owner, const struct want *landing,
     if (piece->has_crc32c && crc32c_extend_iov(0, iov, memory->len) != piece->crc32c)
         return "the data does not match its checksum";
     if (landing != owner)
-        slice_copy(owner->range->iov, owner->range->count, owner->filled, iov, memory->len);
+        iov_copy(owner->range->iov, owner->range->count, owner->filled, iov, memory->len);
     owner->filled += piece->length;
     return NULL;
 }

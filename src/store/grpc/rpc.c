@@ -8,9 +8,8 @@
 #define PROMPT_REDIRECTS 3
 #define MOST_REDIRECTS 8
 
-#define log_rpc(severity, rpc, format, ...)                                                        \
-    log_at(severity, "%s gs://%s/%s%s: " format, (rpc)->action, (rpc)->rapid->api->bucket,         \
-           (rpc)->rapid->api->prefix, (rpc)->name, __VA_ARGS__)
+#define log_rpc(severity, rpc, ...)                                                                \
+    log_about(severity, (rpc)->rapid->api, (rpc)->action, (rpc)->name, __VA_ARGS__)
 
 struct grpc_stream *rpc_open(const struct rpc *rpc, const char *method, const char *params,
                              const struct route *route)
@@ -121,10 +120,14 @@ static TASK_FN int try_once(struct rpc *rpc)
 {
     struct auth *auth = rpc->rapid->api->auth;
     g_autoptr(GError) error = NULL;
-    int result = task_cancelled() ? -ECANCELED : await_rate(&rpc->rapid->api->requests, 1) ?: auth_token(auth, &rpc->token, &error);
+
+    if (task_cancelled() || await_rate(&rpc->rapid->api->requests, 1) < 0)
+        return -ECANCELED;
+
+    int result = auth_token(auth, &rpc->token, &error);
 
     if (result < 0)
-        return rpc_fail(rpc, result, "%s", error ? error->message : "");
+        return rpc_fail(rpc, result, "%s", error->message);
     result = rpc->attempt(rpc);
     if (result == -EKEYREJECTED)
         auth_reject(auth, rpc->token);

@@ -5,8 +5,6 @@
 
 #include "base/metrics.h"
 #include "store/grpc/envelope.h"
-#include "store/grpc/slices.h"
-#include "store/json/making.h"
 
 #define FIRST_RECHECK (10 * MILLISECOND)
 
@@ -260,10 +258,10 @@ static Pb__WriteRequest request_at(uint64_t offset, bool flush, bool report)
 int write_stream_send(struct write_stream *stream, struct rpc *rpc, uint64_t offset,
                       const struct store_body *piece, bool flush, bool report)
 {
-    uint64_t length = fingerprint_of_body(piece).size;
+    uint64_t length = chunks_length(piece->chunks, piece->count);
     Pb__WriteRequest request = request_at(offset, flush, report);
     g_autoptr(GByteArray) head = message_pack(&request.base);
-    g_autoptr(GArray) message = slice_chunks(piece->chunks, piece->count, 0, length);
+    g_autoptr(GArray) message = chunks_slice(piece->chunks, piece->count, 0, length);
 
     envelope_introduce(head, length, piece->crc32c);
     g_array_prepend_vals(message, &(struct chunk){head->data, -1, 0, head->len}, 1);

@@ -1,9 +1,10 @@
 /* Changes to an object that exists: of its name, of its metadata, or its deletion. */
 #include <errno.h>
 
+#include "store/fingerprint.h"
 #include "store/json/changes.h"
 #include "store/json/decode.h"
-#include "store/json/making.h"
+#include "store/json/encode.h"
 #include "store/json/objects.h"
 #include "store/json/url.h"
 
@@ -43,20 +44,27 @@ static bool same_generation(const struct object *one, const struct object *other
 static bool is_copy_of(const struct object *source, const struct object *object)
 {
     return object && fingerprint_matches(fingerprint_of(source), object) &&
-           g_strcmp0(pairs_get(source->metadata, WRITE_ID_KEY),
-                     pairs_get(object->metadata, WRITE_ID_KEY)) == 0;
+           g_strcmp0(write_id_of(source), write_id_of(object)) == 0;
 }
 
-int api_move(struct api *api, const struct object *source, const char *name,
-             const struct object *replaces, struct object **moved)
+struct call api_move_call(struct api *api, const struct object *source, const char *name,
+                          struct object **moved)
 {
     struct call call = amend_call(api, "move to", "POST", source, moved);
 
     call.name = name;
     url_add_name(call.url, api, "moveTo/o", name);
     url_param_number(call.url, "ifSourceGenerationMatch", source->generation);
-    url_require_generation(call.url, replaces);
     url_param(call.url, "fields", OBJECT_FIELDS);
+    return call;
+}
+
+int api_move(struct api *api, const struct object *source, const char *name,
+             const struct object *replaces, struct object **moved)
+{
+    struct call call = api_move_call(api, source, name, moved);
+
+    url_require_generation(call.url, replaces);
 
     int outcome = call_run(&call);
 

@@ -1,12 +1,14 @@
 #include "store/json/api.h"
 
+#include "base/environment.h"
+
 static char *choose_endpoint(const struct store_config *config, const struct auth *auth)
 {
-    const char *emulator = g_getenv("STORAGE_EMULATOR_HOST");
+    const char *emulator = environment_get("STORAGE_EMULATOR_HOST");
 
     if (config->endpoint)
         return g_strdup(config->endpoint);
-    if (emulator && *emulator)
+    if (emulator)
         return g_strconcat(strstr(emulator, "://") ? "" : "http://", emulator, NULL);
     return g_strconcat("https://storage.", auth_universe(auth), NULL);
 }

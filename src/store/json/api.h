@@ -1,6 +1,7 @@
 /* Private to store/: what every call to one bucket's JSON API shares. */
 #pragma once
 
+#include "base/log.h"
 #include "store/latency.h"
 #include "store/rate.h"
 #include "store/store.h"
@@ -26,6 +27,11 @@ struct api {
 void api_init(struct api *api, const struct store_config *config, struct http_client *http,
               struct auth *auth);
 void api_clear(struct api *api);
+
+/* Logs "ACTION gs://BUCKET/NAME: " and then the message. */
+#define log_about(severity, api, action, name, format, ...)                                        \
+    log_at(severity, "%s gs://%s/%s%s: " format, action, (api)->bucket, (api)->prefix, name,       \
+           ##__VA_ARGS__)
 
 /* Waits until `rate` allows `amount`. Returns 0 or -ECANCELED. */
 TASK_FN int await_rate(struct rate *rate, double amount);

@@ -12,9 +12,8 @@
 /* Besides final results, a try gives -EAGAIN if it is worth repeating, -EBADMSG for a bad reply,
  * or -EKEYREJECTED if the server refused its token. */
 
-#define log_call(severity, call, format, ...)                                                      \
-    log_at(severity, "%s gs://%s/%s%s: " format, (call)->action, (call)->api->bucket,              \
-           (call)->api->prefix, (call)->name, __VA_ARGS__)
+#define log_call(severity, call, ...)                                                              \
+    log_about(severity, (call)->api, (call)->action, (call)->name, __VA_ARGS__)
 
 int call_fail(struct call *call, int result, const char *format, ...)
 {
@@ -95,7 +94,7 @@ static int result_of_change(const struct call *call, int status, const json_t *e
 
 static int judge_refusal(struct call *call, const struct http_request *request, bool anonymous)
 {
-    g_autoptr(json_t) reply = json_loadb(request->reply->str, request->reply->len, 0, NULL);
+    g_autoptr(json_t) reply = json_parse_text(request->reply);
     const json_t *error = json_object_get(reply, "error");
     const char *message = json_string_at(error, "message");
     int result = call->changes ? result_of_change(call, request->status, error) : 0;

@@ -3,6 +3,7 @@
 
 #include "store/change.h"
 #include "store/json/api.h"
+#include "store/json/call.h"
 
 /* upload.c */
 TASK_FN int api_upload(struct api *api, const struct store_target *target,
@@ -19,7 +20,9 @@ TASK_FN int api_compose(struct api *api, const struct store_target *target,
 TASK_FN int api_copy(struct api *api, const struct object *source,
                      const struct store_target *target, struct object **made);
 
-/* amend.c */
+/* amend.c. The first is the request of the second, but for its condition on the new name. */
+struct call api_move_call(struct api *api, const struct object *source, const char *name,
+                          struct object **moved);
 TASK_FN int api_move(struct api *api, const struct object *source, const char *name,
                      const struct object *replaces, struct object **moved);
 TASK_FN int api_patch(struct api *api, const struct object *object, GHashTable *changes,

@@ -1,5 +1,6 @@
 #include "store/json/decode.h"
 
+#include "base/compare.h"
 #include "base/json.h"
 #include "base/timestamp.h"
 
@@ -188,11 +189,6 @@ static int compare_objects(const void *left, const void *right)
     return strcmp((*(struct object *const *)left)->name, (*(struct object *const *)right)->name);
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 static bool decode_items(const json_t *items, const char *prefix, const char *start,
                          GPtrArray *objects)
 {
@@ -226,7 +222,7 @@ static bool decode_dirs(const json_t *prefixes, const char *prefix, const char *
             return false;
         g_ptr_array_add(dirs, g_strdup(name));
     }
-    g_ptr_array_sort(dirs, compare_names);
+    g_ptr_array_sort(dirs, compare_strings);
     return !prefixes || json_is_array(prefixes);
 }
 

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "store/fingerprint.h"
+
 static bool set_text(json_t *object, const char *key, const char *text)
 {
     return json_object_set_new(object, key, text ? json_string(text) : json_null()) == 0;

@@ -5,9 +5,6 @@
 #include "base/json.h"
 #include "store/change.h"
 
-/* Tells an object that we made from someone else's, when the reply was lost. */
-#define WRITE_ID_KEY "gcsfuse-c-write-id"
-
 /* `type` is used if the target is like no other object, and may be NULL. */
 json_t *encode_resource(const struct store_target *target, const char *prefix, const char *type,
                         const char *write_id);

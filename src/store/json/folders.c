@@ -4,12 +4,10 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "net/grpc_status.h"
 #include "store/json/call.h"
 #include "store/json/url.h"
 #include "store/retry.h"
-
-#define FIRST_POLL (20 * MILLISECOND)
-#define SLOWEST_POLL SECOND
 
 static struct call folder_call(struct api *api, const char *action, const char *method,
                                const char *name)
@@ -75,19 +73,19 @@ struct operation {
 static int result_of_code(json_int_t code)
 {
     switch (code) {
-    case 5:
-    case 9:
+    case GRPC_NOT_FOUND:
+    case GRPC_FAILED_PRECONDITION:
         return -ESTALE;
-    case 6:
+    case GRPC_ALREADY_EXISTS:
         return -EEXIST;
-    case 7:
-    case 16:
+    case GRPC_PERMISSION_DENIED:
+    case GRPC_UNAUTHENTICATED:
         return -EACCES;
-    case 4:
-    case 8:
-    case 10:
-    case 13:
-    case 14:
+    case GRPC_DEADLINE_EXCEEDED:
+    case GRPC_RESOURCE_EXHAUSTED:
+    case GRPC_ABORTED:
+    case GRPC_INTERNAL:
+    case GRPC_UNAVAILABLE:
         return -EAGAIN;
     default:
         return -EIO;
@@ -97,7 +95,7 @@ static int result_of_code(json_int_t code)
 static int accept_operation(struct call *call, const struct http_request *request)
 {
     struct operation *operation = call->arg;
-    g_autoptr(json_t) reply = json_loadb(request->reply->str, request->reply->len, 0, NULL);
+    g_autoptr(json_t) reply = json_parse_text(request->reply);
     const json_t *error = json_object_get(reply, "error");
     const char *id = strrchr(json_string_at(reply, "name") ?: "", '/');
 

@@ -3,6 +3,10 @@
 
 #include "store/json/api.h"
 
+/* The pauses between looks at a rename in progress, which double from one to the other. */
+#define FIRST_POLL (20 * MILLISECOND)
+#define SLOWEST_POLL SECOND
+
 /* 0 or -ENOENT. */
 TASK_FN int api_get_folder(struct api *api, const char *name);
 

@@ -2,38 +2,10 @@
 
 #include <errno.h>
 
-#include "base/crc32c.h"
 #include "base/log.h"
 #include "store/content_type.h"
 #include "store/json/objects.h"
 #include "store/json/url.h"
-
-struct fingerprint fingerprint_of(const struct object *object)
-{
-    return (struct fingerprint){object->size, object->crc32c, object->has_crc32c};
-}
-
-struct fingerprint fingerprint_of_body(const struct store_body *body)
-{
-    struct fingerprint content = {.crc32c = body->crc32c, .has_crc32c = true};
-
-    for (size_t i = 0; i < body->count; i++)
-        content.size += body->chunks[i].length;
-    return content;
-}
-
-void fingerprint_append(struct fingerprint *whole, struct fingerprint tail)
-{
-    whole->size += tail.size;
-    whole->crc32c = crc32c_combine(whole->crc32c, tail.crc32c, tail.size);
-    whole->has_crc32c &= tail.has_crc32c;
-}
-
-bool fingerprint_matches(struct fingerprint expected, const struct object *object)
-{
-    return expected.size == object->size &&
-           (!expected.has_crc32c || !object->has_crc32c || expected.crc32c == object->crc32c);
-}
 
 json_t *making_begin(struct making *making, const struct api *api,
                      const struct store_target *target)
@@ -76,7 +48,7 @@ static TASK_FN int look_for_ours(struct making *making, const struct call *call,
 
     if (result < 0)
         return result == -ENOENT ? failure : result;
-    if (g_strcmp0(pairs_get(found->metadata, WRITE_ID_KEY), making->write_id.text) != 0 ||
+    if (g_strcmp0(write_id_of(found), making->write_id.text) != 0 ||
         !fingerprint_matches(making->content, found))
         return failure;
     making->made = object_ref(found);
@@ -93,8 +65,8 @@ int making_end(struct making *making, const struct call *call, int result, struc
     AUTO(object) object = g_steal_pointer(&making->made);
 
     if (!fingerprint_matches(making->content, object)) {
-        log_error("%s gs://%s/%s%s: the new object has the wrong size or checksum", call->action,
-                  call->api->bucket, call->api->prefix, call->name);
+        log_about(SEVERITY_ERROR, call->api, call->action, call->name,
+                  "the new object has the wrong size or checksum");
         return -EIO;
     }
     *made = object_ref(object);

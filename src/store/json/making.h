@@ -1,26 +1,15 @@
 /* What every way of making an object shares: describing it, and knowing it again afterwards. */
 #pragma once
 
+#include "store/fingerprint.h"
 #include "store/json/call.h"
 #include "store/json/encode.h"
-
-/* What the object will hold. */
-struct fingerprint {
-    uint64_t size;
-    uint32_t crc32c;
-    bool has_crc32c;
-};
 
 struct making {
     struct random_id write_id;
     struct fingerprint content;
     struct object *made; /* set by `accept` */
 };
-
-struct fingerprint fingerprint_of(const struct object *object);
-struct fingerprint fingerprint_of_body(const struct store_body *body);
-void fingerprint_append(struct fingerprint *whole, struct fingerprint tail);
-bool fingerprint_matches(struct fingerprint expected, const struct object *object);
 
 /* Draws a write id and describes the object. NULL if its metadata is not UTF-8. */
 TASK_FN json_t *making_begin(struct making *making, const struct api *api,

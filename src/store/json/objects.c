@@ -9,7 +9,6 @@
 
 /* An entry with the most metadata allowed is twenty times the usual size. A page of those is asked
  * for again in pieces, so that its memory is what the caller reckoned with. */
-#define FULL_PAGE 1000
 #define ROOM_PER_ENTRY KIB
 #define ROOM_PER_PAGE (256 * KIB)
 /* For a page that cannot be made smaller. */
@@ -35,7 +34,7 @@ int api_stat(struct api *api, const char *name, struct object **object)
     return call_run(&call);
 }
 
-struct listing {
+struct page_request {
     const struct store_query *query;
     struct store_page *page;
     bool with_folders;
@@ -45,14 +44,14 @@ struct listing {
 
 static int accept_page(struct call *call, const struct http_request *request)
 {
-    struct listing *listing = call->arg;
+    struct page_request *listing = call->arg;
 
     listing->reply_bytes = request->reply->len;
     return call_require_decoded(
         call, decode_page(request->reply, call->api->prefix, listing->query, listing->page));
 }
 
-static GString *listing_url(const struct api *api, const struct listing *listing)
+static GString *listing_url(const struct api *api, const struct page_request *listing)
 {
     const struct store_query *query = listing->query;
     GString *url = g_string_append(url_new(api, ""), "/o");
@@ -74,7 +73,7 @@ static GString *listing_url(const struct api *api, const struct listing *listing
 
 static unsigned entries_wanted(const struct store_query *query)
 {
-    return MIN(query->limit ?: FULL_PAGE, FULL_PAGE);
+    return MIN(query->limit ?: STORE_FULL_PAGE, STORE_FULL_PAGE);
 }
 
 static size_t room_for(const struct store_query *query)
@@ -82,7 +81,7 @@ static size_t room_for(const struct store_query *query)
     return ROOM_PER_PAGE + entries_wanted(query) * ROOM_PER_ENTRY;
 }
 
-static struct call listing_call(struct api *api, struct listing *listing)
+static struct call listing_call(struct api *api, struct page_request *listing)
 {
     return (struct call){
         .api = api,
@@ -99,7 +98,7 @@ static struct call listing_call(struct api *api, struct listing *listing)
 }
 
 /* Lets pages grow again once their entries are lighter. */
-static void weigh_page(struct api *api, const struct listing *listing)
+static void weigh_page(struct api *api, const struct page_request *listing)
 {
     size_t entries = listing->page->objects->len + listing->page->dirs->len;
 
@@ -113,7 +112,7 @@ static void weigh_page(struct api *api, const struct listing *listing)
 int api_list(struct api *api, const struct store_query *query, bool with_folders,
              struct store_page *page)
 {
-    struct listing listing = {query, page, with_folders, entries_wanted(query)};
+    struct page_request listing = {query, page, with_folders, entries_wanted(query)};
     size_t room = room_for(query);
 
     for (;;) {
@@ -135,7 +134,7 @@ int api_probe(struct api *api, struct call_failure *failure)
 {
     struct store_query query = {.prefix = "", .recursive = true, .limit = 1};
     struct store_page page = {0};
-    struct listing listing = {&query, &page, .entries = 1};
+    struct page_request listing = {&query, &page, .entries = 1};
     struct call call = listing_call(api, &listing);
 
     call.quiet = true;

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/crc32c.h"
+#include "base/iov.h"
 #include "store/json/call.h"
 #include "store/json/decode.h"
 #include "store/json/url.h"
@@ -161,13 +162,12 @@ int api_read(struct api *api, const struct store_range *range)
     const struct object *object = range->object;
     struct download download = {
         .range = range,
+        .length = iov_length(range->iov, range->count),
         .has_crc32c = object->has_crc32c,
         .crc32c = object->crc32c,
         .sink = {.iov = range->iov, .count = range->count, .progress = on_bytes, .arg = &download},
     };
 
-    for (size_t i = 0; i < range->count; i++)
-        download.length += range->iov[i].iov_len;
     if (download.length == 0)
         return 0;
     download.whole = download.length == object->size;

@@ -64,20 +64,13 @@ int api_stream_open(struct api *api, const struct store_target *target,
     return result;
 }
 
-static void add_body_after(struct http_request *request, const struct store_body *body,
-                           uint64_t skip)
+static void add_what_is_lacking(struct http_request *request, const struct step *step)
 {
-    for (size_t i = 0; i < body->count; i++) {
-        struct chunk chunk = body->chunks[i];
-        uint64_t skipped = MIN(skip, chunk.length);
+    g_autoptr(GArray) lacking = chunks_slice(step->body->chunks, step->body->count,
+                                             step->kept - step->start, step->end - step->kept);
 
-        if (chunk.data)
-            chunk.data = (const char *)chunk.data + skipped;
-        chunk.offset += skipped;
-        chunk.length -= skipped;
-        skip -= skipped;
-        http_add_chunk(request, chunk);
-    }
+    for (unsigned i = 0; i < lacking->len; i++)
+        http_add_chunk(request, g_array_index(lacking, struct chunk, i));
 }
 
 /* Sends what the server lacks or, after a failure, asks what it has. */
@@ -90,7 +83,7 @@ static void prepare_step(struct call *call, struct http_request *request)
         g_string_append_c(range, '*');
     } else {
         g_string_append_printf(range, "%" PRIu64 "-%" PRIu64, step->kept, step->end - 1);
-        add_body_after(request, step->body, step->kept - step->start);
+        add_what_is_lacking(request, step);
     }
     if (step->last) {
         g_autofree char *crc32c = encode_crc32c(step->stream->making.content.crc32c);
@@ -161,7 +154,7 @@ static TASK_FN int take_step(struct store_stream *stream, const struct store_bod
 int store_stream_send(struct store_stream *stream, const struct store_body *body)
 {
     /* The server would round it down, and never take the rest. */
-    if (fingerprint_of_body(body).size % STORE_STREAM_GRAIN != 0)
+    if (chunks_length(body->chunks, body->count) % STORE_STREAM_GRAIN != 0)
         return -EINVAL;
     return take_step(stream, body, NULL);
 }
