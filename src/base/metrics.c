@@ -1,47 +1,14 @@
 #include "base/metrics.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 #include "base/pool.h"
 
 struct metrics metrics;
 
-/* The upper bounds of a histogram's buckets, in the unit that it is served in. Dashboards name
- * gcsfuse's, so all of those are here. */
-struct scale {
-    uint64_t unit;
-    uint64_t bounds[HISTOGRAM_BUCKETS];
-};
-
-#define UNBOUNDED UINT64_MAX
-
-static const struct scale microseconds = {
-    1, {50,      100,      200,      400,      800,       1500,      3000,      5000,
-        10000,   20000,    50000,    100000,   200000,    500000,    1000000,   2000000,
-        5000000, 10000000, 20000000, 50000000, 100000000, 200000000, 500000000, UNBOUNDED}};
-static const struct scale milliseconds = {
-    MILLISECOND, {1,    2,    5,    10,    20,    50,    100,    200,    400,    800,
-                  1500, 3000, 5000, 10000, 20000, 50000, 100000, 200000, 500000, UNBOUNDED}};
-static const struct scale bytes = {1,
-                                   {0, 8 * KIB, 16 * KIB, 32 * KIB, 64 * KIB, 128 * KIB, 256 * KIB,
-                                    512 * KIB, MIB, 2 * MIB, 4 * MIB, 8 * MIB, 16 * MIB, 32 * MIB,
-                                    64 * MIB, 128 * MIB, UNBOUNDED}};
-
-static void observe(struct histogram *histogram, const struct scale *scale, uint64_t value)
-{
-    size_t i = 0;
-
-    while (scale->bounds[i] != UNBOUNDED && value > scale->bounds[i] * scale->unit)
-        i++;
-    histogram->buckets[i]++;
-    histogram->count++;
-    histogram->sum += value;
-}
-
 void metrics_count_op(enum fs_op op, int64_t duration)
 {
-    observe(&metrics.fs_ops[op], &microseconds, duration);
+    histogram_observe(&metrics.fs_ops[op], &scale_microseconds, duration);
 }
 
 static enum fs_error category_of(int error)
@@ -86,19 +53,19 @@ void metrics_count_op_error(enum fs_op op, int error)
 
 void metrics_count_read_size(size_t size)
 {
-    observe(&metrics.read_sizes, &bytes, size);
+    histogram_observe(&metrics.read_sizes, &scale_bytes, size);
 }
 
 void metrics_count_request(enum gcs_method method, int64_t duration)
 {
-    observe(&metrics.requests[method], &milliseconds, duration);
+    histogram_observe(&metrics.requests[method], &scale_milliseconds, duration);
 }
 
 void metrics_count_file_cache_read(bool hit, enum read_type type, size_t size, int64_t duration)
 {
     metrics.file_cache_reads[hit][type]++;
     metrics.file_cache_bytes[type] += size;
-    observe(&metrics.file_cache_latencies[hit], &microseconds, duration);
+    histogram_observe(&metrics.file_cache_latencies[hit], &scale_microseconds, duration);
 }
 
 static uint64_t total_of(const uint64_t *values, size_t count)
@@ -145,187 +112,4 @@ struct metrics_summary metrics_summarise(void)
         .metadata_bytes = metrics.metadata_bytes,
         .unsent_bytes = metrics.unsent_bytes,
     };
-}
-
-/* Labels as they stand between braces. Each list ends with NULL. */
-#define FS_OP_LABEL(name) "fs_op=\"" #name "\"",
-#define FS_ERROR_LABEL(name) "fs_error_category=\"" #name "\"",
-#define GCS_METHOD_LABEL(name) "gcs_method=\"" #name "\"",
-#define READ_TYPE_LABEL(name) "read_type=\"" #name "\"",
-#define RETRY_CAUSE_LABEL(name) "retry_error_category=\"" #name "\"",
-
-static const char *const by_op[] = {FS_OPS(FS_OP_LABEL) NULL};
-static const char *const by_error[] = {FS_ERRORS(FS_ERROR_LABEL) NULL};
-static const char *const by_method[] = {GCS_METHODS(GCS_METHOD_LABEL) NULL};
-static const char *const by_read_type[] = {READ_TYPES(READ_TYPE_LABEL) NULL};
-static const char *const by_retry_cause[] = {RETRY_CAUSES(RETRY_CAUSE_LABEL) NULL};
-static const char *const by_hit[] = {"cache_hit=\"false\"", "cache_hit=\"true\"", NULL};
-static const char *const by_io_method[] = {"io_method=\"opened\"", "io_method=\"closed\"", NULL};
-static const char *const unlabelled[] = {"", NULL};
-
-static void declare(GString *out, const char *name, const char *type, const char *help)
-{
-    g_string_append_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
-}
-
-static void begin_sample(GString *out, const char *name, const char *suffix, const char *labels)
-{
-    g_string_append_printf(out, *labels ? "%s%s{%s} " : "%s%s%s ", name, suffix, labels);
-}
-
-static void put_sample(GString *out, const char *name, const char *suffix, const char *labels,
-                       uint64_t value)
-{
-    begin_sample(out, name, suffix, labels);
-    g_string_append_printf(out, "%" PRIu64 "\n", value);
-}
-
-static void put_gauge(GString *out, const char *name, uint64_t value, const char *help)
-{
-    declare(out, name, "gauge", help);
-    put_sample(out, name, "", "", value);
-}
-
-static void put_counters(GString *out, const char *name, const char *const *labels,
-                         const uint64_t *values, const char *help)
-{
-    declare(out, name, "counter", help);
-    for (size_t i = 0; labels[i]; i++)
-        put_sample(out, name, "", labels[i], values[i]);
-}
-
-static void put_counts(GString *out, const char *name, const char *const *labels,
-                       const struct histogram *histograms, const char *help)
-{
-    declare(out, name, "counter", help);
-    for (size_t i = 0; labels[i]; i++)
-        put_sample(out, name, "", labels[i], histograms[i].count);
-}
-
-/* One row of a counter with two labels. Most pairs never occur, so zeros are left out. */
-static void put_row(GString *out, const char *name, const char *row, const char *const *labels,
-                    const uint64_t *values)
-{
-    for (size_t i = 0; labels[i]; i++) {
-        g_autofree char *both = g_strjoin(",", row, labels[i], NULL);
-
-        if (values[i] > 0)
-            put_sample(out, name, "", both, values[i]);
-    }
-}
-
-/* A query matches a bound as text, so it is spelt as Go spells it: 500000, but 1.048576e+06. */
-static char *bound_text(uint64_t bound)
-{
-    int decimals = 0;
-
-    if (bound == UNBOUNDED)
-        return g_strdup("+Inf");
-    if (bound < 1000000)
-        return g_strdup_printf("%" PRIu64, bound);
-    for (uint64_t rest = bound; rest >= 10; rest /= 10)
-        decimals += decimals > 0 || rest % 10 != 0;
-    return g_strdup_printf("%.*e", decimals, (double)bound);
-}
-
-static void put_histogram(GString *out, const char *name, const char *label,
-                          const struct histogram *histogram, const struct scale *scale)
-{
-    uint64_t so_far = 0;
-    char sum[G_ASCII_DTOSTR_BUF_SIZE];
-
-    for (size_t i = 0; i == 0 || scale->bounds[i - 1] != UNBOUNDED; i++) {
-        g_autofree char *text = bound_text(scale->bounds[i]);
-        g_autofree char *labels = g_strdup_printf("%s%sle=\"%s\"", label, *label ? "," : "", text);
-
-        so_far += histogram->buckets[i];
-        put_sample(out, name, "_bucket", labels, so_far);
-    }
-    begin_sample(out, name, "_sum", label);
-    g_ascii_formatd(sum, sizeof sum, "%.15g", (double)histogram->sum / (double)scale->unit);
-    g_string_append_printf(out, "%s\n", sum);
-    put_sample(out, name, "_count", label, histogram->count);
-}
-
-static void put_histograms(GString *out, const char *name, const char *const *labels,
-                           const struct histogram *histograms, const struct scale *scale,
-                           const char *help)
-{
-    declare(out, name, "histogram", help);
-    for (size_t i = 0; labels[i]; i++)
-        if (histograms[i].count > 0)
-            put_histogram(out, name, labels[i], &histograms[i], scale);
-}
-
-static void render_operations(GString *out)
-{
-    put_counts(out, "fs_ops_count", by_op, metrics.fs_ops, "Requests from the kernel.");
-    declare(out, "fs_ops_error_count", "counter", "Requests from the kernel that failed.");
-    for (size_t op = 0; op < FS_OP_COUNT; op++)
-        put_row(out, "fs_ops_error_count", by_op[op], by_error, metrics.fs_errors[op]);
-    put_histograms(out, "fs_ops_latency", by_op, metrics.fs_ops, &microseconds,
-                   "Microseconds spent on a request from the kernel.");
-    put_histograms(out, "read_block_sizes", unlabelled, &metrics.read_sizes, &bytes,
-                   "Bytes in the answer to a read.");
-}
-
-static void render_requests(GString *out, const struct metrics_summary *now)
-{
-    uint64_t readers[] = {total_of(metrics.downloads, READ_TYPE_COUNT), metrics.downloads_ended};
-
-    put_counts(out, "gcs_request_count", by_method, metrics.requests, "Calls to the server.");
-    put_histograms(out, "gcs_request_latencies", by_method, metrics.requests, &milliseconds,
-                   "Milliseconds that a call took, with its retries.");
-    put_counters(out, "gcs_retry_count", by_retry_cause, metrics.retries, "Repeated requests.");
-    put_counters(out, "gcs_reader_count", by_io_method, readers, "Downloads begun and ended.");
-    put_counters(out, "gcs_read_count", by_read_type, metrics.downloads, "Downloads begun.");
-    put_counters(out, "gcs_read_bytes_count", unlabelled, &now->bytes_downloaded,
-                 "Bytes downloaded.");
-    put_counters(out, "gcs_download_bytes_count", by_read_type, metrics.bytes_downloaded,
-                 "Bytes downloaded, by type of read.");
-}
-
-static void render_file_cache(GString *out)
-{
-    declare(out, "file_cache_read_count", "counter", "Reads that asked the disk cache.");
-    for (size_t hit = 0; hit < 2; hit++)
-        put_row(out, "file_cache_read_count", by_hit[hit], by_read_type,
-                metrics.file_cache_reads[hit]);
-    put_counters(out, "file_cache_read_bytes_count", by_read_type, metrics.file_cache_bytes,
-                 "Bytes read through the disk cache.");
-    put_histograms(out, "file_cache_read_latencies", by_hit, metrics.file_cache_latencies,
-                   &microseconds, "Microseconds that a read through the disk cache took.");
-}
-
-static void render_our_own(GString *out, const struct metrics_summary *now)
-{
-    put_counters(out, "gcsfuse_read_bytes_total", unlabelled, &now->bytes_read,
-                 "Bytes given to the kernel.");
-    put_counters(out, "gcsfuse_written_bytes_total", unlabelled, &now->bytes_written,
-                 "Bytes taken from the kernel.");
-    put_counters(out, "gcsfuse_uploaded_bytes_total", unlabelled, &now->bytes_uploaded,
-                 "Bytes uploaded.");
-    put_counters(out, "gcsfuse_metadata_cache_lookups_total", by_hit, metrics.lookups,
-                 "Names looked for in the metadata cache.");
-    put_counters(out, "gcsfuse_read_ahead_used_bytes_total", unlabelled, &now->read_ahead_used,
-                 "Bytes fetched ahead and then read.");
-    put_counters(out, "gcsfuse_read_ahead_wasted_bytes_total", unlabelled, &now->read_ahead_wasted,
-                 "Bytes fetched ahead and dropped unread.");
-    put_gauge(out, "gcsfuse_unsent_bytes", now->unsent_bytes,
-              "Written bytes that are only on this machine.");
-    put_gauge(out, "gcsfuse_buffer_bytes", now->buffer_bytes, "Memory that holds file data.");
-    put_gauge(out, "gcsfuse_metadata_cache_bytes", now->metadata_bytes,
-              "Memory that holds names which nobody is using.");
-    put_gauge(out, "gcsfuse_memory_limit_bytes", now->memory_limit, "The memory limit.");
-    put_gauge(out, "process_resident_memory_bytes", now->resident_bytes, "Resident memory.");
-}
-
-void metrics_render(GString *out)
-{
-    struct metrics_summary now = metrics_summarise();
-
-    render_operations(out);
-    render_requests(out, &now);
-    render_file_cache(out);
-    render_our_own(out, &now);
 }

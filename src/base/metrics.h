@@ -5,6 +5,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "base/histogram.h"
 #include "base/units.h"
 
 /* The values of gcsfuse's labels, spelt as it spells them. */
@@ -37,15 +38,6 @@ enum gcs_method { GCS_METHODS(AS_GCS_METHOD) GCS_METHOD_COUNT };
 enum read_type { READ_TYPES(AS_READ_TYPE) READ_TYPE_COUNT };
 enum retry_cause { RETRY_CAUSES(AS_RETRY_CAUSE) RETRY_CAUSE_COUNT };
 /* clang-format on */
-
-#define HISTOGRAM_BUCKETS 24
-
-/* Times are kept in microseconds, whatever unit they are served in. */
-struct histogram {
-    uint64_t count;
-    uint64_t sum;
-    uint64_t buckets[HISTOGRAM_BUCKETS]; /* not cumulative */
-};
 
 struct pool;
 
@@ -104,6 +96,3 @@ struct metrics_summary {
 #define METRICS_IOCTL _IOR('g', 0xc0 + METRICS_SUMMARY_VERSION, struct metrics_summary)
 
 struct metrics_summary metrics_summarise(void);
-
-/* Appends everything in Prometheus's text format. */
-void metrics_render(GString *out);

@@ -46,13 +46,14 @@ static const char *const large_machines[] = {
     NULL,
 };
 
-static void preset(struct options *options, enum source source, const char *name, const char *text)
+static void preset(struct options *options, enum setting_source source, const char *name,
+                   const char *text)
 {
     if (!settings_apply(options, flag_by_name(name), text, source, name, NULL))
         g_error("a preset of --%s is invalid", name);
 }
 
-static void preset_lasting_metadata(struct options *options, enum source source)
+static void preset_lasting_metadata(struct options *options, enum setting_source source)
 {
     preset(options, source, "metadata-cache-ttl-secs", "-1");
     preset(options, source, "metadata-cache-negative-ttl-secs", "0");

@@ -2,11 +2,8 @@
 
 #include "base/error.h"
 
-/* The most of a bad value that an error repeats. */
-#define SHOWN_BYTES 200
-
 struct setting {
-    enum source source;
+    enum setting_source source;
     char *origin;
     /* The value of a flag that has no field. */
     union {
@@ -69,7 +66,7 @@ void settings_clear(struct options *options)
 }
 
 bool settings_apply(struct options *options, const struct flag *flag, const char *text,
-                    enum source source, const char *origin, GError **error)
+                    enum setting_source source, const char *origin, GError **error)
 {
     if (flag->new_name)
         flag = flag_by_name(flag->new_name);

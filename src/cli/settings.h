@@ -6,7 +6,10 @@
 
 #include "cli/flag.h"
 
-enum source {
+/* The most of a bad key or value that an error repeats. */
+#define SHOWN_BYTES 200
+
+enum setting_source {
     SOURCE_DEFAULT,
     SOURCE_MACHINE,
     SOURCE_PROFILE,
@@ -21,7 +24,7 @@ void settings_clear(struct options *options);
 /* Gives `flag` the value `text`, unless a stronger source has set it. `origin` says where the
  * user wrote it, as in "--uid", and begins any error about it. */
 bool settings_apply(struct options *options, const struct flag *flag, const char *text,
-                    enum source source, const char *origin, GError **error);
+                    enum setting_source source, const char *origin, GError **error);
 
 /* Once every source is read: fails if something unsupported is on, else fills in `ignored`. */
 bool settings_review(struct options *options, GError **error);

@@ -1,6 +1,7 @@
 #include "fs/listing.h"
 
 #include "fs/lookup.h"
+#include "fs/page.h"
 
 static void listed_free(void *entry)
 {
@@ -61,16 +62,6 @@ static GHashTable *visible_dirs(const struct listing *listing, const struct stor
     return dirs;
 }
 
-/* The last name on the page. Every later page starts after it. */
-static const char *frontier_of(const struct store_page *page)
-{
-    const char *last_dir = page->dirs->len ? page->dirs->pdata[page->dirs->len - 1] : "";
-    const struct object *last_object =
-        page->objects->len ? page->objects->pdata[page->objects->len - 1] : NULL;
-
-    return last_object && strcmp(last_object->name, last_dir) > 0 ? last_object->name : last_dir;
-}
-
 static void add_file(struct listing *listing, const struct store_page *page, GHashTable *dirs,
                      const struct object *object, int64_t began, GPtrArray *entries)
 {
@@ -80,7 +71,7 @@ static void add_file(struct listing *listing, const struct store_page *page, GHa
     struct listed *entry =
         listed_new(name, strlen(name), shadowed ? SHADOWED_SUFFIX : "", NODE_FILE, object, began);
 
-    if (!shadowed && page->token && strcmp(as_dir, frontier_of(page)) > 0)
+    if (!shadowed && page->token && strcmp(as_dir, page_last_name(page, "")) > 0)
         listing->undecided = g_slist_prepend(listing->undecided, entry);
     else
         add_entry(entries, entry);

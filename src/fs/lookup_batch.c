@@ -2,6 +2,7 @@
 
 #include "fs/listing.h"
 #include "fs/lookup.h"
+#include "fs/page.h"
 #include "store/append.h"
 #include "store/change.h"
 
@@ -51,17 +52,6 @@ static bool can_help(const struct fs *fs)
     return fs->config.ttl > 0 && page_size(fs) >= SMALLEST_PAGE && !store_can_append(fs->store);
 }
 
-static char *last_name(const struct store_page *page, const char *prefix)
-{
-    const char *last = page->dirs->len ? page->dirs->pdata[page->dirs->len - 1] : prefix;
-    const struct object *object =
-        page->objects->len ? page->objects->pdata[page->objects->len - 1] : NULL;
-
-    if (object && strcmp(object->name, last) > 0)
-        last = object->name;
-    return g_strdup(last + strlen(prefix));
-}
-
 static void learn_page(struct node *dir, const char *prefix, const struct store_page *page,
                        int64_t began)
 {
@@ -98,7 +88,7 @@ static TASK_FN void list_from(struct node *dir, const char *first)
     g_free(batch->last);
     batch->began = began;
     batch->first = g_strdup(first);
-    batch->last = page.token ? last_name(&page, prefix) : NULL;
+    batch->last = page.token ? g_strdup(page_last_name(&page, prefix) + strlen(prefix)) : NULL;
     batch->large |= page.token != NULL;
     store_page_clear(&page);
 }

@@ -16,6 +16,15 @@ size_t page_footprint(const struct store_page *page)
     return bytes;
 }
 
+const char *page_last_name(const struct store_page *page, const char *otherwise)
+{
+    const char *last = page->dirs->len ? page->dirs->pdata[page->dirs->len - 1] : otherwise;
+    const struct object *object =
+        page->objects->len ? page->objects->pdata[page->objects->len - 1] : NULL;
+
+    return object && strcmp(object->name, last) > 0 ? object->name : last;
+}
+
 GPtrArray *page_names(const struct store_page *page)
 {
     GPtrArray *names = g_ptr_array_sized_new(page_length(page));

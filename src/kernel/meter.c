@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/iov.h"
 #include "kernel/request.h"
 
 enum fs_op fs_op_of(uint32_t opcode)
@@ -43,10 +44,8 @@ enum fs_op fs_op_of(uint32_t opcode)
 
 void meter_read(const struct iovec *iov, size_t count)
 {
-    size_t size = 0;
+    size_t size = iov_length(iov, count);
 
-    for (size_t i = 0; i < count; i++)
-        size += iov[i].iov_len;
     metrics.bytes_read += size;
     metrics_count_read_size(size);
 }

@@ -11,6 +11,41 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+static unsigned id_option(const struct mntent *entry, const char *name)
+{
+    const char *option = hasmntopt(entry, name);
+
+    return option ? g_ascii_strtoull(option + strlen(name) + 1, NULL, 10) : 0;
+}
+
+struct mounted *mount_point_find(const char *path)
+{
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    struct mounted *top = NULL;
+
+    if (!table)
+        return NULL;
+    for (const struct mntent *entry; (entry = getmntent(table));) {
+        if (!g_str_equal(entry->mnt_dir, path))
+            continue;
+        g_clear_pointer(&top, mounted_free);
+        if (!g_str_equal(entry->mnt_type, "fuse.gcsfuse"))
+            continue;
+        top = g_new(struct mounted, 1);
+        *top = (struct mounted){g_strdup(path), g_strdup(entry->mnt_fsname),
+                                id_option(entry, "user_id"), id_option(entry, "group_id")};
+    }
+    endmntent(table);
+    return top;
+}
+
+void mounted_free(struct mounted *mounted)
+{
+    g_free(mounted->path);
+    g_free(mounted->bucket);
+    g_free(mounted);
+}
+
 /* The kernel may answer stat for a dead mount from its cache, but never statvfs. */
 static bool is_dead(const char *path)
 {
@@ -21,17 +56,9 @@ static bool is_dead(const char *path)
 
 static bool top_mount_is_ours(const char *path)
 {
-    FILE *table = setmntent("/proc/self/mounts", "re");
-    bool ours = false;
+    AUTO(mounted) mounted = mount_point_find(path);
 
-    if (!table)
-        return false;
-    for (const struct mntent *entry; (entry = getmntent(table));) {
-        if (g_str_equal(entry->mnt_dir, path))
-            ours = g_str_equal(entry->mnt_type, "fuse.gcsfuse");
-    }
-    endmntent(table);
-    return ours;
+    return mounted != NULL;
 }
 
 void mount_point_clear_dead(const char *path)

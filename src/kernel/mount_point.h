@@ -3,6 +3,22 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
+
+#include "base/auto.h"
+
+/* A line of the mount table. */
+struct mounted {
+    char *path;
+    char *bucket;
+    uid_t uid;
+    gid_t gid;
+};
+
+/* NULL unless the uppermost mount on `path`, which has no symlinks, is of gcsfuse's type. */
+struct mounted *mount_point_find(const char *path);
+void mounted_free(struct mounted *mounted);
+DEFINE_AUTO(mounted, mounted_free)
 
 /* Unmounts any mounts of gcsfuse's type on `path` whose daemon has died, and nothing else. */
 void mount_point_clear_dead(const char *path);

@@ -173,21 +173,12 @@ static bool all_sent(const struct grpc_stream *stream)
     return stream->unsent == 0;
 }
 
-static uint64_t total_length(const struct chunk *chunks, size_t count)
-{
-    uint64_t length = 0;
-
-    for (size_t i = 0; i < count; i++)
-        length += chunks[i].length;
-    return length;
-}
-
 /* Sends and empties `batch`, whose chunks are in memory. */
 static TASK_FN int send_batch(struct grpc_stream *stream, GArray *batch, int64_t timeout)
 {
     stream->sending = (const struct chunk *)batch->data;
     stream->sent = 0;
-    stream->unsent = total_length(stream->sending, batch->len);
+    stream->unsent = chunks_length(stream->sending, batch->len);
     resume_sending(stream);
 
     int result = await(stream, &stream->sender, all_sent, timeout);
@@ -253,7 +244,7 @@ int grpc_send(struct grpc_stream *stream, const struct chunk *chunks, size_t cou
     struct chunk first = {.data = prefix, .fd = -1, .length = sizeof prefix};
     int result = 0;
 
-    grpc_prefix_encode(prefix, total_length(chunks, count));
+    grpc_prefix_encode(prefix, chunks_length(chunks, count));
     g_array_append_val(batch, first);
     for (size_t i = 0; result == 0 && i < count; i++) {
         if (!chunks[i].data && chunks[i].fd >= 0)

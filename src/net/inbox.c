@@ -1,5 +1,6 @@
 #include "net/inbox.h"
 
+#include "base/iov.h"
 #include "base/units.h"
 
 /* Puts are packed into equal blocks, so that many small ones cost no more than a large one. */
@@ -57,9 +58,8 @@ void inbox_put(struct inbox *inbox, const void *data, size_t length)
 void inbox_request(struct inbox *inbox, const struct iovec *iov, size_t count)
 {
     inbox->iov = iov;
-    inbox->filled = inbox->wanted = 0;
-    for (size_t i = 0; i < count; i++)
-        inbox->wanted += iov[i].iov_len;
+    inbox->filled = 0;
+    inbox->wanted = iov_length(iov, count);
     while (inbox->wanted > 0 && inbox->queued > 0) {
         struct block *block = g_queue_peek_head(&inbox->blocks);
         size_t run = deliver(inbox, block->data + block->start, block->end - block->start);

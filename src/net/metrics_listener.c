@@ -1,7 +1,7 @@
 #include "net/metrics_listener.h"
 
 #include "base/error.h"
-#include "base/metrics.h"
+#include "base/metrics_text.h"
 
 #define BACKLOG 64
 

@@ -2,6 +2,8 @@
 
 #include <glib.h>
 
+#include "base/environment.h"
+
 static bool is_loopback(const char *url)
 {
     g_autofree char *host = NULL;
@@ -19,9 +21,9 @@ const char *proxy_for(const char *url, bool tls)
                                         "HTTP_PROXY",  "all_proxy",   "ALL_PROXY"};
 
     for (size_t i = tls ? 0 : 2; i < G_N_ELEMENTS(names); i++) {
-        const char *proxy = g_getenv(names[i]);
+        const char *proxy = environment_get(names[i]);
 
-        if (proxy && *proxy)
+        if (proxy)
             return is_loopback(url) ? "" : proxy;
     }
     return "";

@@ -4,26 +4,21 @@
 #include <glib.h>
 #include <pthread.h>
 
+#include "base/environment.h"
+
 static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
 static X509_STORE *authorities;
 
-static const char *variable(const char *name)
-{
-    const char *value = g_getenv(name);
-
-    return value && *value ? value : NULL;
-}
-
 static const char *bundle(void)
 {
-    return variable("SSL_CERT_FILE") ?: curl_version_info(CURLVERSION_NOW)->cainfo;
+    return environment_get("SSL_CERT_FILE") ?: curl_version_info(CURLVERSION_NOW)->cainfo;
 }
 
 static X509_STORE *load(void)
 {
     X509_STORE *store = X509_STORE_new();
 
-    if (!store || !X509_STORE_load_locations(store, bundle(), variable("SSL_CERT_DIR"))) {
+    if (!store || !X509_STORE_load_locations(store, bundle(), environment_get("SSL_CERT_DIR"))) {
         X509_STORE_free(store);
         return NULL;
     }

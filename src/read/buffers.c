@@ -1,16 +1,10 @@
 #include "read/buffers.h"
 
+#include "base/compare.h"
+
 struct buffers {
     struct source source;
 };
-
-static int compare_offsets(const void *a, const void *b)
-{
-    uint64_t left = *(const uint64_t *)a;
-    uint64_t right = *(const uint64_t *)b;
-
-    return (left > right) - (left < right);
-}
 
 struct buffers *buffers_new(struct fetcher *fetcher, struct store *store,
                             const struct object *object)
@@ -22,7 +16,7 @@ struct buffers *buffers_new(struct fetcher *fetcher, struct store *store,
         .store = store,
         .object = object_ref(object),
         .cached = cache_entry_new(fetcher->cache, store, object),
-        .index = g_tree_new(compare_offsets),
+        .index = g_tree_new(compare_uint64s),
     };
     return buffers;
 }
@@ -129,26 +123,26 @@ static size_t count_pieces(const struct buffers *buffers, struct extent extent)
     return count;
 }
 
-/* Small scattered reads can leave more scraps than one claim holds. They are fetched afresh. */
+/* Small scattered reads can leave more scraps than one lease holds. They are fetched afresh. */
 static void clear_if_fragmented(struct buffers *buffers, struct extent extent)
 {
     struct piece *piece;
 
-    if (count_pieces(buffers, extent) + count_missing_blocks(buffers, extent) > CLAIM_MAX_PIECES)
+    if (count_pieces(buffers, extent) + count_missing_blocks(buffers, extent) > LEASE_MAX_PIECES)
         while ((piece = first_piece(buffers, extent.start, extent.end)))
             piece_unlist(piece);
 }
 
 static bool try_demand(struct buffers *buffers, struct extent extent, size_t missing)
 {
-    void *blocks[CLAIM_MAX_PIECES];
-    struct claim present;
+    void *blocks[LEASE_MAX_PIECES];
+    struct lease present;
     struct extent gap;
 
     /* Taking blocks may evict, which must not open more gaps here. */
-    buffers_claim(buffers, extent, &present);
+    buffers_lease(buffers, extent, &present);
     bool taken = pool_try_take(buffers->source.fetcher->pool, POOL_DEMAND, blocks, missing);
-    claim_release(&present, false);
+    lease_release(&present, false);
 
     for (size_t used = 0; taken && take_gap(buffers, &extent, &gap);) {
         pieces_fetch(&buffers->source, gap, blocks + used, POOL_DEMAND);
@@ -217,19 +211,19 @@ bool buffers_evict(struct buffers *buffers, size_t target)
     return true;
 }
 
-void buffers_claim(struct buffers *buffers, struct extent extent, struct claim *claim)
+void buffers_lease(struct buffers *buffers, struct extent extent, struct lease *lease)
 {
     struct piece *piece;
 
-    claim->extent = extent;
-    claim->count = 0;
-    for (; (piece = first_piece(buffers, extent.start, extent.end)); claim->count++) {
+    lease->extent = extent;
+    lease->count = 0;
+    for (; (piece = first_piece(buffers, extent.start, extent.end)); lease->count++) {
         struct extent part = extent_overlap(piece->extent, extent);
 
-        g_assert(claim->count < CLAIM_MAX_PIECES);
+        g_assert(lease->count < LEASE_MAX_PIECES);
         piece_pin(piece);
-        claim->pieces[claim->count] = piece;
-        claim->iov[claim->count] = (struct iovec){
+        lease->pieces[lease->count] = piece;
+        lease->iov[lease->count] = (struct iovec){
             .iov_base = piece->block + (part.start - piece->extent.start),
             .iov_len = extent_length(part),
         };
@@ -237,12 +231,12 @@ void buffers_claim(struct buffers *buffers, struct extent extent, struct claim *
     }
 }
 
-int claim_wait(const struct claim *claim)
+int lease_wait(const struct lease *lease)
 {
     /* The last piece tends to arrive last, so starting there saves being woken for each. */
-    for (size_t i = claim->count; i > 0; i--) {
-        struct piece *piece = claim->pieces[i - 1];
-        int result = piece_wait(piece, MIN(piece->extent.end, claim->extent.end));
+    for (size_t i = lease->count; i > 0; i--) {
+        struct piece *piece = lease->pieces[i - 1];
+        int result = piece_wait(piece, MIN(piece->extent.end, lease->extent.end));
 
         if (result < 0)
             return result;
@@ -250,12 +244,12 @@ int claim_wait(const struct claim *claim)
     return 0;
 }
 
-void claim_release(struct claim *claim, bool consumed)
+void lease_release(struct lease *lease, bool consumed)
 {
-    for (size_t i = 0; i < claim->count; i++) {
-        struct piece *piece = claim->pieces[i];
+    for (size_t i = 0; i < lease->count; i++) {
+        struct piece *piece = lease->pieces[i];
 
-        piece->served += consumed ? claim->iov[i].iov_len : 0;
+        piece->served += consumed ? lease->iov[i].iov_len : 0;
         if (piece->served >= extent_length(piece->extent))
             piece_unlist(piece);
         piece_unpin(piece);

@@ -4,16 +4,16 @@
 #include "read/piece.h"
 
 #define BUFFERS_MAX_DEMAND (2 * MIB)
-#define CLAIM_MAX_PIECES (BUFFERS_MAX_DEMAND / POOL_BLOCK)
+#define LEASE_MAX_PIECES (BUFFERS_MAX_DEMAND / POOL_BLOCK)
 
 struct buffers;
 
 /* Bytes that are kept for one reader, whatever is dropped or evicted. */
-struct claim {
+struct lease {
     struct extent extent;
     size_t count;
-    struct piece *pieces[CLAIM_MAX_PIECES];
-    struct iovec iov[CLAIM_MAX_PIECES];
+    struct piece *pieces[LEASE_MAX_PIECES];
+    struct iovec iov[LEASE_MAX_PIECES];
 };
 
 struct buffers *buffers_new(struct fetcher *fetcher, struct store *store,
@@ -41,15 +41,15 @@ bool buffers_fetch_ahead(struct buffers *buffers, struct extent range);
 /* Lets go of the pieces that end in `range`. */
 void buffers_drop(struct buffers *buffers, struct extent range);
 
-/* Lets go of pieces that no reader has claimed, the furthest first, until only `target` bytes
+/* Lets go of pieces that no reader has leased, the furthest first, until only `target` bytes
  * of the pool will be in use once cancelled requests have ended. False if that was not enough. */
 bool buffers_evict(struct buffers *buffers, size_t target);
 
-/* Claims part of what has just been demanded, with no yield in between. */
-void buffers_claim(struct buffers *buffers, struct extent extent, struct claim *claim);
+/* Leases part of what has just been demanded, with no yield in between. */
+void buffers_lease(struct buffers *buffers, struct extent extent, struct lease *lease);
 
-/* Waits until `claim->iov` is filled. Fails as store_read does. */
-TASK_FN int claim_wait(const struct claim *claim);
+/* Waits until `lease->iov` is filled. Fails as store_read does. */
+TASK_FN int lease_wait(const struct lease *lease);
 
 /* If `consumed`, pieces that have now been read to their full length are let go. */
-void claim_release(struct claim *claim, bool consumed);
+void lease_release(struct lease *lease, bool consumed);

@@ -151,18 +151,18 @@ static void write_to_cache(const struct fetch *fetch)
 {
     size_t count = fetch->downloaded->len;
     g_autofree struct iovec *iov = g_new(struct iovec, count);
-    struct span span = {.iov = iov, .count = count};
+    struct stretch stretch = {.iov = iov, .count = count};
 
     for (size_t i = 0; i < count; i++) {
         const struct piece *piece = fetch->downloaded->pdata[i];
         size_t excess = piece->error ? piece->filled % CACHE_BLOCK : 0;
 
         if (i == 0)
-            span.offset = piece->extent.start;
+            stretch.offset = piece->extent.start;
         iov[i] = (struct iovec){piece->block, piece->filled - excess};
-        span.length += iov[i].iov_len;
+        stretch.length += iov[i].iov_len;
     }
-    cache_write(fetch->cached, &span, (GDestroyNotify)g_ptr_array_unref, fetch->downloaded);
+    cache_write(fetch->cached, &stretch, (GDestroyNotify)g_ptr_array_unref, fetch->downloaded);
 }
 
 static bool is_whole_blocks(struct extent range, const struct object *object)

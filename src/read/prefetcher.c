@@ -101,7 +101,7 @@ static void note_read(struct prefetcher *prefetcher, struct extent extent, bool 
 }
 
 /* Sends the request that the reader waits for, and then those that the policy adds. */
-static TASK_FN int request(struct prefetcher *prefetcher, struct extent extent, struct claim *claim)
+static TASK_FN int request(struct prefetcher *prefetcher, struct extent extent, struct lease *lease)
 {
     struct buffers *buffers = prefetcher->account.buffers;
     struct extent whole = {0, prefetcher->object->size};
@@ -114,18 +114,18 @@ static TASK_FN int request(struct prefetcher *prefetcher, struct extent extent, 
 
     if (result < 0)
         return result;
-    buffers_claim(buffers, extent, claim);
+    buffers_lease(buffers, extent, lease);
     note_read(prefetcher, extent, missed);
     return 0;
 }
 
-static int verify(struct prefetcher *prefetcher, const struct claim *claim)
+static int verify(struct prefetcher *prefetcher, const struct lease *lease)
 {
     const struct object *object = prefetcher->object;
     uint32_t crc;
 
     if (object->has_crc32c && !prefetcher->corrupt) {
-        checksum_add(prefetcher->checksum, claim->extent.start, claim->iov, claim->count);
+        checksum_add(prefetcher->checksum, lease->extent.start, lease->iov, lease->count);
         prefetcher->corrupt =
             checksum_result(prefetcher->checksum, object->size, &crc) && crc != object->crc32c;
         if (prefetcher->corrupt) {
@@ -142,7 +142,7 @@ int prefetcher_read(struct prefetcher *prefetcher, uint64_t offset, size_t size,
 {
     uint64_t remaining = prefetcher->object->size - MIN(offset, prefetcher->object->size);
     struct extent extent = {offset, offset + MIN(size, remaining)};
-    struct claim claim;
+    struct lease lease;
 
     g_assert(size <= PREFETCHER_MAX_READ);
     if (prefetcher->corrupt)
@@ -152,20 +152,20 @@ int prefetcher_read(struct prefetcher *prefetcher, uint64_t offset, size_t size,
         return 0;
     }
 
-    int result = request(prefetcher, extent, &claim);
+    int result = request(prefetcher, extent, &lease);
 
     if (result < 0)
         return result;
-    result = claim_wait(&claim);
+    result = lease_wait(&lease);
     prefetcher->failing = result < 0 && result != -ECANCELED;
     if (result == 0)
-        result = verify(prefetcher, &claim);
+        result = verify(prefetcher, &lease);
     if (result == 0) {
-        deliver(arg, claim.iov, claim.count);
+        deliver(arg, lease.iov, lease.count);
         if (prefetcher->mode == SMALL_UNREAD)
             prefetcher->mode = SMALL_HELD;
     }
-    claim_release(&claim,
+    lease_release(&lease,
                   result == 0 && (prefetcher->mode == STREAMING || prefetcher->had_head_start));
     return result;
 }

@@ -43,11 +43,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct cache_key key = cache_key_of("endpoint", "bucket", "name", 1, OBJECT_SIZE);
     g_auto(descriptor) root = open(fuzz_directory(), O_RDONLY | O_DIRECTORY);
-    struct span whole = {0, OBJECT_SIZE, &(struct iovec){content, OBJECT_SIZE}, 1};
+    struct stretch whole = {0, OBJECT_SIZE, &(struct iovec){content, OBJECT_SIZE}, 1};
     size_t start = data[1] % BLOCKS * CACHE_BLOCK;
     size_t length = OBJECT_SIZE - start;
     g_autofree uint8_t *found = g_malloc0(length);
-    struct span wanted = {start, length, &(struct iovec){found, length}, 1};
+    struct stretch wanted = {start, length, &(struct iovec){found, length}, 1};
 
     g_assert_cmpint(segment_write(root, &key, &whole), ==, 0);
     g_assert_cmpuint(segment_read(root, &key, &wanted), ==, length);

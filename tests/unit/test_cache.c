@@ -13,7 +13,7 @@
 
 static char bytes[OBJECT_SIZE];
 static struct iovec all = {bytes, sizeof bytes};
-static const struct span whole = {.length = sizeof bytes, .iov = &all, .count = 1};
+static const struct stretch whole = {.length = sizeof bytes, .iov = &all, .count = 1};
 
 static struct cache_key key_number(int number)
 {
@@ -72,11 +72,11 @@ START_TEST(the_sample_of_version_1_is_read)
     struct iovec last = {bytes, strlen(text)};
     struct iovec absent = {bytes, CACHE_BLOCK};
 
-    ck_assert_uint_eq(segment_read(root, &key, &(struct span){offset, strlen(text), &last, 1}),
+    ck_assert_uint_eq(segment_read(root, &key, &(struct stretch){offset, strlen(text), &last, 1}),
                       strlen(text));
     ck_assert_mem_eq(bytes, text, strlen(text));
     ck_assert_uint_eq(
-        segment_read(root, &key, &(struct span){SEGMENT_SIZE, CACHE_BLOCK, &absent, 1}), 0);
+        segment_read(root, &key, &(struct stretch){SEGMENT_SIZE, CACHE_BLOCK, &absent, 1}), 0);
 }
 END_TEST
 

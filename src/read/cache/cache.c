@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "base/iov.h"
 #include "base/metrics.h"
 #include "read/cache/state.h"
 
@@ -144,8 +145,8 @@ void cache_entry_unref(struct cache_entry *entry)
 struct reading {
     const struct cache_entry *entry;
     const struct store_range *range;
-    struct span whole;
-    struct span part; /* being read now */
+    struct stretch whole;
+    struct stretch part; /* being read now */
     size_t *cached;
 };
 
@@ -168,12 +169,12 @@ static void report(void *arg, size_t downloaded)
 static TASK_FN void read_front(struct reading *reading)
 {
     for (bool hit = true; hit && *reading->cached < reading->whole.length && !task_cancelled();) {
-        reading->part = span_in_segment(&reading->whole, *reading->cached);
+        reading->part = stretch_in_segment(&reading->whole, *reading->cached);
 
         size_t length = task_offload(read_part, reading);
 
         hit = length == reading->part.length;
-        span_clear(&reading->part);
+        stretch_clear(&reading->part);
         *reading->cached += length;
         if (length > 0)
             report(reading, 0);
@@ -183,7 +184,7 @@ static TASK_FN void read_front(struct reading *reading)
 /* One request costs less than several around whatever else is cached. */
 static TASK_FN int download_rest(struct reading *reading)
 {
-    struct span rest = span_slice(&reading->whole, *reading->cached, SIZE_MAX);
+    struct stretch rest = stretch_slice(&reading->whole, *reading->cached, SIZE_MAX);
     struct store_range range = *reading->range;
 
     range.offset = rest.offset;
@@ -194,7 +195,7 @@ static TASK_FN int download_rest(struct reading *reading)
 
     int result = store_read(reading->entry->store, &range);
 
-    span_clear(&rest);
+    stretch_clear(&rest);
     return result;
 }
 
@@ -204,6 +205,7 @@ int cache_read(struct cache_entry *entry, const struct store_range *range, size_
         .entry = entry,
         .range = range,
         .whole = {.offset = range->offset,
+                  .length = iov_length(range->iov, range->count),
                   .iov = (struct iovec *)range->iov,
                   .count = range->count},
         .cached = cached,
@@ -211,8 +213,6 @@ int cache_read(struct cache_entry *entry, const struct store_range *range, size_
     bool jumped = range->random && (entry->reached == 0 || range->offset > entry->reached + JUMP);
     int64_t start = g_get_monotonic_time();
 
-    for (size_t i = 0; i < range->count; i++)
-        reading.whole.length += range->iov[i].iov_len;
     entry->reached = MAX(entry->reached, range->offset + reading.whole.length);
     *cached = 0;
     read_front(&reading);

@@ -35,12 +35,12 @@ struct cache_entry *cache_entry_new(struct cache *cache, struct store *store,
 struct cache_entry *cache_entry_ref(struct cache_entry *entry);
 void cache_entry_unref(struct cache_entry *entry);
 
-/* As store_read, for a range laid out as a span is. `cached` counts the bytes at its front that
+/* As store_read, for a range laid out as a stretch is. `cached` counts the bytes at its front that
  * came from the disk, and is up to date whenever progress is reported. */
 TASK_FN int cache_read(struct cache_entry *entry, const struct store_range *range, size_t *cached);
 
-/* Writes `span` in the background, then calls `release`; its bytes must stay until then. */
-void cache_write(struct cache_entry *entry, const struct span *span, GDestroyNotify release,
+/* Writes `stretch` in the background, then calls `release`; its bytes must stay until then. */
+void cache_write(struct cache_entry *entry, const struct stretch *stretch, GDestroyNotify release,
                  void *arg);
 
 /* The object's bytes have proved wrong: deletes them, and writes no more through `entry`. */

@@ -45,7 +45,7 @@ static TASK_FN int take_step(struct cache_entry *entry, uint64_t offset, size_t 
     if (result == 0)
         *crc = crc32c_extend_iov(*crc, step->iov, count);
     if (result == 0 && cached < length)
-        cache_write(entry, &(struct span){offset, length, step->iov, count}, step_free, step);
+        cache_write(entry, &(struct stretch){offset, length, step->iov, count}, step_free, step);
     else
         step_free(step);
     return result;

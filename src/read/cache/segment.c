@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/crc32c.h"
+#include "base/iov.h"
 
 #define SEGMENT_BLOCKS (SEGMENT_SIZE / CACHE_BLOCK)
 #define ABSENT 0
@@ -26,31 +27,25 @@ struct cache_key cache_key_of(const char *endpoint, const char *bucket, const ch
     return key;
 }
 
-struct span span_slice(const struct span *span, size_t skip, size_t length)
+struct stretch stretch_slice(const struct stretch *stretch, size_t skip, size_t length)
 {
-    struct span slice = {.offset = span->offset + skip, .iov = g_new(struct iovec, span->count)};
+    size_t taken = MIN(length, stretch->length - skip);
+    GArray *parts = iov_slice(stretch->iov, stretch->count, skip, taken);
+    struct stretch slice = {.offset = stretch->offset + skip, .length = taken};
 
-    for (size_t i = 0; i < span->count && slice.length < length; i++) {
-        size_t skipped = MIN(skip, span->iov[i].iov_len);
-        size_t taken = MIN(span->iov[i].iov_len - skipped, length - slice.length);
-
-        if (taken > 0)
-            slice.iov[slice.count++] =
-                (struct iovec){(char *)span->iov[i].iov_base + skipped, taken};
-        skip -= skipped;
-        slice.length += taken;
-    }
+    slice.iov = g_array_steal(parts, &slice.count);
+    g_array_unref(parts);
     return slice;
 }
 
-struct span span_in_segment(const struct span *span, size_t skip)
+struct stretch stretch_in_segment(const struct stretch *stretch, size_t skip)
 {
-    return span_slice(span, skip, SEGMENT_SIZE - (span->offset + skip) % SEGMENT_SIZE);
+    return stretch_slice(stretch, skip, SEGMENT_SIZE - (stretch->offset + skip) % SEGMENT_SIZE);
 }
 
-void span_clear(struct span *span)
+void stretch_clear(struct stretch *stretch)
 {
-    g_free(span->iov);
+    g_free(stretch->iov);
 }
 
 struct segment_name segment_name_of(const struct cache_key *key, uint64_t offset)
@@ -65,25 +60,25 @@ struct segment_name segment_name_of(const struct cache_key *key, uint64_t offset
     return name;
 }
 
-static off_t table_position(const struct span *span)
+static off_t table_position(const struct stretch *stretch)
 {
-    return (off_t)(span->offset % SEGMENT_SIZE / CACHE_BLOCK * sizeof(uint32_t));
+    return (off_t)(stretch->offset % SEGMENT_SIZE / CACHE_BLOCK * sizeof(uint32_t));
 }
 
-static off_t data_position(const struct span *span)
+static off_t data_position(const struct stretch *stretch)
 {
-    return (off_t)(SEGMENT_TABLE_SIZE + span->offset % SEGMENT_SIZE);
+    return (off_t)(SEGMENT_TABLE_SIZE + stretch->offset % SEGMENT_SIZE);
 }
 
 /* Fills `sums` as the table holds them, and returns how many there are. */
-static size_t sum_blocks(const struct cache_key *key, const struct span *span, uint32_t *sums)
+static size_t sum_blocks(const struct cache_key *key, const struct stretch *stretch, uint32_t *sums)
 {
     uint32_t of_key = crc32c_extend(0, key->digest, sizeof key->digest);
     size_t count = 0;
 
-    for (const struct iovec *iov = span->iov; iov < span->iov + span->count; iov++) {
+    for (const struct iovec *iov = stretch->iov; iov < stretch->iov + stretch->count; iov++) {
         for (size_t at = 0; at < iov->iov_len; at += CACHE_BLOCK) {
-            uint64_t offset = GUINT64_TO_LE(span->offset + count * CACHE_BLOCK);
+            uint64_t offset = GUINT64_TO_LE(stretch->offset + count * CACHE_BLOCK);
             uint32_t sum = crc32c_extend(of_key, &offset, sizeof offset);
 
             sum =
@@ -103,33 +98,34 @@ static void mark_used(int fd)
     futimens(fd, times);
 }
 
-/* Reads the checksums of `span`, and returns how many bytes lead up to the first absent one. */
-static size_t read_table(int fd, const struct span *span, uint32_t *sums)
+/* Reads the checksums of `stretch`, and returns how many bytes lead up to the first absent one. */
+static size_t read_table(int fd, const struct stretch *stretch, uint32_t *sums)
 {
-    size_t wanted = (span->length + CACHE_BLOCK - 1) / CACHE_BLOCK;
-    ssize_t got = pread(fd, sums, wanted * sizeof *sums, table_position(span));
+    size_t wanted = (stretch->length + CACHE_BLOCK - 1) / CACHE_BLOCK;
+    ssize_t got = pread(fd, sums, wanted * sizeof *sums, table_position(stretch));
     size_t count = 0;
 
     while (got > 0 && count < got / sizeof *sums && sums[count] != ABSENT)
         count++;
-    return MIN(count * CACHE_BLOCK, span->length);
+    return MIN(count * CACHE_BLOCK, stretch->length);
 }
 
-size_t segment_read(int root, const struct cache_key *key, const struct span *span)
+size_t segment_read(int root, const struct cache_key *key, const struct stretch *stretch)
 {
-    struct segment_name name = segment_name_of(key, span->offset);
+    struct segment_name name = segment_name_of(key, stretch->offset);
     g_auto(descriptor) fd = openat(root, name.path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     uint32_t stored[SEGMENT_BLOCKS] = {0};
     uint32_t found[SEGMENT_BLOCKS];
-    size_t length = fd < 0 ? 0 : read_table(fd, span, stored);
+    size_t length = fd < 0 ? 0 : read_table(fd, stretch, stored);
     size_t sound = 0;
 
     if (length == 0)
         return 0;
 
-    __attribute__((cleanup(span_clear))) struct span present = span_slice(span, 0, length);
+    __attribute__((cleanup(stretch_clear))) struct stretch present =
+        stretch_slice(stretch, 0, length);
 
-    if (preadv(fd, present.iov, (int)present.count, data_position(span)) != (ssize_t)length)
+    if (preadv(fd, present.iov, (int)present.count, data_position(stretch)) != (ssize_t)length)
         return 0;
     for (size_t count = sum_blocks(key, &present, found); sound < count; sound++)
         if (found[sound] != stored[sound])
@@ -161,32 +157,33 @@ static int check_written(ssize_t written, size_t wanted)
 
 /* Copying into the page cache would take the processor from the reader, whose mount has these bytes
  * cached already. A filesystem that refuses direct I/O gets an ordinary write. */
-static ssize_t write_blocks(int fd, const struct span *span)
+static ssize_t write_blocks(int fd, const struct stretch *stretch)
 {
     ssize_t written = -1;
 
-    if (span->length >= DIRECT_FROM && span->length % CACHE_BLOCK == 0 &&
+    if (stretch->length >= DIRECT_FROM && stretch->length % CACHE_BLOCK == 0 &&
         fcntl(fd, F_SETFL, O_DIRECT) == 0) {
-        written = pwritev(fd, span->iov, (int)span->count, data_position(span));
+        written = pwritev(fd, stretch->iov, (int)stretch->count, data_position(stretch));
         fcntl(fd, F_SETFL, 0);
     }
-    return written >= 0 ? written : pwritev(fd, span->iov, (int)span->count, data_position(span));
+    return written >= 0 ? written
+                        : pwritev(fd, stretch->iov, (int)stretch->count, data_position(stretch));
 }
 
-int segment_write(int root, const struct cache_key *key, const struct span *span)
+int segment_write(int root, const struct cache_key *key, const struct stretch *stretch)
 {
-    struct segment_name name = segment_name_of(key, span->offset);
+    struct segment_name name = segment_name_of(key, stretch->offset);
     g_auto(descriptor) fd = create(root, &name);
     uint32_t sums[SEGMENT_BLOCKS];
 
     if (fd < 0)
         return -errno;
 
-    size_t size = sum_blocks(key, span, sums) * sizeof *sums;
-    int result = check_written(write_blocks(fd, span), span->length);
+    size_t size = sum_blocks(key, stretch, sums) * sizeof *sums;
+    int result = check_written(write_blocks(fd, stretch), stretch->length);
 
     if (result == 0)
-        result = check_written(pwrite(fd, sums, size, table_position(span)), size);
+        result = check_written(pwrite(fd, sums, size, table_position(stretch)), size);
     mark_used(fd);
     return result;
 }

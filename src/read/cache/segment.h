@@ -23,18 +23,18 @@ struct cache_key cache_key_of(const char *endpoint, const char *bucket, const ch
 
 /* Bytes of an object and their place in memory. `offset` and every length are multiples of
  * CACHE_BLOCK, but for a last length that reaches the object's end. */
-struct span {
+struct stretch {
     uint64_t offset;
     size_t length;
     struct iovec *iov;
     size_t count;
 };
 
-/* A copy of up to `length` bytes of `span`, after the first `skip`. */
-struct span span_slice(const struct span *span, size_t skip, size_t length);
+/* A copy of up to `length` bytes of `stretch`, after the first `skip`. */
+struct stretch stretch_slice(const struct stretch *stretch, size_t skip, size_t length);
 /* The same, up to the end of the segment in which they start. */
-struct span span_in_segment(const struct span *span, size_t skip);
-void span_clear(struct span *span);
+struct stretch stretch_in_segment(const struct stretch *stretch, size_t skip);
+void stretch_clear(struct stretch *stretch);
 
 struct segment_name {
     unsigned shard;
@@ -43,9 +43,9 @@ struct segment_name {
 
 struct segment_name segment_name_of(const struct cache_key *key, uint64_t offset);
 
-/* Fills as much of the front of `span` as is cached and sound, and returns its length. The rest
- * may be overwritten. `span` lies in one segment, which counts as used now. */
-size_t segment_read(int root, const struct cache_key *key, const struct span *span);
+/* Fills as much of the front of `stretch` as is cached and sound, and returns its length. The rest
+ * may be overwritten. `stretch` lies in one segment, which counts as used now. */
+size_t segment_read(int root, const struct cache_key *key, const struct stretch *stretch);
 
 /* Returns 0 or a negative errno. Either way the file may have grown. */
-int segment_write(int root, const struct cache_key *key, const struct span *span);
+int segment_write(int root, const struct cache_key *key, const struct stretch *stretch);

@@ -246,12 +246,13 @@ static int make_room(struct space *space, int64_t needed)
     }
 }
 
-static int store_segment(struct space *space, const struct cache_key *key, const struct span *span)
+static int store_segment(struct space *space, const struct cache_key *key,
+                         const struct stretch *stretch)
 {
-    struct segment_name name = segment_name_of(key, span->offset);
+    struct segment_name name = segment_name_of(key, stretch->offset);
     int64_t *charged = &space->ledger.bytes[name.shard];
     /* The filesystem rounds up, and may need a block to map the others. */
-    int64_t needed = (int64_t)(SEGMENT_TABLE_SIZE + span->length + 2 * CACHE_BLOCK);
+    int64_t needed = (int64_t)(SEGMENT_TABLE_SIZE + stretch->length + 2 * CACHE_BLOCK);
     int result = needed > space->cap ? 0 : make_room(space, needed);
 
     if (result < 0 || needed > space->cap)
@@ -263,23 +264,23 @@ static int store_segment(struct space *space, const struct cache_key *key, const
     *charged += needed;
     result = save_ledger(space);
     if (result == 0)
-        result = segment_write(space->root, key, span);
+        result = segment_write(space->root, key, stretch);
     *charged = of_others + usage_of(space->root, name.path).bytes;
     return result;
 }
 
-int space_store(struct space *space, const struct cache_key *key, const struct span *span)
+int space_store(struct space *space, const struct cache_key *key, const struct stretch *stretch)
 {
     int result = begin_change(space);
 
     if (result < 0)
         return result;
-    for (size_t done = 0; result == 0 && done < span->length;) {
-        struct span part = span_in_segment(span, done);
+    for (size_t done = 0; result == 0 && done < stretch->length;) {
+        struct stretch part = stretch_in_segment(stretch, done);
 
         result = store_segment(space, key, &part);
         done += part.length;
-        span_clear(&part);
+        stretch_clear(&part);
     }
     return end_change(space, result);
 }

@@ -14,8 +14,8 @@ struct space;
 struct space *space_new(const char *path, int64_t cap);
 void space_free(struct space *space);
 
-/* Stores `span`, evicting what was used least recently. */
-int space_store(struct space *space, const struct cache_key *key, const struct span *span);
+/* Stores `stretch`, evicting what was used least recently. */
+int space_store(struct space *space, const struct cache_key *key, const struct stretch *stretch);
 
 /* Deletes all that is cached of an object of `size` bytes. */
 int space_remove(struct space *space, const struct cache_key *key, uint64_t size);

@@ -11,7 +11,7 @@ struct change {
     int (*make)(void *change); /* on the thread pool */
     struct space *space;
     struct cache_key key;
-    struct span span;
+    struct stretch stretch;
     uint64_t object_size;
     GDestroyNotify release;
     void *arg;
@@ -21,7 +21,7 @@ static int make_write(void *arg)
 {
     const struct change *change = arg;
 
-    return space_store(change->space, &change->key, &change->span);
+    return space_store(change->space, &change->key, &change->stretch);
 }
 
 static int make_removal(void *arg)
@@ -60,7 +60,7 @@ static TASK_FN int run_writer(void *arg)
             cache_trim(cache);
         if (change->release)
             change->release(change->arg);
-        span_clear(&change->span);
+        stretch_clear(&change->stretch);
         g_free(change);
     }
     cache->writing = false;
@@ -76,16 +76,16 @@ static void enqueue(struct cache *cache, struct change change)
     cache->writing = true;
 }
 
-void cache_write(struct cache_entry *entry, const struct span *span, GDestroyNotify release,
+void cache_write(struct cache_entry *entry, const struct stretch *stretch, GDestroyNotify release,
                  void *arg)
 {
-    if (entry->discarded || span->length == 0) {
+    if (entry->discarded || stretch->length == 0) {
         release(arg);
         return;
     }
     enqueue(entry->cache, (struct change){.make = make_write,
                                           .key = entry->key,
-                                          .span = span_slice(span, 0, span->length),
+                                          .stretch = stretch_slice(stretch, 0, stretch->length),
                                           .release = release,
                                           .arg = arg});
 }
