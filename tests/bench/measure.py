@@ -18,13 +18,17 @@ from emulator.content import generate
 from harness import process
 from harness.mount import ROOT, Mount, MountError
 
-MOUNT_ALLOWANCE = 60
+# For the untimed work on a mount, which for a large object includes touching gigabytes of memory.
+MOUNT_ALLOWANCE = 300
 POLL_SECONDS = 0.05
 DAEMON_ALLOWANCE = 512 << 20
 
 
 class WorkloadError(Exception):
     """The workload failed, or did not do the work it should have."""
+
+
+FAILURES = (WorkloadError, MountError, OSError, AssertionError, subprocess.SubprocessError)
 
 
 def spark_environment() -> Path:
@@ -51,8 +55,12 @@ def measure(store: Store, workload: Workload, client: str, binary: Path, warm: b
                 if warm:
                     _warm_memory(_bytes_cached(workload) + DAEMON_ALLOWANCE)
                     store.reserve(sum((workload.leaves or {}).values()))
-                return _measure_on(mount, store, workload, shell, client)
-    except (WorkloadError, MountError, OSError, AssertionError) as error:
+                measurement = _measure_on(mount, store, workload, shell, client)
+                # A daemon is slow to leave a large page cache, and never leaves while a namespace
+                # made meanwhile has a copy of its mount. Neither may cost the measurement.
+                mount.kill()
+                return measurement
+    except FAILURES as error:
         return Measurement(status=FAILED, error=" ".join(str(error).split())[:500])
 
 

@@ -266,7 +266,8 @@ class Mount:
 
     def _detach(self) -> None:
         if self.is_mounted():
-            subprocess.run(["fusermount3", "-uzq", self.path], timeout=EXIT_TIMEOUT)
+            # This frees the mount's page cache, which may be most of the machine's memory.
+            subprocess.run(["fusermount3", "-uzq", self.path], timeout=LIFETIME)
 
     def _remove_scratch(self) -> None:
         self._final_log = self.log()
