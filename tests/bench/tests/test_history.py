@@ -1,6 +1,7 @@
 """Result files, the history and the reports made from them."""
 
 import csv
+import re
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -198,3 +199,11 @@ def test_the_commands_draw_charts(files, history, tmp_path):
     assert "#c53030" in chart.read_text()
     assert "2.00x" in output("render", files.json, later.csv, "--chart", chart)
     assert {"mmap", "2.00x"} <= set(ElementTree.parse(chart).getroot().itertext())
+
+
+def test_the_documented_bigquery_schema_is_that_of_the_csv():
+    manual = (BENCH.parents[1] / "docs/performance.md").read_text()
+    schema = "".join(re.findall(r"^ +schema\+?=(.*)", manual, re.MULTILINE))
+    types = {str: "STRING", int: "INTEGER", float: "FLOAT"}
+    assert schema.replace("started:TIMESTAMP", "started:STRING").split(",") == [
+        f"{name}:{types[kind]}" for name, kind in results.COLUMNS.items()]
