@@ -1,5 +1,6 @@
 """Unmodified Spark on file:// paths inside a mount. `make check-spark` runs these."""
 
+import errno
 import json
 import os
 import re
@@ -111,7 +112,8 @@ def collect_logs(folder, stop):
         for file in folder.glob("[0-9]*"):
             try:
                 versions.add((file.name, file.read_bytes()))
-            except OSError:
+            except OSError as error:
+                assert error.errno in (errno.ENOENT, errno.ESTALE)
                 assert file.name not in os.listdir(folder), "only clean-up may fail a read"
     return versions
 
@@ -155,6 +157,7 @@ def test_reader_on_a_second_mount_follows_the_sink(bucket, mount, spark, flags):
             assert json.loads(reader.ask()) == rows_of(batch + 1)
             logs.add((log_name(batch), bucket.get(f"{LOG}/{log_name(batch)}")))
         await_batch(job, bucket, BATCHES - 1)
+        assert_compacted_and_cleaned(bucket)
+        assert json.loads(reader.ask()) == rows_of(BATCHES)
 
     assert seen.result() == logs
-    assert_compacted_and_cleaned(bucket)
