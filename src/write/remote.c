@@ -1,10 +1,20 @@
 #include "write/remote.h"
 
+#include <errno.h>
+
+#include "base/log.h"
+#include "read/checksum.h"
+#include "store/append.h"
+
+/* An object up to this size is downloaded whole, however little of it is needed. */
+#define SMALL_OBJECT (2 * MIB)
+
 static void destroy(struct backing *backing)
 {
     struct remote *remote = (struct remote *)backing;
 
     g_clear_pointer(&remote->prefetcher, prefetcher_free);
+    g_clear_pointer(&remote->downloaded, checksum_free);
     if (remote->owned)
         staging_discard(remote->staging, remote->store, remote->object);
     object_unref(remote->object);
@@ -84,8 +94,43 @@ GPtrArray *map_remotes(const struct map *map)
     return remotes;
 }
 
+/* The store checks a whole object, and each range on Rapid. Any other damage would be uploaded
+ * again under a checksum of its own, and nobody could ever tell. */
+static bool needs_summing(const struct remote *remote)
+{
+    return remote->object->has_crc32c && !store_can_append(remote->store);
+}
+
+/* Adds the bytes around `hull` that have been written over, since the checksum takes them in. */
+static struct span widen(const struct remote *remote, struct span hull, struct extent within)
+{
+    uint64_t origin = hull.extent.start - hull.offset;
+    struct extent extent = {origin, origin + remote->object->size};
+
+    if (!needs_summing(remote))
+        return hull;
+    if (remote->object->size > MIN(SMALL_OBJECT, remote->staging->single_max))
+        extent = extent_overlap(extent, within);
+    return (struct span){extent, hull.backing, extent.start - origin};
+}
+
+static int verify(struct remote *remote, const struct store_range *range)
+{
+    const struct object *object = remote->object;
+    uint32_t crc;
+
+    if (!remote->downloaded)
+        remote->downloaded = checksum_new();
+    checksum_add(remote->downloaded, range->offset, range->iov, range->count);
+    if (!checksum_result(remote->downloaded, object->size, &crc) || crc == object->crc32c)
+        return 0;
+    log_error("rewrite %s: the bytes received have CRC32C %08x, but the object has %08x",
+              object->name, crc, object->crc32c);
+    return -EIO;
+}
+
 /* Fills `copy`, a map of the same extent as `span`, with one request. */
-static TASK_FN int download(const struct remote *remote, struct span span, struct map *copy)
+static TASK_FN int download(struct remote *remote, struct span span, struct map *copy)
 {
     size_t length = extent_length(span.extent);
     size_t count = pool_blocks_for(length);
@@ -103,6 +148,8 @@ static TASK_FN int download(const struct remote *remote, struct span span, struc
         iov[i] = (struct iovec){buffers[i]->block, MIN(POOL_BLOCK, length - i * POOL_BLOCK)};
     }
     result = store_read(remote->store, &range);
+    if (result == 0 && length < remote->object->size && needs_summing(remote))
+        result = verify(remote, &range);
     for (size_t i = 0; i < count; i++) {
         uint64_t start = span.extent.start + i * POOL_BLOCK;
 
@@ -122,10 +169,11 @@ int map_fetch(const struct map *map, struct map **local)
     g_autoptr(GPtrArray) remotes = map_remotes(map);
 
     for (unsigned i = 0; i < remotes->len; i++) {
-        struct span hull = map_hull(map, remotes->pdata[i]);
+        struct remote *remote = remotes->pdata[i];
+        struct span hull = widen(remote, map_hull(map, &remote->backing), map->extent);
         AUTO(map) original = map_new(hull.extent);
         AUTO(map) copy = map_new(hull.extent);
-        int result = download(remotes->pdata[i], hull, copy);
+        int result = download(remote, hull, copy);
 
         if (result < 0)
             return result;

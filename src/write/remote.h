@@ -17,6 +17,7 @@ struct remote {
     enum remote_role role;
     bool owned;                    /* to be deleted with the last reference */
     struct prefetcher *prefetcher; /* NULL until the first read */
+    struct checksum *downloaded;   /* of the ranges that map_fetch has had; NULL until the first */
 };
 
 /* The caller gets a reference. */
@@ -50,5 +51,6 @@ struct remote *span_whole_remote(struct span span);
 GPtrArray *map_remotes(const struct map *map);
 
 /* Downloads what `map`, which is no longer than `single_max`, has in objects. `local` is the same
- * bytes in buffers and holes. Fails as store_read or shelf_wait_for_room does. */
+ * bytes in buffers and holes. Fails as store_read or shelf_wait_for_room does, and with -EIO from
+ * the moment that the ranges of an object add up to the wrong checksum. */
 TASK_FN int map_fetch(const struct map *map, struct map **local);

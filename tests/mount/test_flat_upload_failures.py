@@ -4,7 +4,7 @@ import errno
 import os
 
 import pytest
-from support import KIB, MIB, digest, fails_with, noise
+from support import KIB, MIB, digest, fails_with, noise, opened
 from writing import LARGE, TIGHT, append, contents, shell
 
 pytestmark = pytest.mark.kinds("flat")
@@ -93,6 +93,32 @@ def test_a_bit_flipped_on_the_way_up_is_never_stored(emulator, bucket, mount, op
     file.write_bytes(data)
     assert emulator.counters().bytes_up > size
     assert digest(bucket.get("f")) == digest(data)
+
+
+@pytest.mark.parametrize("size, kept", [(4 * KIB, 4 * KIB), (MIB, 3000), (3 * MIB, 3 * MIB)])
+def test_a_bit_flipped_in_what_an_edit_keeps_is_fetched_again(emulator, bucket, mount, size, kept):
+    old = noise(size)
+    bucket.put("f", old)
+    with opened(mount().path / "f", os.O_WRONLY) as fd:
+        os.write(fd, b"new")
+        os.ftruncate(fd, kept)
+        emulator.add_fault("flip", op="read", after=100)
+    assert emulator.counters().requests["read"] == 2
+    assert digest(bucket.get("f")) == digest(b"new" + old[3:kept])
+
+
+@pytest.mark.parametrize("flags", [[], [RESUMABLE]], ids=["parts", "resumable"])
+def test_a_bit_flipped_in_what_a_large_edit_keeps_fails_the_commit(emulator, bucket, mount, flags):
+    old = noise(LARGE)
+    bucket.put("f", old)
+    fd = os.open(mount(TIGHT, *flags).path / "f", os.O_WRONLY)
+    os.write(fd, b"new")
+    emulator.add_fault("flip", op="read", after=100)
+    with fails_with(errno.EIO):
+        os.fsync(fd)
+    with fails_with(errno.EIO):
+        os.close(fd)
+    assert digest(bucket.get("f")) == digest(old)
 
 
 def test_a_held_object_gives_eperm(bucket, mount):
