@@ -1,6 +1,7 @@
 """One seeded run: some examples on a rig, then a remount."""
 
 import sys
+import time
 from collections import Counter
 from contextlib import ExitStack
 
@@ -51,6 +52,7 @@ def _explore(rig: Rig, seed: int, examples: int) -> None:
 def run(emulator: Emulator, setup: Setup, seed: int, examples: int, timeout: float) -> Counter[str]:
     """Returns how often each call was compared, or fails with the command that repeats the run."""
     rig = None
+    deadline = time.monotonic() + timeout
     try:
         with ExitStack() as stack:
             rig = Rig(stack, emulator, setup, seed, timeout)
@@ -61,6 +63,7 @@ def run(emulator: Emulator, setup: Setup, seed: int, examples: int, timeout: flo
         # Hypothesis may wrap the first failure in one of its own.
         cause = rig.failure if rig and rig.failure else error
         logs = rig.logs() if rig else ""
-        raise AssertionError(f"{cause}\n{logs}\nTo repeat: {command}") from error
+        late = f"past {timeout} s, when daemons are killed: " * (time.monotonic() > deadline)
+        raise AssertionError(f"{late}{cause}\n{logs}\nTo repeat: {command}") from error
     assert rig
     return rig.counts

@@ -63,6 +63,8 @@ class Weather:
             self._emulator.configure(tokens=TOKENS[issued:])
 
     def begin_outage(self) -> None:
+        # Another fault would take precedence, and let through only the requests that it damages.
+        self._emulator.clear_faults()
         self._emulator.add_fault("reset", times=None)
         self._outage = threading.Timer(OUTAGE_SECONDS, self.start)
         self._outage.start()
