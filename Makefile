@@ -119,7 +119,8 @@ build/asan/test_%: build/asan/obj/tests/unit/test_%.o $(UNIT_SUPPORT:%.c=build/a
 	$(call show,LD,$@)$(CC) -pthread $(SANITIZERS) -o $@ $^ $(LIBS) $(CHECK_LIBS)
 
 # Only `make soak-load` uses it, so it is compiled in one go.
-build/tsan/gcsfuse: src/main.c $(LIBRARY_SOURCES) $(shell find src -name '*.h') build/config.mk
+build/tsan/gcsfuse: src/main.c tests/mount/many_cores.c $(LIBRARY_SOURCES) \
+    $(shell find src -name '*.h') build/config.mk
 	@mkdir -p $(@D)
 	$(call show,TSAN,$@)$(CC) $(BASE_FLAGS) -O1 -g -fsanitize=thread -o $@ $(filter %.c,$^) $(LIBS)
 
@@ -254,11 +255,12 @@ LOAD = LOAD_PROCESSES=256 LOAD_SECONDS=600 LOAD_OPEN_FILES=10000 LOAD_RSYNC_FILE
 # Sanitizers cannot see into the allocator that GLib has for slices.
 LOAD_TESTS = env G_SLICE=always-malloc LOAD_SEED=$$(shuf -i 1-999999 -n 1) $(LOAD) $(LOAD_ARGS) \
     GCSFUSE_RELEASE=$(CURDIR)/build/gcsfuse $(PYTHON) -m pytest -rA tests/mount/test_load.py
+# A limit of 64 MiB pays for one transfer thread, and 160 for four.
 soak-load:
 	@$(INSTALL_DEPS) build emulator test
 	@$(MAKE) build/gcsfuse build/asan/gcsfuse build/tsan/gcsfuse
 	GCSFUSE=$(CURDIR)/build/asan/gcsfuse $(LOAD_TESTS)
-	GCSFUSE=$(CURDIR)/build/tsan/gcsfuse $(LOAD_TESTS) -k sanitized
+	GCSFUSE=$(CURDIR)/build/tsan/gcsfuse LOAD_MEMORY_LIMIT=160 $(LOAD_TESTS) -k sanitized
 
 # gcsfuse dials the cloud metadata address, so the peers get a network with only loopback.
 LOOPBACK_ONLY = unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user --mount) \

@@ -25,13 +25,13 @@ SECONDS = int(os.environ.get("LOAD_SECONDS", 1))
 OPEN_FILES = int(os.environ.get("LOAD_OPEN_FILES", 100))
 RSYNC_FILES = int(os.environ.get("LOAD_RSYNC_FILES", 50))
 SCATTERED_MIB = int(os.environ.get("LOAD_SCATTERED_MIB", 2))
+LIMIT = int(os.environ.get("LOAD_MEMORY_LIMIT", 64))
 
-LIMIT = 64
 RSYNCS = 10
 # Inodes that the kernel holds are outside the limit.
 INODE_COST = KIB
-# The connections that the limit allows, and those of the event loops and libraries.
-MOST_DESCRIPTORS = 64
+# A connection for every 2 MiB of the limit, and as many for the event loops and libraries.
+MOST_DESCRIPTORS = LIMIT
 PATIENCE = 100 + 2 * SECONDS + (OPEN_FILES + RSYNC_FILES) // 10 + SCATTERED_MIB
 
 pytestmark = [pytest.mark.kinds("flat", "rapid"), pytest.mark.timeout(PATIENCE + 20)]
