@@ -110,6 +110,8 @@ static size_t on_body(char *data, size_t one G_GNUC_UNUSED, size_t length, void 
     if (!claim(exchange))
         return 0;
     exchange->in_body = true;
+    if (request->private->sink_is_late)
+        return CURL_WRITEFUNC_PAUSE;
     if (request->sink && (request->status == 200 || request->status == 206))
         exchange->too_long = !fill_sink(exchange, data, length);
     else if (request->reply->len + length > request->reply_limit)

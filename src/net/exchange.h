@@ -19,6 +19,7 @@ struct http_private {
 
     /* Shared with the transfer threads. */
     _Atomic(struct exchange *) claimed_by;
+    atomic_bool sink_is_late;   /* its memory is not there yet */
     atomic_size_t received;     /* bytes in the sink */
     _Atomic(int64_t) active_at; /* when bytes last moved */
 };

@@ -169,6 +169,20 @@ static int64_t watch_the_clock(struct flight *flight)
     return CLAMP(MIN(left, flight->race_at - now), 0, request->stall_timeout ?: FOREVER);
 }
 
+static TASK_FN int await_sink(struct flight *flight)
+{
+    struct http_private *private = flight->request->private;
+    const struct http_sink *sink = flight->request->sink;
+    int result = sink->await_memory(sink->arg);
+
+    if (result < 0)
+        return result;
+    private->sink_is_late = false;
+    private->active_at = g_get_monotonic_time();
+    transfer_resume(&flight->exchanges[0].transfer);
+    return 0;
+}
+
 static TASK_FN int await_reply(struct flight *flight)
 {
     struct http_request *request = flight->request;
@@ -203,13 +217,16 @@ int http_perform(struct http_client *client, struct http_request *request)
     }
     if (task_cancelled() || task_semaphore_acquire(&client->connections) < 0)
         return -ECANCELED;
+    request->private->sink_is_late = request->sink && request->sink->await_memory;
     start_exchange(&flight);
     flight.race_at = request->race_after > 0 && !client->config.never_race
                          ? g_get_monotonic_time() + request->race_after
                          : FOREVER;
 
-    int result = await_reply(&flight);
+    int result = request->private->sink_is_late ? await_sink(&flight) : 0;
 
+    if (result == 0)
+        result = await_reply(&flight);
     for (unsigned i = 0; i < flight.started; i++) {
         transfer_finish(&flight.exchanges[i].transfer);
         request->sends += flight.exchanges[i].sends;

@@ -17,7 +17,7 @@ struct transfer_thread {
     unsigned load;
 
     pthread_mutex_t lock;
-    GQueue orders;  /* transfers to start or abort */
+    GQueue orders;  /* transfers to start, resume or abort */
     GQueue reports; /* transfers that progressed or ended */
     bool stopping;
 };
@@ -50,7 +50,7 @@ static void report(struct transfer *transfer, bool ended)
     thread->has_reports = true;
     pthread_mutex_lock(&thread->lock);
     transfer->ended = ended;
-    /* An abort that came too late must not outlive the transfer. */
+    /* An order that came too late must not outlive the transfer. */
     if (ended && g_steal_pointer(&transfer->order.data))
         g_queue_unlink(&thread->orders, &transfer->order);
     enqueue(&thread->reports, &transfer->report, transfer);
@@ -162,6 +162,21 @@ static void close_thread_handles(struct transfer_thread *thread)
     uv_close((uv_handle_t *)&thread->before_poll, NULL);
 }
 
+static void start_or_resume(struct transfer *transfer)
+{
+    if (!transfer->running) {
+        transfer->running = true;
+        curl_multi_add_handle(transfer->thread->multi, transfer->easy);
+        return;
+    }
+
+    /* This delivers what libcurl held back, and only here does it tell if that failed. */
+    CURLcode result = curl_easy_pause(transfer->easy, CURLPAUSE_CONT);
+
+    if (result != CURLE_OK)
+        end_transfer(transfer, result);
+}
+
 static void on_orders(uv_async_t *ordered)
 {
     struct transfer_thread *thread = ordered->loop->data;
@@ -178,12 +193,10 @@ static void on_orders(uv_async_t *ordered)
                 close_thread_handles(thread);
             return;
         }
-        if (aborted) {
+        if (aborted)
             end_transfer(transfer, CURLE_ABORTED_BY_CALLBACK);
-        } else {
-            transfer->running = true;
-            curl_multi_add_handle(thread->multi, transfer->easy);
-        }
+        else
+            start_or_resume(transfer);
     }
 }
 
@@ -209,17 +222,23 @@ static void on_reports(uv_async_t *reported)
     pthread_mutex_unlock(&thread->lock);
 }
 
+static void require(int result)
+{
+    if (result < 0)
+        g_error("cannot start a transfer thread: %s", uv_strerror(result));
+}
+
 struct transfer_thread *transfer_thread_new(unsigned idle_connections)
 {
     struct transfer_thread *thread = g_new0(struct transfer_thread, 1);
 
     pthread_mutex_init(&thread->lock, NULL);
-    uv_async_init(task_loop(), &thread->reported, on_reports);
+    require(uv_async_init(task_loop(), &thread->reported, on_reports));
     thread->reported.data = thread;
 
-    uv_loop_init(&thread->loop);
+    require(uv_loop_init(&thread->loop));
     thread->loop.data = thread;
-    uv_async_init(&thread->loop, &thread->ordered, on_orders);
+    require(uv_async_init(&thread->loop, &thread->ordered, on_orders));
     uv_timer_init(&thread->loop, &thread->timer);
     uv_prepare_init(&thread->loop, &thread->before_poll);
     uv_prepare_start(&thread->before_poll, send_reports);
@@ -230,8 +249,7 @@ struct transfer_thread *transfer_thread_new(unsigned idle_connections)
     curl_multi_setopt(thread->multi, CURLMOPT_TIMERFUNCTION, set_timer);
     curl_multi_setopt(thread->multi, CURLMOPT_TIMERDATA, thread);
     curl_multi_setopt(thread->multi, CURLMOPT_MAXCONNECTS, (long)idle_connections);
-    if (uv_thread_create(&thread->id, run_thread, thread) != 0)
-        g_error("cannot start a transfer thread");
+    require(uv_thread_create(&thread->id, run_thread, thread));
     return thread;
 }
 
@@ -272,6 +290,11 @@ void transfer_start(struct transfer_thread *thread, struct transfer *transfer, s
     transfer->news = news;
     curl_easy_setopt(transfer->easy, CURLOPT_PRIVATE, transfer);
     thread->load++;
+    order(transfer, false);
+}
+
+void transfer_resume(struct transfer *transfer)
+{
     order(transfer, false);
 }
 

@@ -34,6 +34,9 @@ unsigned transfer_thread_load(const struct transfer_thread *thread);
 
 void transfer_start(struct transfer_thread *thread, struct transfer *transfer, struct waitq *news);
 
+/* Lets it go on, if a callback has paused it. */
+void transfer_resume(struct transfer *transfer);
+
 /* Aborts the transfer if it is still running, and waits until it is `done`. */
 TASK_FN void transfer_finish(struct transfer *transfer);
 

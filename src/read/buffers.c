@@ -179,11 +179,24 @@ bool buffers_fetch_ahead(struct buffers *buffers, struct extent range)
     while (take_gap(buffers, &range, &gap)) {
         size_t count = pool_blocks_for(extent_length(gap));
         g_autofree void **blocks = g_new(void *, count);
+        bool has_connection =
+            fetcher->spare_ahead > 0 || pieces_are_announced(&buffers->source, gap);
 
-        if (fetcher->spare_ahead == 0 || !pool_try_take(fetcher->pool, POOL_AHEAD, blocks, count))
+        if (!has_connection || !pool_try_take(fetcher->pool, POOL_AHEAD, blocks, count))
             return false;
         pieces_fetch(&buffers->source, gap, blocks, POOL_AHEAD);
     }
+    return true;
+}
+
+bool buffers_announce(struct buffers *buffers, struct extent range)
+{
+    if (first_piece(buffers, range.start, range.end) ||
+        pieces_are_announced(&buffers->source, range))
+        return true;
+    if (buffers->source.fetcher->spare_ahead == 0)
+        return false;
+    pieces_announce(&buffers->source, range);
     return true;
 }
 
@@ -191,6 +204,7 @@ void buffers_drop(struct buffers *buffers, struct extent range)
 {
     struct piece *piece;
 
+    pieces_retract(&buffers->source, range);
     while ((piece = first_piece(buffers, range.start, range.end)) && piece->extent.end <= range.end)
         piece_unlist(piece);
 }
@@ -229,6 +243,17 @@ void buffers_lease(struct buffers *buffers, struct extent extent, struct lease *
         };
         extent.start = part.end;
     }
+}
+
+bool lease_is_filled(const struct lease *lease)
+{
+    for (size_t i = 0; i < lease->count; i++) {
+        const struct piece *piece = lease->pieces[i];
+
+        if (piece->extent.start + piece->filled < MIN(piece->extent.end, lease->extent.end))
+            return false;
+    }
+    return true;
 }
 
 int lease_wait(const struct lease *lease)

@@ -38,7 +38,11 @@ TASK_FN int buffers_demand(struct buffers *buffers, struct extent extent);
 /* Requests what `range` lacks. False if read-ahead is out of memory or connections. */
 bool buffers_fetch_ahead(struct buffers *buffers, struct extent range);
 
-/* Lets go of the pieces that end in `range`. */
+/* Sends the request for `range` before it has memory, unless some of it is there already. False
+ * if read-ahead is out of connections. Not for use with a disk cache. */
+bool buffers_announce(struct buffers *buffers, struct extent range);
+
+/* Lets go of the pieces that end in `range`, and of what was announced in it. */
 void buffers_drop(struct buffers *buffers, struct extent range);
 
 /* Lets go of pieces that no reader has leased, the furthest first, until only `target` bytes
@@ -47,6 +51,8 @@ bool buffers_evict(struct buffers *buffers, size_t target);
 
 /* Leases part of what has just been demanded, with no yield in between. */
 void buffers_lease(struct buffers *buffers, struct extent extent, struct lease *lease);
+
+bool lease_is_filled(const struct lease *lease);
 
 /* Waits until `lease->iov` is filled. Fails as store_read does. */
 TASK_FN int lease_wait(const struct lease *lease);

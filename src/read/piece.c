@@ -1,6 +1,11 @@
 #include "read/piece.h"
 
+#include <errno.h>
+
 #include "base/metrics.h"
+
+/* An announced request holds a connection, and its reader may have gone. */
+#define ANNOUNCEMENT_LIFE SECOND
 
 struct fetch {
     struct fetcher *fetcher;
@@ -13,8 +18,11 @@ struct fetch {
     struct extent range;
     bool ahead;
     bool cancelled;
-    size_t count;
-    size_t done; /* the pieces before this one are no longer the request's */
+    GQueue *announced_in; /* NULL once it has pieces, or was retracted */
+    struct waitq adopted;
+    struct iovec *iov;
+    size_t count; /* of pieces: none while it is only announced */
+    size_t done;  /* the pieces before this one are no longer the request's */
     struct piece *pieces[];
 };
 
@@ -171,26 +179,48 @@ static bool is_whole_blocks(struct extent range, const struct object *object)
            (range.end % CACHE_BLOCK == 0 || range.end == object->size);
 }
 
+static void unannounce(struct fetch *fetch)
+{
+    if (fetch->announced_in)
+        g_queue_remove(g_steal_pointer(&fetch->announced_in), fetch);
+}
+
+static void retract(struct fetch *fetch)
+{
+    unannounce(fetch);
+    task_cancel(fetch->task);
+}
+
+static TASK_FN int await_pieces(void *arg)
+{
+    struct fetch *fetch = arg;
+
+    if (fetch->announced_in)
+        waitq_wait(&fetch->adopted, ANNOUNCEMENT_LIFE);
+    if (fetch->count > 0)
+        return 0;
+    retract(fetch);
+    return -ECANCELED;
+}
+
 static TASK_FN int run_fetch(void *arg)
 {
     g_autofree struct fetch *fetch = arg;
-    g_autofree struct iovec *iov = g_new(struct iovec, fetch->count);
+    g_autofree struct iovec *iov = fetch->iov;
     struct store_range range = {
         .object = fetch->object,
         .offset = fetch->range.start,
         .iov = iov,
-        .count = fetch->count,
+        .count = pool_blocks_for(extent_length(fetch->range)),
         .random = !fetch->ahead && fetch->range.start > 0,
         .progress = on_progress,
+        .await_memory = fetch->count == 0 ? await_pieces : NULL,
         .arg = fetch,
     };
-
-    for (size_t i = 0; i < fetch->count; i++)
-        iov[i] = (struct iovec){fetch->pieces[i]->block, extent_length(fetch->pieces[i]->extent)};
-
     int result = fetch->cached ? cache_read(fetch->cached, &range, &fetch->from_disk)
                                : store_read(fetch->store, &range);
 
+    unannounce(fetch);
     while (fetch->done < fetch->count)
         finish_piece(fetch, result);
     fetch->fetcher->spare_ahead += fetch->ahead;
@@ -201,8 +231,8 @@ static TASK_FN int run_fetch(void *arg)
     return 0;
 }
 
-void pieces_fetch(const struct source *source, struct extent range, void **blocks,
-                  enum pool_use use)
+/* The request goes out from the loop, so the caller can still give it pieces or a cache. */
+static struct fetch *fetch_start(const struct source *source, struct extent range, bool ahead)
 {
     size_t count = pool_blocks_for(extent_length(range));
     struct fetch *fetch = g_malloc(sizeof *fetch + count * sizeof fetch->pieces[0]);
@@ -212,28 +242,87 @@ void pieces_fetch(const struct source *source, struct extent range, void **block
         .store = source->store,
         .object = object_ref(source->object),
         .range = range,
-        .ahead = use == POOL_AHEAD,
-        .count = count,
+        .ahead = ahead,
+        .iov = g_new0(struct iovec, count),
     };
-    if (source->cached && is_whole_blocks(range, source->object)) {
-        fetch->cached = cache_entry_ref(source->cached);
-        fetch->downloaded = g_ptr_array_new_full(count, (GDestroyNotify)piece_unpin);
-    }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
+        fetch->iov[i].iov_len = MIN(POOL_BLOCK, extent_length(range) - i * POOL_BLOCK);
+    source->fetcher->spare_ahead -= ahead;
+    fetch->task = task_group_spawn(&source->fetcher->tasks, run_fetch, fetch);
+    return fetch;
+}
+
+static void give_pieces(struct fetch *fetch, GTree *index, void **blocks)
+{
+    fetch->count = pool_blocks_for(extent_length(fetch->range));
+    for (size_t i = 0; i < fetch->count; i++) {
         struct piece *piece = g_new(struct piece, 1);
-        uint64_t start = range.start + i * POOL_BLOCK;
+        uint64_t start = fetch->range.start + i * POOL_BLOCK;
 
         *piece = (struct piece){
-            .extent = {start, MIN(start + POOL_BLOCK, range.end)},
+            .extent = {start, start + fetch->iov[i].iov_len},
             .block = blocks[i],
             .ahead = fetch->ahead,
-            .pool = source->fetcher->pool,
-            .index = source->index,
+            .pool = fetch->fetcher->pool,
+            .index = index,
             .fetch = fetch,
         };
-        g_tree_insert(source->index, &piece->extent.end, piece);
+        g_tree_insert(index, &piece->extent.end, piece);
         fetch->pieces[i] = piece;
+        fetch->iov[i].iov_base = blocks[i];
     }
-    source->fetcher->spare_ahead -= fetch->ahead;
-    fetch->task = task_group_spawn(&source->fetcher->tasks, run_fetch, fetch);
+}
+
+static struct fetch *find_announced(const struct source *source, struct extent range)
+{
+    for (GList *link = source->announced.head; link; link = link->next) {
+        struct fetch *fetch = link->data;
+
+        if (fetch->range.start == range.start && fetch->range.end == range.end)
+            return fetch;
+    }
+    return NULL;
+}
+
+void pieces_fetch(struct source *source, struct extent range, void **blocks, enum pool_use use)
+{
+    struct fetch *fetch = find_announced(source, range);
+
+    if (fetch) {
+        unannounce(fetch);
+        give_pieces(fetch, source->index, blocks);
+        waitq_wake_all(&fetch->adopted);
+        return;
+    }
+    pieces_retract(source, range);
+    fetch = fetch_start(source, range, use == POOL_AHEAD);
+    give_pieces(fetch, source->index, blocks);
+    if (source->cached && is_whole_blocks(range, source->object)) {
+        fetch->cached = cache_entry_ref(source->cached);
+        fetch->downloaded = g_ptr_array_new_full(fetch->count, (GDestroyNotify)piece_unpin);
+    }
+}
+
+void pieces_announce(struct source *source, struct extent range)
+{
+    struct fetch *fetch = fetch_start(source, range, true);
+
+    fetch->announced_in = &source->announced;
+    g_queue_push_tail(&source->announced, fetch);
+}
+
+bool pieces_are_announced(const struct source *source, struct extent range)
+{
+    return find_announced(source, range) != NULL;
+}
+
+void pieces_retract(struct source *source, struct extent range)
+{
+    for (GList *link = source->announced.head, *next; link; link = next) {
+        struct fetch *fetch = link->data;
+
+        next = link->next;
+        if (fetch->range.start < range.end && range.start < fetch->range.end)
+            retract(fetch);
+    }
 }

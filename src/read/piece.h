@@ -2,7 +2,7 @@
  *
  * A piece lives while it is listed in its file's index, pinned by a reader or for the disk cache,
  * or being filled. A request is cancelled once none of the pieces that it has yet to fill is listed
- * or pinned. */
+ * or pinned. An announced request has no pieces yet, and is cancelled unless it soon gets them. */
 #pragma once
 
 #include "base/pool.h"
@@ -27,6 +27,7 @@ struct source {
     struct object *object;
     struct cache_entry *cached; /* NULL if the object is not cached on disk */
     GTree *index;               /* from the address of a piece's `extent.end` to the piece */
+    GQueue announced;           /* struct fetch */
 };
 
 struct piece {
@@ -44,10 +45,16 @@ struct piece {
     struct waitq changed;
 };
 
-/* Lists pieces for `range`, which none overlaps, and starts one request for them. Takes over
- * pool_blocks_for(its length) `blocks`. */
-void pieces_fetch(const struct source *source, struct extent range, void **blocks,
-                  enum pool_use use);
+/* Lists pieces for `range`, which none overlaps, and starts one request for them unless it was
+ * announced. Takes over pool_blocks_for(its length) `blocks`. */
+void pieces_fetch(struct source *source, struct extent range, void **blocks, enum pool_use use);
+
+/* Starts the read-ahead request that a later pieces_fetch of exactly `range` would. It goes past
+ * the disk cache. */
+void pieces_announce(struct source *source, struct extent range);
+bool pieces_are_announced(const struct source *source, struct extent range);
+/* Cancels the announced requests that overlap `range`. */
+void pieces_retract(struct source *source, struct extent range);
 
 void piece_pin(struct piece *piece);
 void piece_unpin(struct piece *piece);

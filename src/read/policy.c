@@ -230,8 +230,7 @@ void policy_observe(struct policy *policy, const struct policy_read *read)
         known = begin_stream(policy, read, stride);
     known->used = policy->now;
     abandon_those_left_behind(policy);
-    stream_fetch_ahead(&known->stream, read->share, fence_of(policy, &known->stream),
-                       &policy->actions);
+    stream_fetch_ahead(&known->stream, read, fence_of(policy, &known->stream), &policy->actions);
 }
 
 unsigned policy_shares(const struct policy *policy)

@@ -19,6 +19,9 @@ struct policy_actions {
     /* Asks for one request's worth of bytes, some of which may be there already. If it is
      * refused, a later read asks again. */
     bool (*fetch)(void *arg, struct extent range);
+    /* Says that exactly `range` will soon be fetched, so that its request can go out before
+     * there is memory for it. If it is refused, a later read says so again. */
+    bool (*announce)(void *arg, struct extent range);
     /* No read is expected in `range` any more. */
     void (*drop)(void *arg, struct extent range);
     void *arg;
@@ -28,12 +31,14 @@ struct policy_actions {
 struct share {
     uint64_t bytes;
     unsigned connections; /* at least 1 */
+    uint64_t lead;        /* bytes that may be announced beyond those */
 };
 
 struct policy_read {
     struct extent extent; /* not empty; the caller fetches it */
     int64_t time;
-    bool missed; /* some of it had not been requested, or was no longer held */
+    bool missed;  /* some of it had not been requested, or was no longer held */
+    bool starved; /* some of it has yet to arrive */
     struct share share;
 };
 

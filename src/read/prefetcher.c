@@ -79,22 +79,32 @@ static bool fetch_ahead(void *buffers, struct extent range)
     return buffers_fetch_ahead(buffers, range);
 }
 
+static bool announce(void *buffers, struct extent range)
+{
+    return buffers_announce(buffers, range);
+}
+
 static void drop(void *buffers, struct extent range)
 {
     buffers_drop(buffers, range);
 }
 
-static void note_read(struct prefetcher *prefetcher, struct extent extent, bool missed)
+static void note_read(struct prefetcher *prefetcher, const struct lease *lease, bool missed)
 {
-    struct policy_actions actions = {fetch_ahead, drop, prefetcher->account.buffers};
-    struct policy_read read = {.extent = extent, .time = g_get_monotonic_time(), .missed = missed};
+    struct policy_actions actions = {fetch_ahead, announce, drop, prefetcher->account.buffers};
+    struct policy_read read = {
+        .extent = lease->extent,
+        .time = g_get_monotonic_time(),
+        .missed = missed,
+        .starved = !lease_is_filled(lease),
+    };
     unsigned shares = prefetcher->policy ? policy_shares(prefetcher->policy) : 0;
 
     read.share = read_ahead_share(prefetcher->shared, &prefetcher->account, shares, read.time);
     if (prefetcher->mode != STREAMING)
         return;
     if (prefetcher->failing)
-        read.share.bytes = 0;
+        read.share.bytes = read.share.lead = 0;
     if (!prefetcher->policy)
         prefetcher->policy = policy_new(prefetcher->object->size, &actions);
     policy_observe(prefetcher->policy, &read);
@@ -115,7 +125,7 @@ static TASK_FN int request(struct prefetcher *prefetcher, struct extent extent, 
     if (result < 0)
         return result;
     buffers_lease(buffers, extent, lease);
-    note_read(prefetcher, extent, missed);
+    note_read(prefetcher, lease, missed);
     return 0;
 }
 

@@ -2,11 +2,16 @@
 
 #include "read/head_start.h"
 
+/* Read-ahead with less memory than this is held back by round trips, so it may announce ranges to
+ * make up the difference. Their replies can wait in sockets, so never more than it has itself. */
+#define AMPLE_CAPACITY (64 * MIB)
+
 struct read_ahead {
     struct fetcher fetcher;
     struct head_starts *head_starts;
     unsigned connections;
     size_t capacity; /* in bytes */
+    size_t lead;     /* bytes that may be announced beyond it */
     /* struct account, the least recently read first. */
     GQueue active;
     GQueue idle;
@@ -20,6 +25,8 @@ struct read_ahead *read_ahead_new(struct pool *pool, unsigned connections)
     shared->fetcher.pool = pool;
     shared->head_starts = head_starts_new(&shared->fetcher);
     shared->capacity = pool_capacity(pool, POOL_AHEAD);
+    if (shared->capacity < AMPLE_CAPACITY)
+        shared->lead = MIN(shared->capacity, AMPLE_CAPACITY - shared->capacity);
     /* The rest are kept for blocked readers and for metadata. */
     shared->connections = connections * 3 / 4;
     shared->fetcher.spare_ahead = shared->connections;
@@ -29,11 +36,15 @@ struct read_ahead *read_ahead_new(struct pool *pool, unsigned connections)
 void read_ahead_limit(struct read_ahead *shared, size_t bytes)
 {
     shared->capacity = MIN(shared->capacity, bytes);
+    shared->lead = MIN(shared->lead, bytes - shared->capacity);
 }
 
 void read_ahead_use_cache(struct read_ahead *shared, struct cache *cache)
 {
     shared->fetcher.cache = cache;
+    /* Only by reading into memory does the cache learn what it has to download. */
+    if (cache)
+        shared->lead = 0;
 }
 
 void read_ahead_free(struct read_ahead *shared)
@@ -123,6 +134,7 @@ struct share read_ahead_share(struct read_ahead *shared, struct account *account
     return (struct share){
         .bytes = shared->capacity / ways,
         .connections = MAX(shared->connections / ways, 1),
+        .lead = shared->lead / ways,
     };
 }
 

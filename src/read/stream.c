@@ -4,6 +4,8 @@
 
 #define MIN_RANGE MIB
 #define RANGES_PER_WINDOW 32
+/* With fewer, connections run out before memory does. */
+#define CONNECTIONS_TO_LEAD 4
 /* How far behind the furthest read a reordered one may be. */
 #define REORDER_DISTANCE (4 * MIB)
 /* A gap this short arrives in far less time than another request would take. */
@@ -102,16 +104,9 @@ static uint64_t range_size(uint64_t window, struct share share)
     return MAX(MIN(size, MIN(window, share.bytes / 2)) / POOL_BLOCK, 1) * POOL_BLOCK;
 }
 
-void stream_fetch_ahead(struct stream *stream, struct share share, uint64_t fence,
+static void fill_window(struct stream *stream, struct share share, uint64_t fence,
                         const struct policy_actions *actions)
 {
-    if (stream->requested < stream->foreseen)
-        request_up_to(stream, stream->foreseen, actions);
-    if (!stream_is_sequential(stream))
-        return;
-
-    share.bytes = MIN(share.bytes, POLICY_MAX_WINDOW);
-
     uint64_t window = MIN(earned_window(stream), share.bytes);
     uint64_t range = range_size(window, share);
 
@@ -123,11 +118,62 @@ void stream_fetch_ahead(struct stream *stream, struct share share, uint64_t fenc
     }
 }
 
+/* Ranges lie on a grid, so that the one fetched is the one that was announced. */
+static struct extent range_from(uint64_t start, struct share share, uint64_t fence)
+{
+    uint64_t size = range_size(share.bytes + share.lead, share);
+
+    return (struct extent){start, MIN((start / size + 1) * size, fence)};
+}
+
+/* A window yields at most its size in each round trip, and its memory is empty for most of that
+ * time. Requests that lead the window spend their round trip without any. */
+static void fill_window_and_lead(struct stream *stream, const struct policy_read *read,
+                                 uint64_t fence, const struct policy_actions *actions)
+{
+    struct share share = read->share;
+
+    while (stream->requested < fence) {
+        uint64_t end = range_from(stream->requested, share, fence).end;
+
+        if (end - stream->next > share.bytes || !request_up_to(stream, end, actions))
+            break;
+    }
+    stream->announced = MAX(stream->announced, stream->requested);
+    /* For a slow reader, the replies would only sit in their sockets. */
+    while (read->starved && stream->announced < fence) {
+        struct extent range = range_from(stream->announced, share, fence);
+
+        if (range.end - stream->next > share.bytes + share.lead ||
+            !actions->announce(actions->arg, range))
+            break;
+        stream->announced = range.end;
+        stream->held.end = MAX(stream->held.end, range.end);
+    }
+}
+
+void stream_fetch_ahead(struct stream *stream, const struct policy_read *read, uint64_t fence,
+                        const struct policy_actions *actions)
+{
+    struct share share = read->share;
+
+    if (stream->requested < stream->foreseen)
+        request_up_to(stream, stream->foreseen, actions);
+    if (!stream_is_sequential(stream))
+        return;
+    share.bytes = MIN(share.bytes, POLICY_MAX_WINDOW);
+    if (share.lead > 0 && share.connections >= CONNECTIONS_TO_LEAD &&
+        earned_window(stream) >= share.bytes + share.lead)
+        fill_window_and_lead(stream, read, fence, actions);
+    else
+        fill_window(stream, share, fence, actions);
+}
+
 void stream_abandon(struct stream *stream, const struct policy_actions *actions)
 {
     drop_before(stream, stream->held.end, actions);
     stream->held = (struct extent){stream->next, stream->next};
-    stream->requested = stream->next;
+    stream->requested = stream->announced = stream->next;
     stream->foreseen = 0;
     stream->streak = 0;
 }

@@ -7,6 +7,7 @@ struct stream {
     uint64_t start;     /* of the first read */
     uint64_t next;      /* the end of the furthest read */
     uint64_t requested; /* where the next range begins */
+    uint64_t announced; /* the end of the furthest range announced */
     uint64_t foreseen;  /* where a stride expects the stream to end, or 0 */
     struct extent held; /* covers all that was fetched for it and not dropped */
     uint64_t io_size;   /* a rolling average of read sizes */
@@ -25,7 +26,7 @@ void stream_advance(struct stream *stream, const struct policy_read *read,
 bool stream_is_sequential(const struct stream *stream);
 
 /* Requests what the window lacks, but nothing at or past `fence`. */
-void stream_fetch_ahead(struct stream *stream, struct share share, uint64_t fence,
+void stream_fetch_ahead(struct stream *stream, const struct policy_read *read, uint64_t fence,
                         const struct policy_actions *actions);
 
 /* Drops the window. If the reader returns, it has to earn another. */

@@ -64,11 +64,19 @@ static void on_progress(void *arg, size_t filled)
         meter->original->progress(meter->original->arg, filled);
 }
 
+static TASK_FN int await_memory(void *arg)
+{
+    const struct store_range *original = ((struct download_meter *)arg)->original;
+
+    return original->await_memory(original->arg);
+}
+
 const struct store_range *meter_download(struct download_meter *meter,
                                          const struct store_range *range)
 {
     *meter = (struct download_meter){.original = range, .range = *range};
     meter->range.progress = on_progress;
+    meter->range.await_memory = range->await_memory ? await_memory : NULL;
     meter->range.arg = meter;
     metrics.downloads[type_of(range)]++;
     return &meter->range;

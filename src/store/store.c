@@ -159,7 +159,11 @@ int store_read(struct store *store, const struct store_range *range)
     if (await_rate(&store->downloads, (double)iov_length(range->iov, range->count)) < 0)
         return -ECANCELED;
     range = meter_download(&meter, range);
-    if (layout_peek(&store->layout).zonal)
-        return meter_download_end(&meter, rapid_read(&store->rapid, range));
-    return meter_download_end(&meter, api_read(&store->api, range));
+    if (!layout_peek(&store->layout).zonal)
+        return meter_download_end(&meter, api_read(&store->api, range));
+
+    /* A reply that waited for memory would hold up the other ranges on its stream. */
+    int result = range->await_memory ? range->await_memory(range->arg) : 0;
+
+    return meter_download_end(&meter, result ?: rapid_read(&store->rapid, range));
 }

@@ -82,6 +82,9 @@ struct store_range {
     /* Called in the caller's task with the number of bytes now in place, which only grows; they
      * will not be touched again. Must not yield. May be NULL. */
     void (*progress)(void *arg, size_t filled);
+    /* If not NULL, `iov` need have only lengths until this returns 0, which lets the request go
+     * out before there is memory for its reply. It may be called again, and fail as cancelled. */
+    TASK_FN int (*await_memory)(void *arg);
     void *arg;
     bool random; /* for the metrics: a reader jumped here */
 };

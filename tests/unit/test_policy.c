@@ -16,6 +16,10 @@ static struct {
     uint64_t longest_range;
     unsigned ranges;
     unsigned misses;
+    bool starved;
+    struct extent announced[FILE_SIZE / MIB];
+    unsigned announcements;
+    unsigned adopted; /* announcements that were then fetched, in order */
 } model;
 
 /* Returns how many bytes changed. */
@@ -39,6 +43,13 @@ static bool fetch(void *unused, struct extent range)
     model.fetched += mark(range, true);
     model.longest_range = MAX(model.longest_range, extent_length(range));
     model.ranges++;
+    model.adopted += memcmp(&range, &model.announced[model.adopted], sizeof range) == 0;
+    return true;
+}
+
+static bool announce(void *unused, struct extent range)
+{
+    model.announced[model.announcements++] = range;
     return true;
 }
 
@@ -50,7 +61,7 @@ static void drop(void *unused, struct extent range)
 static void setup(void)
 {
     memset(&model, 0, sizeof model);
-    model.policy = policy_new(FILE_SIZE, &(struct policy_actions){fetch, drop});
+    model.policy = policy_new(FILE_SIZE, &(struct policy_actions){fetch, announce, drop});
     model.share = (struct share){64 * MIB, 100};
 }
 
@@ -64,6 +75,7 @@ static void read_at(uint64_t offset, uint64_t size)
     struct policy_read read = {{offset, offset + size}, model.time, .share = model.share};
 
     read.missed = mark(read.extent, false) < size;
+    read.starved = model.starved;
     model.misses += read.missed;
     policy_observe(model.policy, &read);
 }
@@ -130,6 +142,31 @@ START_TEST(few_connections_carry_the_window_in_longer_ranges)
     model.share = (struct share){12 * MIB, 4};
     scan(0, 100 * MIB, MIB);
     ck_assert_uint_eq(model.longest_range, 3 * MIB);
+}
+END_TEST
+
+START_TEST(a_starved_scan_announces_the_very_ranges_that_it_fetches_later)
+{
+    model.share = (struct share){12 * MIB, 8, .lead = 12 * MIB};
+    model.starved = true;
+    scan(0, 100 * MIB, MIB);
+    ck_assert_uint_le(model.held, 12 * MIB);
+    ck_assert_uint_eq(model.announcements - model.adopted, 4);
+    ck_assert_uint_le(model.announced[model.announcements - 1].end, 124 * MIB);
+    scan(100 * MIB, FILE_SIZE, MIB);
+    ck_assert_uint_eq(model.adopted, model.announcements);
+    ck_assert_uint_eq(model.misses, 1);
+}
+END_TEST
+
+START_TEST(a_slow_or_short_scan_announces_nothing)
+{
+    model.share = (struct share){12 * MIB, 8, .lead = 12 * MIB};
+    model.starved = true;
+    scan(0, 20 * MIB, MIB);
+    model.starved = false;
+    scan(20 * MIB, 100 * MIB, MIB);
+    ck_assert_uint_eq(model.announcements, 0);
 }
 END_TEST
 
@@ -281,6 +318,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, the_window_yields_when_the_share_shrinks);
     tcase_add_test(tcase, a_scan_fetches_each_byte_once_in_long_ranges);
     tcase_add_test(tcase, few_connections_carry_the_window_in_longer_ranges);
+    tcase_add_test(tcase, a_starved_scan_announces_the_very_ranges_that_it_fetches_later);
+    tcase_add_test(tcase, a_slow_or_short_scan_announces_nothing);
     tcase_add_test(tcase, reordered_reads_stay_one_stream);
     tcase_add_test(tcase, a_soft_seek_keeps_the_window_and_drops_what_it_skipped);
     tcase_add_test(tcase, short_uneven_skips_are_read_through);

@@ -118,6 +118,13 @@ static bool on_bytes(void *arg, size_t received)
     return true;
 }
 
+static TASK_FN int await_memory(void *arg)
+{
+    const struct store_range *range = ((struct download *)arg)->range;
+
+    return range->await_memory(range->arg);
+}
+
 static void ask_for_the_rest(struct call *call, struct http_request *request)
 {
     struct download *download = call->arg;
@@ -170,6 +177,7 @@ int api_read(struct api *api, const struct store_range *range)
 
     if (download.length == 0)
         return 0;
+    download.sink.await_memory = range->await_memory ? await_memory : NULL;
     download.whole = download.length == object->size;
     download.call = (struct call){
         .api = api,
