@@ -76,7 +76,8 @@ async def _serve(arguments: argparse.Namespace) -> None:
     listener = socket.create_server(("127.0.0.1", arguments.port))
     # The model paces a reply. A machine whose default is BBR would pace it again, with a timer
     # for each packet, on the cores that the client needs. Every kernel has Reno.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
+    option = socket.TCP_CONGESTION  # type: ignore[attr-defined]
+    listener.setsockopt(socket.IPPROTO_TCP, option, b"reno")
     await loop.create_server(server, sock=listener, ssl=tls, backlog=BACKLOG)
     ports, waits = [listener.getsockname()[1]], [asyncio.create_task(stop.wait())]
     if arguments.grpc_port is not None:
