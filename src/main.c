@@ -1,3 +1,4 @@
+/* Reads the command line, prepares the process, and runs what was asked for. */
 #include <malloc.h>
 #include <sys/resource.h>
 

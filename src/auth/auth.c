@@ -20,8 +20,7 @@ struct auth {
     char *token;
     int64_t renew_at;
     int64_t expires_at;
-    /* A task of its own, so that it outlives a cancelled caller and delays none that has a token.
-     */
+    /* A task of its own, to outlive a cancelled caller and delay none that has a token. */
     struct task_group renewal;
     struct waitq renewed;
     GError *failure; /* of the latest renewal */

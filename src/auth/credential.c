@@ -6,6 +6,8 @@
 #include "base/log.h"
 #include "base/path.h"
 
+/* Changing an object's metadata needs more than read_write. */
+#define STORAGE_SCOPE "https://www.googleapis.com/auth/devstorage.full_control"
 #define FILE_LIMIT (1 * MIB)
 
 static const struct {

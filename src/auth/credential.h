@@ -5,8 +5,6 @@
 #include "net/http.h"
 
 #define GOOGLE_UNIVERSE "googleapis.com"
-/* Changing an object's metadata needs more than read_write. */
-#define STORAGE_SCOPE "https://www.googleapis.com/auth/devstorage.full_control"
 /* Of a token that is used to impersonate. */
 #define PLATFORM_SCOPE "https://www.googleapis.com/auth/cloud-platform"
 

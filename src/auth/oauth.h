@@ -28,8 +28,7 @@ void oauth_identify_client(struct http_request *request, const json_t *file);
 /* "the token server HOST". The rest of a URL may be secret. */
 char *oauth_server_name(const char *url);
 
-/* Takes the token from the body of a good reply. -EACCES if it has none that is fit for a header.
- */
+/* Takes the token from a good reply. -EACCES if it has none that is fit for a header. */
 int oauth_read_token(const GString *body, const char *server, struct token *token, GError **error);
 
 /* Sends `request`, and fails as auth_token does unless the status is 2xx. In an error, `server`

@@ -31,6 +31,25 @@ int chunk_read(const struct chunk *chunk, uint64_t start, void *buffer, size_t l
     return 0;
 }
 
+int chunk_extend_crc32c(const struct chunk *chunk, uint32_t *crc32c)
+{
+    char buffer[64 * KIB];
+
+    if (chunk->data) {
+        *crc32c = crc32c_extend(*crc32c, chunk->data, chunk->length);
+        return 0;
+    }
+    for (uint64_t done = 0; done < chunk->length; done += sizeof buffer) {
+        size_t length = MIN(chunk->length - done, sizeof buffer);
+        int result = chunk_read(chunk, done, buffer, length);
+
+        if (result < 0)
+            return result;
+        *crc32c = crc32c_extend(*crc32c, buffer, length);
+    }
+    return 0;
+}
+
 uint64_t chunks_length(const struct chunk *chunks, size_t count)
 {
     uint64_t length = 0;
@@ -59,31 +78,12 @@ GArray *chunks_slice(const struct chunk *chunks, size_t count, uint64_t start, u
     return slice;
 }
 
-static int extend_by_reading(const struct chunk *chunk, uint32_t *crc32c)
-{
-    char buffer[64 * KIB];
-
-    for (uint64_t done = 0; done < chunk->length; done += sizeof buffer) {
-        size_t length = MIN(chunk->length - done, sizeof buffer);
-        int result = chunk_read(chunk, done, buffer, length);
-
-        if (result < 0)
-            return result;
-        *crc32c = crc32c_extend(*crc32c, buffer, length);
-    }
-    return 0;
-}
-
 int chunks_crc32c(const struct chunk *chunks, size_t count, uint32_t *crc32c)
 {
     int result = 0;
 
     *crc32c = 0;
-    for (size_t i = 0; i < count && result == 0; i++) {
-        if (chunks[i].data)
-            *crc32c = crc32c_extend(*crc32c, chunks[i].data, chunks[i].length);
-        else
-            result = extend_by_reading(&chunks[i], crc32c);
-    }
+    for (size_t i = 0; i < count && result == 0; i++)
+        result = chunk_extend_crc32c(&chunks[i], crc32c);
     return result;
 }

@@ -8,7 +8,11 @@
 #define POOL_BLOCK (128 * KIB)
 
 /* In order of priority. Each use leaves a reserve for those before it. */
-enum pool_use { POOL_DEMAND, POOL_WRITE, POOL_AHEAD };
+enum pool_use {
+    POOL_DEMAND,
+    POOL_WRITE,
+    POOL_AHEAD
+};
 
 struct pool;
 

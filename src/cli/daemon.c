@@ -106,7 +106,6 @@ void daemon_detach(void)
 {
     int fds[2];
 
-    daemon_fill_standard_streams();
     null_fd = open("/dev/null", O_RDWR);
     if (null_fd < 0)
         fail_to_detach("/dev/null");

@@ -6,8 +6,8 @@
 void daemon_fill_standard_streams(void);
 
 /* Returns only in a child that has its own session and `/` as its directory. The parent waits
- * for one of the reports below, or for the child's death, and exits 0 or 1. Call it before any
- * thread exists, and not at all to stay in the foreground. */
+ * for one of the reports below, or for the child's death, and exits 0 or 1. Call it after the
+ * above, before any thread exists, and not at all to stay in the foreground. */
 void daemon_detach(void);
 
 /* Has a detached daemon send its stderr, where a crash is reported, to `log_file`.stderr once it is

@@ -1,3 +1,4 @@
+/* How each type of value in the option table is parsed. */
 #include "base/error.h"
 #include "cli/flag.h"
 

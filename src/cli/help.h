@@ -1,3 +1,4 @@
+/* The help, printed from the option table. Private to cli/. */
 #pragma once
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* The bounds and the default of --memory-limit. Private to cli/. */
 #pragma once
 
 #include <stdint.h>

@@ -35,9 +35,9 @@ struct file_cache_options {
     char *dir;            /* NULL: no disk cache */
     int64_t max_size_mib; /* or NO_CEILING; `dir` is NULL if this is 0 */
     bool for_range_read;  /* a first read past offset 0 caches the whole object too */
-    bool check_crc;
-    char *include_regex; /* both compile as a GRegex, to be found in BUCKET/OBJECT */
-    char *exclude_regex; /* wins over the other */
+    bool check_crc;       /* read by nothing: checksums are always verified */
+    char *include_regex;  /* both compile as a GRegex, to be found in BUCKET/OBJECT */
+    char *exclude_regex;  /* wins over the other */
 };
 
 enum metadata_prefetch {

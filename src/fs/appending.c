@@ -20,8 +20,8 @@ void appending_note_growth(struct node *node)
     if (!node->object)
         return;
 
-    AUTO(object)
-    grown = object_at_size(node->object, draft_base_size(node->file->draft, node->object));
+    uint64_t size = draft_base_size(node->file->draft, node->object);
+    AUTO(object) grown = object_at_size(node->object, size);
 
     if (grown != node->object)
         node_update_quietly(node, grown);
@@ -41,7 +41,7 @@ static TASK_FN void send_some(struct node *node)
                                   .like = node->object,
                                   .metadata = (pairs)metadata->pdata};
 
-    draft_send_backlog(node->file->draft, &target);
+    draft_send_early(node->file->draft, &target);
     appending_note_growth(node);
 }
 
@@ -53,7 +53,7 @@ static TASK_FN int stream(void *arg)
     /* The pause lets those who wait for the lock have it. */
     do
         send_some(node);
-    while (task_sleep(0) == 0 && draft_has_backlog(node->file->draft, base_of(node)));
+    while (task_sleep(0) == 0 && draft_can_send_early(node->file->draft, base_of(node)));
     node->file->streaming = false;
     waitq_wake_all(&node->fs->news);
     return 0;
@@ -64,7 +64,7 @@ void appending_keep_pace(struct handle *handle)
     struct node *node = handle->node;
     struct open_file *file = node->file;
 
-    if (!file->streaming && draft_has_backlog(file->draft, base_of(node)) &&
+    if (!file->streaming && draft_can_send_early(file->draft, base_of(node)) &&
         store_can_append(node->fs->store) && !file->streaming && !task_cancelled()) {
         file->streaming = true;
         task_group_spawn(&node->fs->chores, stream, handle_use(handle));

@@ -49,8 +49,7 @@ struct journal *backlog_journal(const struct fs *fs);
 /* Logs that the journal would not take a change, unless it has just said so of another. */
 void backlog_warn(struct fs *fs, const char *name, int error);
 
-/* Call it after taking a name away: keeps it missing for as long as the bucket may still have it.
- */
+/* Call it after taking a name away: keeps it missing while the bucket may still have it. */
 void backlog_hide(struct node *dir, const char *name);
 
 /* These wait for changes to be sent, or to fail. They give -ECANCELED if the mount ends first. */

@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "fs/appending.h"
-#include "fs/attributes.h"
 #include "fs/claim.h"
 #include "fs/file.h"
 #include "fs/hub.h"

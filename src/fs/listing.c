@@ -45,6 +45,13 @@ void listed_add(GPtrArray *entries, const char *name, enum node_kind kind,
     add_entry(entries, listed_new(name, strlen(name), "", kind, object, NEVER_KNOWN));
 }
 
+struct node *listed_learn(struct node *dir, const struct listed *listed)
+{
+    if (is_scratch(dir, listed->name))
+        return NULL;
+    return node_learn(dir, listed->name, listed->kind, listed->object, listed->began);
+}
+
 /* Maps the full name of each directory that shows to its marker, or to NULL. */
 static GHashTable *visible_dirs(const struct listing *listing, const struct store_page *page)
 {

@@ -15,6 +15,9 @@ GPtrArray *listed_array_new(void);
 void listed_add(GPtrArray *entries, const char *name, enum node_kind kind,
                 const struct object *object);
 
+/* As node_learn, but NULL for the hidden directory of parts. */
+struct node *listed_learn(struct node *dir, const struct listed *listed);
+
 struct listing {
     const char *prefix;
     bool implicit_dirs;

@@ -33,6 +33,11 @@ static TASK_FN int probe_dir(const struct fs *fs, const char *path, struct objec
     return store_stat(fs->store, prefix, marker);
 }
 
+static struct node *learn_missing(struct node *dir, const char *name, int64_t began)
+{
+    return node_learn(dir, name, NODE_MISSING, NULL, began);
+}
+
 /* Asks for the object and the prefix side by side, so that a lookup is one round trip. */
 static TASK_FN int ask_bucket(struct node *dir, const char *name, struct node **node)
 {
@@ -56,7 +61,7 @@ static TASK_FN int ask_bucket(struct node *dir, const char *name, struct node **
     if (is_dir && !shadowed)
         *node = node_learn(dir, name, NODE_DIR, marker, began);
     else if (file.result == -ENOENT || is_dir != shadowed)
-        *node = node_learn(dir, name, NODE_MISSING, NULL, began);
+        *node = learn_missing(dir, name, began);
     else if (file.result == 0)
         *node = node_learn(dir, name, NODE_FILE, object, began);
     else
@@ -75,8 +80,7 @@ static bool listing_rules_out(const struct node *dir, const struct node *known, 
 static TASK_FN int ask_for_everyone(struct node *dir, const char *name, struct node *known,
                                     struct node **node)
 {
-    AUTO(node)
-    asked = known ? node_ref(known) : node_learn(dir, name, NODE_MISSING, NULL, NEVER_KNOWN);
+    AUTO(node) asked = known ? node_ref(known) : learn_missing(dir, name, NEVER_KNOWN);
 
     metrics.lookups[false]++;
     asked->asking = true;
@@ -93,7 +97,8 @@ bool is_scratch(const struct node *dir, const char *name)
     return dir == dir->fs->root && g_str_equal(name, STORE_SCRATCH_DIR);
 }
 
-int lookup_node(struct node *dir, const char *name, struct node **node)
+/* Gives a reference to the node of `name`, which may be of the missing kind. */
+static TASK_FN int lookup_node(struct node *dir, const char *name, struct node **node)
 {
     int64_t arrived = node_clock();
     bool batched = false;
@@ -102,7 +107,7 @@ int lookup_node(struct node *dir, const char *name, struct node **node)
     if (strlen(name) > NAME_MAX)
         return -ENAMETOOLONG;
     if (is_scratch(dir, name)) {
-        *node = node_learn(dir, name, NODE_MISSING, NULL, arrived);
+        *node = learn_missing(dir, name, arrived);
         return 0;
     }
     claim_paths(&claim, dir, NULL);
@@ -119,7 +124,7 @@ int lookup_node(struct node *dir, const char *name, struct node **node)
         if (listing_rules_out(dir, known, listed_at)) {
             metrics.lookups[listed_at <= arrived]++;
             lookup_batch_note_hit(dir, listed_at);
-            *node = node_learn(dir, name, NODE_MISSING, NULL, listed_at);
+            *node = learn_missing(dir, name, listed_at);
             return 0;
         }
         if (known && known->asking) {
@@ -172,8 +177,7 @@ int fs_getattr(struct node *node, struct fs_entry *entry)
 
     if (result < 0)
         return result;
-    /* It was reached through a name that now means something else, so the kernel must look again.
-     */
+    /* The name that led to it now means something else, so the kernel must look again. */
     if (node->kind == NODE_FILE && !node->parent && !node->file && !node->removed)
         return -ESTALE;
     *entry = node_entry(node);

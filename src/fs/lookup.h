@@ -6,9 +6,6 @@
 /* Ends the name under which a file shows when a directory has its own. */
 #define SHADOWED_SUFFIX "\n"
 
-/* Gives a reference to the node of `name`, which may be of the missing kind. */
-TASK_FN int lookup_node(struct node *dir, const char *name, struct node **node);
-
 /* Looks up the name of a linked node, which renews or detaches one that has expired. */
 TASK_FN int lookup_again(struct node *node);
 

@@ -55,16 +55,17 @@ static bool can_help(const struct fs *fs)
 static void learn_page(struct node *dir, const char *prefix, const struct store_page *page,
                        int64_t began)
 {
-    struct listing listing = {.prefix = prefix, .implicit_dirs = fs_shows_unmarked_dirs(dir->fs)};
+    struct listing listing = {
+        .prefix = prefix, .implicit_dirs = fs_shows_unmarked_dirs(dir->fs), .began = began};
     g_autoptr(GPtrArray) entries = listed_array_new();
 
     listing_add_page(&listing, page, entries);
     listing_clear(&listing);
     for (unsigned i = 0; i < entries->len; i++) {
-        const struct listed *listed = entries->pdata[i];
+        struct node *node = listed_learn(dir, entries->pdata[i]);
 
-        if (!is_scratch(dir, listed->name))
-            node_unref(node_learn(dir, listed->name, listed->kind, listed->object, began));
+        if (node)
+            node_unref(node);
     }
 }
 

@@ -5,9 +5,7 @@
  * by our own doing: what another client replaces is detached, and a new node takes the name. */
 #pragma once
 
-#include "base/sync.h"
-#include "fs/fs.h"
-#include "fs/losses.h"
+#include "fs/state.h"
 
 enum node_kind {
     NODE_MISSING,
@@ -57,57 +55,6 @@ struct node {
     bool size_is_news; /* it has grown since its attributes were last given out */
     bool removed;      /* by us; unlike one that was detached, it has nothing to commit */
 };
-
-#define MOST_REOPENINGS 32
-
-/* An open that was answered ESTALE, which the kernel repeats once after a new lookup. */
-struct reopening {
-    pid_t thread;
-    unsigned name_hash;
-    int64_t since; /* 0 once it has been repeated */
-};
-
-struct fs {
-    struct fs_config config;
-    struct store *store;
-    struct hub *hub; /* in place of a store, at the root of a dynamic mount */
-    struct staging *staging;
-    struct backlog *backlog; /* NULL without --write-back */
-    struct timespec mounted_at;
-    uid_t own_uid;
-    gid_t own_gid;
-
-    struct node *root;
-    GQueue held;
-    GQueue cached; /* least recently used first */
-    size_t cached_bytes;
-    bool evicting;
-
-    GQueue claims;     /* oldest first */
-    struct waitq news; /* woken when a claim ends, or a node stops `asking` */
-    struct losses losses;
-    struct task_group chores;
-    bool collecting;
-    bool renames_change_generations; /* as seen after a folder was renamed */
-
-    struct next_files *next_files; /* NULL until a file is read */
-    unsigned lookup_pages;         /* being listed in place of lookups */
-
-    struct reopening reopenings[MOST_REOPENINGS]; /* a ring */
-    unsigned reopenings_seen;
-
-    GQueue file_handles;
-    GQueue dir_handles;
-    size_t paged_entries; /* that listings in progress may be holding */
-    GQueue walks;
-    size_t walk_stops; /* directories that they have found and not visited */
-};
-
-/* A mount that has shown it may write starts collecting what crashed ones left. Does not yield. */
-void fs_note_upload(struct fs *fs);
-
-/* Whether a directory shows even with no marker. */
-bool fs_shows_unmarked_dirs(const struct fs *fs);
 
 /* A clock for `known_at`, which never gives the same time twice. */
 int64_t node_clock(void);

@@ -11,7 +11,7 @@
 #define BYTES_PER_ENTRY 512
 
 /* One request: a page of the names from `start` and before `end`. NULL leaves a side open. */
-struct slot {
+struct page_slot {
     struct pager *pager;
     GList link;
     char *start;
@@ -37,8 +37,8 @@ struct pager {
     int64_t began;
     int64_t page_began;
 
-    GQueue slots;       /* in the order of their names; together, all that is yet to be given */
-    struct slot *given; /* stands for the memory of the page being read */
+    GQueue slots; /* in the order of their names; together, all that is yet to be given */
+    struct page_slot *given; /* stands for the memory of the page being read */
     size_t taken;
     struct split_tally tally;
     struct task_group fetches;
@@ -72,7 +72,7 @@ size_t pager_spare_pages(const struct fs *fs)
     return (MAX(entries_left(fs), kept_for_readers) - kept_for_readers) / STORE_FULL_PAGE;
 }
 
-static void set_entries(struct slot *slot, size_t entries)
+static void set_entries(struct page_slot *slot, size_t entries)
 {
     slot->pager->dir->fs->paged_entries -= slot->entries;
     slot->pager->dir->fs->paged_entries += entries;
@@ -80,22 +80,22 @@ static void set_entries(struct slot *slot, size_t entries)
 }
 
 /* Adds a slot behind `after`, or the first if that is NULL. */
-static struct slot *plan(struct pager *pager, struct slot *after, const char *start,
-                         const char *end)
+static struct page_slot *plan(struct pager *pager, struct page_slot *after, const char *start,
+                              const char *end)
 {
-    struct slot *slot = g_new(struct slot, 1);
+    struct page_slot *slot = g_new(struct page_slot, 1);
 
-    *slot = (struct slot){.pager = pager,
-                          .link.data = slot,
-                          .start = g_strdup(start),
-                          .end = g_strdup(end),
-                          .may_split = true};
+    *slot = (struct page_slot){.pager = pager,
+                               .link.data = slot,
+                               .start = g_strdup(start),
+                               .end = g_strdup(end),
+                               .may_split = true};
     g_queue_insert_after_link(&pager->slots, after ? &after->link : NULL, &slot->link);
     pager->tally.requests++;
     return slot;
 }
 
-static void slot_free(struct slot *slot)
+static void slot_free(struct page_slot *slot)
 {
     set_entries(slot, 0);
     store_page_clear(&slot->page);
@@ -126,7 +126,7 @@ void pager_free(struct pager *pager)
     g_free(pager);
 }
 
-static TASK_FN int list_page(const struct slot *slot, struct store_page *page)
+static TASK_FN int list_page(const struct page_slot *slot, struct store_page *page)
 {
     struct store_query query = {.prefix = slot->pager->prefix,
                                 .start = slot->start,
@@ -147,7 +147,7 @@ static TASK_FN int list_page(const struct slot *slot, struct store_page *page)
     return result;
 }
 
-static TASK_FN int share_first_page(struct slot *slot, bool *shared)
+static TASK_FN int share_first_page(struct page_slot *slot, bool *shared)
 {
     struct directory *dir = slot->pager->dir->dir;
     bool leads = !dir->first_page;
@@ -176,7 +176,7 @@ static TASK_FN int share_first_page(struct slot *slot, bool *shared)
     return *shared ? 0 : result;
 }
 
-static TASK_FN int fetch_page(struct slot *slot)
+static TASK_FN int fetch_page(struct page_slot *slot)
 {
     bool shared = false;
     int result = 0;
@@ -190,7 +190,7 @@ static TASK_FN int fetch_page(struct slot *slot)
 }
 
 /* Replaces the token of a page with ranges. Returns false if the policy sees no gain in that. */
-static bool split_rest(struct slot *slot, bool ordered)
+static bool split_rest(struct page_slot *slot, bool ordered)
 {
     struct pager *pager = slot->pager;
     g_autoptr(GPtrArray) names = page_names(&slot->page);
@@ -201,7 +201,7 @@ static bool split_rest(struct slot *slot, bool ordered)
         return false;
 
     const char *resume = ordered ? names->pdata[names->len - 1] : slot->start;
-    struct slot *last = plan(pager, slot, resume, cuts->pdata[0]);
+    struct page_slot *last = plan(pager, slot, resume, cuts->pdata[0]);
 
     last->may_split = ordered;
     page_clip(&slot->page, NULL, ordered ? last->start : "");
@@ -213,7 +213,7 @@ static bool split_rest(struct slot *slot, bool ordered)
 
 /* Folders may come on later pages than the objects around them. Where there are folders, a range
  * is therefore either followed to its last page or listed again from its start, in pieces. */
-static void plan_rest(struct slot *slot)
+static void plan_rest(struct page_slot *slot)
 {
     struct pager *pager = slot->pager;
     bool ordered = !store_has_folders(pager->dir->fs->store);
@@ -221,7 +221,7 @@ static void plan_rest(struct slot *slot)
     if (slot->may_split && pager_spare_pages(pager->dir->fs) > 1 && split_rest(slot, ordered))
         return;
 
-    struct slot *next = plan(pager, slot, slot->start, slot->end);
+    struct page_slot *next = plan(pager, slot, slot->start, slot->end);
 
     next->token = g_strdup(slot->page.token);
     next->may_split = ordered;
@@ -231,7 +231,7 @@ static void fill_window(struct pager *pager);
 
 static TASK_FN int fetch(void *arg)
 {
-    struct slot *slot = arg;
+    struct page_slot *slot = arg;
     struct pager *pager = slot->pager;
 
     slot->result = fetch_page(slot);
@@ -251,7 +251,7 @@ static TASK_FN int fetch(void *arg)
 }
 
 /* Pages shrink as directories are opened, so that any number of them stays within the limit. */
-static void start(struct slot *slot)
+static void start(struct page_slot *slot)
 {
     if (slot->state != SLOT_PLANNED)
         return;
@@ -272,7 +272,7 @@ static void fill_window(struct pager *pager)
 
 int pager_peek(struct pager *pager, const struct store_page **page)
 {
-    struct slot *slot = g_queue_peek_head(&pager->slots);
+    struct page_slot *slot = g_queue_peek_head(&pager->slots);
 
     start(slot);
     while (slot->state != SLOT_DONE)

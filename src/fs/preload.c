@@ -15,11 +15,10 @@ struct preload {
 
 static void learn(struct preload *preload, struct node *dir, const struct listed *listed)
 {
-    if (is_scratch(dir, listed->name))
+    AUTO(node) node = listed_learn(dir, listed);
+
+    if (!node)
         return;
-
-    AUTO(node) node = node_learn(dir, listed->name, listed->kind, listed->object, listed->began);
-
     preload->room--;
     if (node->kind == NODE_DIR)
         g_queue_push_tail(&preload->found, node_ref(node));

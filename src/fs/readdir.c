@@ -163,13 +163,10 @@ static struct node *node_for(const struct dir_handle *handle, const struct liste
 {
     if (listed->kind == NODE_MISSING)
         return node_child(handle->dir, listed->name);
-    if (is_scratch(handle->dir, listed->name))
-        return NULL;
 
-    AUTO(node)
-    node = node_learn(handle->dir, listed->name, listed->kind, listed->object, listed->began);
+    AUTO(node) node = listed_learn(handle->dir, listed);
 
-    return g_hash_table_contains(handle->local_names, listed->name) ? NULL : node_ref(node);
+    return g_hash_table_contains(handle->local_names, listed->name) ? NULL : g_steal_pointer(&node);
 }
 
 static bool was_renamed(const struct dir_handle *handle)

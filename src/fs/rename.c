@@ -1,3 +1,4 @@
+/* Renaming a file or a directory: the checks, and the choice of how it moves. */
 #include <errno.h>
 
 #include "fs/claim.h"

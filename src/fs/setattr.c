@@ -1,3 +1,4 @@
+/* Changing a node's mode, owner, times and size. */
 #include <errno.h>
 #include <fcntl.h>
 

@@ -1,3 +1,4 @@
+/* Reading the target of a symlink, in either of the forms that gcsfuse writes. */
 #include <errno.h>
 
 #include "base/crc32c.h"

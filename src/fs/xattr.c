@@ -1,8 +1,6 @@
 /* The attribute user.NAME is the metadata key NAME, where other tools can use it. One that would
  * not survive as an HTTP header, or whose key is reserved, is stored encoded under a key of ours.
- * The names in facts.h stand apart: they are never stored, and never listed, so nothing copies
- * them.
- */
+ * The names in facts.h stand apart: they are never stored or listed, so nothing copies them. */
 #include <errno.h>
 #include <linux/xattr.h>
 

@@ -18,7 +18,7 @@ static TASK_FN void on_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_inf
 {
     AUTO(node) node = hold(req, ino);
     bool clears_set_id = channel_request_clears_set_id(context_of(req)->channel);
-    struct handle *handle;
+    struct handle *handle = NULL;
     int result = clears_set_id ? fs_clear_set_id(node) : 0;
 
     if (result == 0)

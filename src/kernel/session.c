@@ -44,7 +44,7 @@ static void on_libfuse_message(enum fuse_log_level level, const char *format, va
     log_debug("%s", g_strchomp(last_complaint));
 }
 
-static bool check_device(GError **error)
+bool session_check_device(GError **error)
 {
     if (access("/dev/fuse", R_OK | W_OK) == 0)
         return true;
@@ -117,7 +117,7 @@ static struct fuse_session *new_fuse_session(const struct session_config *config
 struct session *session_new(const struct session_config *config, struct fs *fs, GError **error)
 {
     fuse_set_log_func(on_libfuse_message);
-    if (config->fd >= 0 ? !check_descriptor(config->fd, error) : !check_device(error))
+    if (config->fd >= 0 ? !check_descriptor(config->fd, error) : !session_check_device(error))
         return NULL;
 
     struct session *session = g_new(struct session, 1);

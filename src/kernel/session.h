@@ -16,6 +16,9 @@ struct session_config {
 
 struct session;
 
+/* Whether this user can open /dev/fuse. */
+bool session_check_device(GError **error);
+
 /* Checks what can be checked without mounting: the options, and that FUSE is available. `config`
  * must outlive the session. */
 struct session *session_new(const struct session_config *config, struct fs *fs, GError **error);

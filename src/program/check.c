@@ -4,7 +4,8 @@
 #include <unistd.h>
 
 #include "cli/paths.h"
-#include "program/settings.h"
+#include "kernel/session.h"
+#include "program/configs.h"
 #include "store/dirs.h"
 #include "store/survey.h"
 
@@ -56,12 +57,10 @@ static bool check_fuse(const struct options *options)
 {
     g_autofree char *fusermount = g_find_program_in_path("fusermount3");
     g_autofree char *settings = NULL;
+    g_autoptr(GError) error = NULL;
 
-    if (access("/dev/fuse", R_OK | W_OK) != 0)
-        return report(PROBLEM, "FUSE",
-                      "cannot use /dev/fuse: %s; load the fuse module, or give this user or "
-                      "container the device",
-                      g_strerror(errno));
+    if (!session_check_device(&error))
+        return report(PROBLEM, "FUSE", "%s", error->message);
     if (geteuid() != 0 && !fusermount)
         return report(PROBLEM, "FUSE", "fusermount3 is missing; install the package fuse3");
     if (geteuid() != 0 && has_mount_option(options, "allow_other") &&

@@ -6,7 +6,7 @@
 #include "kernel/session.h"
 #include "net/metrics_listener.h"
 #include "program/await_bucket.h"
-#include "program/settings.h"
+#include "program/configs.h"
 #include "write/journal.h"
 
 struct mount {

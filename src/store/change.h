@@ -2,8 +2,7 @@
  *
  * Every change is conditional, and fails with -ESTALE if someone else got there first. A lost
  * reply never makes a change fail or happen twice. A cancelled change may yet have been made.
- * -EINVAL, -ENAMETOOLONG: the bucket cannot hold the name. -EPERM: a hold or retention forbids it.
- */
+ * -EINVAL, -ENAMETOOLONG: the bucket cannot hold the name. -EPERM: a hold or retention bars it. */
 #pragma once
 
 #include "base/chunk.h"

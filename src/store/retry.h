@@ -16,9 +16,8 @@
 enum setback {
     SETBACK_TRANSIENT,   /* a busy server or a failed connection: by default retried for ever */
     SETBACK_INTERRUPTED, /* the same, but bytes were gained first: resumed at once */
-    SETBACK_TOO_SOON,  /* a name changed too often: a second cures it, so the first pauses are even
-                        */
-    SETBACK_BAD_REPLY, /* malformed, or a wrong checksum: it may well stay so */
+    SETBACK_TOO_SOON,    /* a name changed too often, which a second cures: even pauses first */
+    SETBACK_BAD_REPLY,   /* malformed, or a wrong checksum: it may well stay so */
 };
 
 /* What a user may change. 0 gives the default. */

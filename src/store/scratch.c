@@ -1,3 +1,4 @@
+/* The hidden directory of parts: naming them, and collecting those left behind. */
 #include <errno.h>
 
 #include "base/sync.h"

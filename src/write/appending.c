@@ -9,7 +9,7 @@
 #include "store/object_size.h"
 
 /* One is being sent while the program writes the next. */
-#define BACKLOG_PARTS 2
+#define READY_PARTS 2
 
 static bool has_scratch(const struct draft *draft)
 {
@@ -115,7 +115,7 @@ int appending_commit(struct draft *draft, const struct store_target *target, str
     const struct object *base = target->replaces;
     struct remote *start = extendable(draft, draft->committing, base);
 
-    draft->backlog_waits = false;
+    draft->holds_back = false;
     if (start && start->role == REMOTE_PART)
         return outlet_suits(&draft->outlet, target) ? commit_scratch(draft, target, made)
                                                     : commit_rewrite(draft, target, made);
@@ -157,11 +157,11 @@ static uint64_t skip_object(const struct map *content, uint64_t start)
 }
 
 /* What could be sent now without regret; empty unless it is worth a request. */
-static struct extent backlog_of(const struct draft *draft, const struct object *base)
+static struct extent ready_extent(const struct draft *draft, const struct object *base)
 {
     const struct staging *staging = draft->staging;
 
-    if (staging->defer_uploads || draft->backlog_waits ||
+    if (staging->defer_uploads || draft->holds_back ||
         !runs_reach(&draft->runs, staging->part_size))
         return (struct extent){0};
 
@@ -178,27 +178,27 @@ static struct extent backlog_of(const struct draft *draft, const struct object *
     return (struct extent){start, end};
 }
 
-bool draft_has_backlog(const struct draft *draft, const struct object *base)
+bool draft_can_send_early(const struct draft *draft, const struct object *base)
 {
-    return extent_length(backlog_of(draft, base)) > 0;
+    return extent_length(ready_extent(draft, base)) > 0;
 }
 
 bool draft_is_behind(const struct draft *draft, const struct object *base)
 {
-    return extent_length(backlog_of(draft, base)) > BACKLOG_PARTS * draft->staging->part_size;
+    return extent_length(ready_extent(draft, base)) > READY_PARTS * draft->staging->part_size;
 }
 
-static TASK_FN int send_backlog(struct draft *draft, const struct store_target *target)
+static TASK_FN int send_early(struct draft *draft, const struct store_target *target)
 {
     if (!store_can_append(draft->store))
         return -EOPNOTSUPP;
 
-    struct extent backlog = backlog_of(draft, target->replaces);
+    struct extent ready = ready_extent(draft, target->replaces);
 
-    if (extent_length(backlog) == 0)
+    if (extent_length(ready) == 0)
         return 0;
 
-    struct extent extent = {backlog.start, backlog.start + draft->staging->part_size};
+    struct extent extent = {ready.start, ready.start + draft->staging->part_size};
     AUTO(map) step = map_slice(draft->content, extent);
     struct remote *first = extendable(draft, draft->content, target->replaces);
     int result = first ? 0 : outlet_open_scratch(draft, &draft->outlet, target);
@@ -208,9 +208,9 @@ static TASK_FN int send_backlog(struct draft *draft, const struct store_target *
     return result ?: outlet_send(draft, &draft->outlet, step);
 }
 
-void draft_send_backlog(struct draft *draft, const struct store_target *target)
+void draft_send_early(struct draft *draft, const struct store_target *target)
 {
-    draft->backlog_waits = send_backlog(draft, target) < 0;
+    draft->holds_back = send_early(draft, target) < 0;
 }
 
 uint64_t draft_base_size(const struct draft *draft, const struct object *base)

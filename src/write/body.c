@@ -1,7 +1,6 @@
 #include "write/body.h"
 
 #include "base/crc32c.h"
-#include "write/disk.h"
 
 #define NOT_KNOWN (-1)
 
@@ -10,17 +9,6 @@ struct summing {
     const GArray *known; /* int64_t: the checksum of each chunk, or NOT_KNOWN */
     uint32_t crc32c;
 };
-
-static int extend_from_disk(uint32_t *crc, const struct chunk *chunk)
-{
-    g_autofree char *data = g_malloc(chunk->length);
-    int result =
-        disk_read_blocking((struct disk_io){chunk->fd, chunk->offset, data, chunk->length});
-
-    if (result == 0)
-        *crc = crc32c_extend(*crc, data, chunk->length);
-    return result;
-}
 
 static int sum(void *arg)
 {
@@ -34,10 +22,8 @@ static int sum(void *arg)
 
         if (known != NOT_KNOWN)
             *crc = crc32c_combine(*crc, known, chunk->length);
-        else if (chunk->data)
-            *crc = crc32c_extend(*crc, chunk->data, chunk->length);
-        else if (chunk->fd >= 0)
-            result = extend_from_disk(crc, chunk);
+        else if (chunk->data || chunk->fd >= 0)
+            result = chunk_extend_crc32c(chunk, crc);
         else /* Zeros only shift the register, which is the checksum inverted. */
             *crc = ~crc32c_combine(~*crc, 0, chunk->length);
     }

@@ -117,17 +117,17 @@ struct deferred *deferred_decode(json_t *json)
         if (++kind == G_N_ELEMENTS(kind_names))
             return NULL;
 
-    AUTO(deferred)
-    change = deferred_new(&(struct deferred){.id = id,
-                                             .kind = kind,
-                                             .name = (char *)name,
-                                             .replaces = replaces,
-                                             .from = (char *)from,
-                                             .source = source,
-                                             .inherits = inherits,
-                                             .needs_marker = marker,
-                                             .size = size,
-                                             .crc32c = crc32c});
+    struct deferred model = {.id = id,
+                             .kind = kind,
+                             .name = (char *)name,
+                             .replaces = replaces,
+                             .from = (char *)from,
+                             .source = source,
+                             .inherits = inherits,
+                             .needs_marker = marker,
+                             .size = size,
+                             .crc32c = crc32c};
+    AUTO(deferred) change = deferred_new(&model);
 
     g_strlcpy(change->content.text, content, sizeof change->content.text);
     return is_complete(change, content) && decode_metadata(metadata, change->metadata)

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#define NAME_RECALLED 100
+
 struct batch {
     const struct disk_io *ios;
     size_t count;
@@ -46,12 +48,15 @@ int disk_write(const struct disk_io *ios, size_t count)
     return count > 0 ? task_offload(run_batch, &(struct batch){ios, count, true}) : 0;
 }
 
-int disk_read_blocking(struct disk_io io)
-{
-    return move_bytes(io, false);
-}
-
 int disk_write_blocking(struct disk_io io)
 {
     return move_bytes(io, true);
+}
+
+char *disk_name_recalling(const char *name)
+{
+    g_autofree char *base = g_path_get_basename(name);
+
+    g_strcanon(base, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-", '_');
+    return g_strndup(base, NAME_RECALLED);
 }

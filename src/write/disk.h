@@ -15,5 +15,7 @@ TASK_FN int disk_read(const struct disk_io *ios, size_t count);
 TASK_FN int disk_write(const struct disk_io *ios, size_t count);
 
 /* For the thread pool. */
-int disk_read_blocking(struct disk_io io);
 int disk_write_blocking(struct disk_io io);
+
+/* The last part of an object's name, made short and plain enough to end the name of a file. */
+char *disk_name_recalling(const char *name);

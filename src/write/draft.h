@@ -79,12 +79,12 @@ TASK_FN int draft_save(struct draft *draft, const char *name, char **path);
 
 /* Whether enough has been written to be worth sending before the commit; and whether so much has
  * that the writer should wait for that. */
-bool draft_has_backlog(const struct draft *draft, const struct object *base);
+bool draft_can_send_early(const struct draft *draft, const struct object *base);
 bool draft_is_behind(const struct draft *draft, const struct object *base);
 
 /* Exclusive. Appends some of it to the base or to a scratch object. A failure is left for the
  * commit to meet. */
-TASK_FN void draft_send_backlog(struct draft *draft, const struct store_target *target);
+TASK_FN void draft_send_early(struct draft *draft, const struct store_target *target);
 
 /* The size of `base` with all that the draft has appended to it. */
 uint64_t draft_base_size(const struct draft *draft, const struct object *base);

@@ -10,7 +10,6 @@
 #include "write/state.h"
 
 #define STEP (128 * KIB)
-#define NAME_RECALLED 100
 
 struct content_file {
     const char *path;
@@ -98,17 +97,10 @@ int journal_store_content(struct journal *journal, struct draft *draft, struct d
 
 static bool is_intact(int fd, const struct deferred *change)
 {
-    g_autofree char *data = g_malloc(STEP);
     uint32_t crc32c = 0;
 
-    for (uint64_t offset = 0; offset < change->size; offset += STEP) {
-        size_t length = MIN(change->size - offset, STEP);
-
-        if (disk_read_blocking((struct disk_io){fd, offset, data, length}) < 0)
-            return false;
-        crc32c = crc32c_extend(crc32c, data, length);
-    }
-    return crc32c == change->crc32c;
+    return chunk_extend_crc32c(&(struct chunk){.fd = fd, .length = change->size}, &crc32c) == 0 &&
+           crc32c == change->crc32c;
 }
 
 static int open_file(void *arg)
@@ -145,11 +137,9 @@ static int keep_file(void *arg)
 int journal_keep_content(struct journal *journal, const struct deferred *change, char **path)
 {
     g_autofree char *from = journal_content_path(journal, change->content.text);
-    g_autofree char *base = g_path_get_basename(change->name);
+    g_autofree char *base = disk_name_recalling(change->name);
 
-    g_strcanon(base, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-", '_');
-    *path = g_strdup_printf("%s/kept-%s-%.*s", journal_dir(journal), change->content.text,
-                            NAME_RECALLED, base);
+    *path = g_strdup_printf("%s/kept-%s-%s", journal_dir(journal), change->content.text, base);
 
     int result = task_offload(keep_file, &(struct content_file){.path = from, .kept_path = *path});
 

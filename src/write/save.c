@@ -11,7 +11,6 @@
 
 /* The server may be the reason why the draft is being saved. */
 #define SERVER_PATIENCE (5 * SECOND)
-#define NAME_RECALLED 100
 #define LOSSES_LOGGED 20
 
 struct saving {
@@ -26,10 +25,9 @@ struct saving {
 
 static char *path_template(const char *dir, const char *name)
 {
-    g_autofree char *base = g_path_get_basename(name);
+    g_autofree char *base = disk_name_recalling(name);
 
-    g_strcanon(base, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-", '_');
-    return g_strdup_printf("%s/gcsfuse-unsaved-XXXXXX-%.*s", dir, NAME_RECALLED, base);
+    return g_strconcat(dir, "/gcsfuse-unsaved-XXXXXX-", base, NULL);
 }
 
 static int create_file(void *arg)

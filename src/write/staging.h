@@ -22,8 +22,7 @@ struct staging {
 
     /* Parts are merged whenever there are so many, which bounds the memory that tracks them. */
     unsigned unmerged_max;
-    /* Beyond so many spans in the process, blocks that are written in small pieces are coalesced.
-     */
+    /* Beyond so many spans in the process, blocks written in small pieces are coalesced. */
     size_t spans_max;
 
     size_t sending;    /* bytes of the parts that writers have started */

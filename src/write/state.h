@@ -27,7 +27,7 @@ struct draft {
 
     /* Where objects are written by appending. */
     struct outlet outlet;
-    bool backlog_waits; /* for the next commit, since sending it has failed */
+    bool holds_back; /* until the next commit, since sending early has failed */
 
     /* Requests of ours that take away an object which a read may be using. */
     unsigned switching;

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 from emulator.client import Emulator
 from harness.bucket import Bucket
+from harness.certificates import Authority
 from harness.mount import Mount, MountError
 
 # The kinds of bucket for a test that has no @pytest.mark.kinds(...) of its own.
@@ -64,3 +65,13 @@ def mount_error(mount):
         return failure.value.stderr.strip()
 
     return start
+
+
+@pytest.fixture
+def authority(tmp_path):
+    return Authority(tmp_path / "authority")
+
+
+@pytest.fixture
+def trusting(authority):
+    return {"SSL_CERT_FILE": str(authority.certificate)}

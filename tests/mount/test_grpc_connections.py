@@ -6,21 +6,10 @@ from urllib.parse import urlsplit
 
 import pytest
 from emulator.client import Emulator
-from harness.certificates import Authority
 from harness.relay import EVERY_STREAM, Relay
 from support import MIB, digest, noise
 
 pytestmark = pytest.mark.kinds("rapid")
-
-
-@pytest.fixture
-def authority(tmp_path):
-    return Authority(tmp_path / "authority")
-
-
-@pytest.fixture
-def trusting(authority):
-    return {"SSL_CERT_FILE": str(authority.certificate)}
 
 
 @pytest.fixture

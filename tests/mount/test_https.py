@@ -14,16 +14,6 @@ pytestmark = pytest.mark.kinds("flat")
 
 
 @pytest.fixture
-def authority(tmp_path):
-    return Authority(tmp_path / "authority")
-
-
-@pytest.fixture
-def trusting(authority):
-    return {"SSL_CERT_FILE": str(authority.certificate)}
-
-
-@pytest.fixture
 def https_emulator(authority, bucket):
     with ExitStack() as servers:
         yield lambda **certificate: servers.enter_context(

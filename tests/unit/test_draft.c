@@ -297,10 +297,10 @@ static TASK_FN int commit_or_fail(void *unused)
     return 0;
 }
 
-static TASK_FN int send_backlog(void *unused)
+static TASK_FN int send_early(void *unused)
 {
-    while (draft_has_backlog(draft, base)) {
-        draft_send_backlog(draft, &(struct store_target){"f", base});
+    while (draft_can_send_early(draft, base)) {
+        draft_send_early(draft, &(struct store_target){"f", base});
         note_growth();
     }
     return 0;
@@ -334,7 +334,7 @@ static TASK_FN void run_randomly(void *unused)
         if (below(5) == 0 && committer.children.length == 0)
             task_group_spawn(&committer, commit_or_fail, NULL);
         else if (appends && committer.children.length == 0)
-            task_group_spawn(&committer, send_backlog, NULL);
+            task_group_spawn(&committer, send_early, NULL);
         change_randomly();
         check_read(below(draft_size(draft) + 1), 1 + below(MIB));
     }

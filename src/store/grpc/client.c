@@ -1,3 +1,4 @@
+/* Making and freeing a bucket's gRPC client, sized from its connections. */
 #include "net/grpc.h"
 #include "store/grpc/rapid.h"
 #include "store/grpc/read_streams.h"

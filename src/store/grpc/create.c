@@ -46,8 +46,7 @@ static TASK_FN void probe_first_metadata(struct rapid *rapid)
 }
 
 /* Where an object cannot be made with its write id, an empty one with no metadata passes for ours.
- * If it is a rival's, made in the same instant, the rival is fenced before it has a byte to lose.
- */
+ * If it is a rival's, made in the same instant, the rival is fenced with no byte to lose. */
 static TASK_FN bool is_unclaimed(struct rapid *rapid, const struct object *object)
 {
     if (!object->unfinalized || object->size > 0 || object->metadata)

@@ -1,3 +1,4 @@
+/* Asking over gRPC what kind of bucket this is. */
 #include <errno.h>
 
 #include "store/grpc/rpc.h"

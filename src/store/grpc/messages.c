@@ -185,10 +185,10 @@ static void redirect(struct route *route, const char *token, const Pb__Handle *h
 
 static bool follow(struct route *route, const struct grpc_status *status, int64_t *generation)
 {
-    AUTO_MESSAGE(Pb__ReadRedirect)
-    read = find_redirect(status, READ_REDIRECT, &pb__read_redirect__descriptor);
-    AUTO_MESSAGE(Pb__WriteRedirect)
-    write = find_redirect(status, WRITE_REDIRECT, &pb__write_redirect__descriptor);
+    const ProtobufCMessageDescriptor *of_read = &pb__read_redirect__descriptor;
+    const ProtobufCMessageDescriptor *of_write = &pb__write_redirect__descriptor;
+    AUTO_MESSAGE(Pb__ReadRedirect) read = find_redirect(status, READ_REDIRECT, of_read);
+    AUTO_MESSAGE(Pb__WriteRedirect) write = find_redirect(status, WRITE_REDIRECT, of_write);
 
     if (read)
         redirect(route, read->routing_token, read->handle);

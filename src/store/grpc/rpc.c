@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "store/meter.h"
 
+#define RPC_TIMEOUT (30 * SECOND)
 #define PROMPT_REDIRECTS 3
 #define MOST_REDIRECTS 8
 

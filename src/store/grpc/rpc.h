@@ -9,7 +9,6 @@
 
 #define STORAGE_SERVICE "/google.storage.v2.Storage/"
 #define CONTROL_SERVICE "/google.storage.control.v2.StorageControl/"
-#define RPC_TIMEOUT (30 * SECOND)
 
 struct rpc {
     struct rapid *rapid;

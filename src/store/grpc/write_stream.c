@@ -192,11 +192,11 @@ int write_stream_create(struct write_stream *stream, struct rpc *rpc, Pb__Object
  * it tell our own unconfirmed bytes from theirs, so it admits none. */
 static TASK_FN int prepare_takeover(struct write_stream *stream, struct rpc *rpc)
 {
-    AUTO(object)
-    known = object_new(&(struct object){.name = stream->name,
-                                        .generation = stream->generation,
-                                        .metageneration = -1,
-                                        .unfinalized = true});
+    struct object model = {.name = stream->name,
+                           .generation = stream->generation,
+                           .metageneration = -1,
+                           .unfinalized = true};
+    AUTO(object) known = object_new(&model);
     AUTO(object) now = NULL;
     int result = rapid_measure(stream->rapid, known, &now);
 

@@ -15,8 +15,7 @@ struct making {
 TASK_FN json_t *making_begin(struct making *making, const struct api *api,
                              const struct store_target *target);
 
-/* A POST to `url`, with the target's conditions, whose reply is the object. Its `arg` is `making`.
- */
+/* A POST to `url`, with the target's conditions, that gives the object. Its `arg` is `making`. */
 struct call making_call(struct making *making, struct api *api, const char *action,
                         const struct store_target *target, GString *url);
 

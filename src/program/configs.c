@@ -1,4 +1,4 @@
-#include "program/settings.h"
+#include "program/configs.h"
 
 #include <unistd.h>
 
@@ -34,8 +34,7 @@ struct budget budget_of(const struct options *options)
 
 size_t read_ahead_limit_of(const struct options *options)
 {
-    /* A blocked reader waits behind read-ahead for its turn at the rate, so keep that to a second.
-     */
+    /* A blocked reader waits behind read-ahead for its turn, so keep that to a second. */
     double second = options->bytes_per_sec;
 
     return at_most(second > 0 ? (size_t)MIN(second, (double)INT64_MAX) : SIZE_MAX,
