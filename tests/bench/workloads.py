@@ -318,6 +318,7 @@ def whole_jobs(shrink: int) -> list[Workload]:
             work=20 * gib,
             payload=20 * gib,
             period=jobs.SCAN_PERIOD,
+            time_limit=120,
             max_memory=44 * MIB,
             flags=("--memory-limit=44",),
         ),
