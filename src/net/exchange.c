@@ -111,7 +111,7 @@ static size_t on_body(char *data, size_t one G_GNUC_UNUSED, size_t length, void 
         return 0;
     exchange->in_body = true;
     if (request->private->sink_is_late)
-        return CURL_WRITEFUNC_PAUSE;
+        return transfer_pause(&exchange->transfer);
     if (request->sink && (request->status == 200 || request->status == 206))
         exchange->too_long = !fill_sink(exchange, data, length);
     else if (request->reply->len + length > request->reply_limit)

@@ -62,6 +62,12 @@ void transfer_report_progress(struct transfer *transfer)
     report(transfer, false);
 }
 
+size_t transfer_pause(struct transfer *transfer)
+{
+    transfer->paused = true;
+    return CURL_WRITEFUNC_PAUSE;
+}
+
 /* One wake-up a turn of the loop carries all of its reports. */
 static void send_reports(uv_prepare_t *before_poll)
 {
@@ -169,6 +175,10 @@ static void start_or_resume(struct transfer *transfer)
         curl_multi_add_handle(transfer->thread->multi, transfer->easy);
         return;
     }
+    /* libcurl would refuse one that has no connection yet. */
+    if (!transfer->paused)
+        return;
+    transfer->paused = false;
 
     /* This delivers what libcurl held back, and only here does it tell if that failed. */
     CURLcode result = curl_easy_pause(transfer->easy, CURLPAUSE_CONT);

@@ -16,7 +16,9 @@ struct transfer {
     CURLcode result; /* valid once `done` */
 
     struct transfer_thread *thread;
-    bool running; /* the thread's own */
+    /* The thread's own. */
+    bool running;
+    bool paused;
     /* Under the thread's lock. A link's data is NULL while it is in no queue. */
     GList order;
     GList report;
@@ -39,6 +41,9 @@ void transfer_resume(struct transfer *transfer);
 
 /* Aborts the transfer if it is still running, and waits until it is `done`. */
 TASK_FN void transfer_finish(struct transfer *transfer);
+
+/* For libcurl's write callback to return: the body waits until transfer_resume. */
+size_t transfer_pause(struct transfer *transfer);
 
 /* For libcurl callbacks, on the transfer thread: wakes `news` soon. */
 void transfer_report_progress(struct transfer *transfer);
