@@ -133,16 +133,36 @@ static void clear_if_fragmented(struct buffers *buffers, struct extent extent)
             piece_unlist(piece);
 }
 
+/* Taking blocks may evict, which must not open more gaps in `extent`. */
+static bool take_blocks(struct buffers *buffers, struct extent extent, void **blocks, size_t count)
+{
+    struct lease present;
+
+    buffers_lease(buffers, extent, &present);
+    bool taken = pool_try_take(buffers->source.fetcher->pool, POOL_DEMAND, blocks, count);
+    lease_release(&present, false);
+    return taken;
+}
+
+/* Reads in flight can hold the window's memory, and so overtake it. A request for just their bytes
+ * would begin a round trip that an announced one has already made. */
+static bool try_announced(struct buffers *buffers, struct extent extent)
+{
+    struct extent range = pieces_announced_over(&buffers->source, extent);
+    size_t count = pool_blocks_for(extent_length(range));
+    g_autofree void **blocks = g_new(void *, count);
+
+    if (count == 0 || !take_blocks(buffers, extent, blocks, count))
+        return false;
+    pieces_fetch(&buffers->source, range, blocks, POOL_DEMAND);
+    return true;
+}
+
 static bool try_demand(struct buffers *buffers, struct extent extent, size_t missing)
 {
     void *blocks[LEASE_MAX_PIECES];
-    struct lease present;
+    bool taken = take_blocks(buffers, extent, blocks, missing);
     struct extent gap;
-
-    /* Taking blocks may evict, which must not open more gaps here. */
-    buffers_lease(buffers, extent, &present);
-    bool taken = pool_try_take(buffers->source.fetcher->pool, POOL_DEMAND, blocks, missing);
-    lease_release(&present, false);
 
     for (size_t used = 0; taken && take_gap(buffers, &extent, &gap);) {
         pieces_fetch(&buffers->source, gap, blocks + used, POOL_DEMAND);
@@ -157,6 +177,8 @@ int buffers_demand(struct buffers *buffers, struct extent extent)
     g_assert(extent_length(extent) <= BUFFERS_MAX_DEMAND);
     for (;;) {
         clear_if_fragmented(buffers, extent);
+        if (try_announced(buffers, extent))
+            continue;
 
         size_t missing = count_missing_blocks(buffers, extent);
 

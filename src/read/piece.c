@@ -18,7 +18,7 @@ struct fetch {
     struct extent range;
     bool ahead;
     bool cancelled;
-    GQueue *announced_in; /* NULL once it has pieces, or was retracted */
+    struct source *announced_in; /* NULL once it has pieces, or was retracted */
     struct waitq adopted;
     struct iovec *iov;
     size_t count; /* of pieces: none while it is only announced */
@@ -182,7 +182,7 @@ static bool is_whole_blocks(struct extent range, const struct object *object)
 static void unannounce(struct fetch *fetch)
 {
     if (fetch->announced_in)
-        g_queue_remove(g_steal_pointer(&fetch->announced_in), fetch);
+        g_queue_remove(&g_steal_pointer(&fetch->announced_in)->announced, fetch);
 }
 
 static void retract(struct fetch *fetch)
@@ -191,12 +191,25 @@ static void retract(struct fetch *fetch)
     task_cancel(fetch->task);
 }
 
+static bool keeps_a_reader_waiting(const struct source *source)
+{
+    for (GTreeNode *node = g_tree_node_first(source->index); node; node = g_tree_node_next(node)) {
+        const struct piece *piece = g_tree_node_value(node);
+
+        if (piece->fetch && piece->pins > 0)
+            return true;
+    }
+    return false;
+}
+
 static TASK_FN int await_pieces(void *arg)
 {
     struct fetch *fetch = arg;
 
-    if (fetch->announced_in)
-        waitq_wait(&fetch->adopted, ANNOUNCEMENT_LIFE);
+    /* On a slow link the window takes longer to get here, but its reader has not gone. */
+    while (fetch->announced_in && waitq_wait(&fetch->adopted, ANNOUNCEMENT_LIFE) == -ETIMEDOUT)
+        if (fetch->announced_in && !keeps_a_reader_waiting(fetch->announced_in))
+            break;
     if (fetch->count > 0)
         return 0;
     retract(fetch);
@@ -288,13 +301,14 @@ void pieces_fetch(struct source *source, struct extent range, void **blocks, enu
 {
     struct fetch *fetch = find_announced(source, range);
 
-    if (fetch) {
+    if (fetch)
         unannounce(fetch);
+    pieces_retract(source, range);
+    if (fetch) {
         give_pieces(fetch, source->index, blocks);
         waitq_wake_all(&fetch->adopted);
         return;
     }
-    pieces_retract(source, range);
     fetch = fetch_start(source, range, use == POOL_AHEAD);
     give_pieces(fetch, source->index, blocks);
     if (source->cached && is_whole_blocks(range, source->object)) {
@@ -307,7 +321,7 @@ void pieces_announce(struct source *source, struct extent range)
 {
     struct fetch *fetch = fetch_start(source, range, true);
 
-    fetch->announced_in = &source->announced;
+    fetch->announced_in = source;
     g_queue_push_tail(&source->announced, fetch);
 }
 
@@ -316,13 +330,28 @@ bool pieces_are_announced(const struct source *source, struct extent range)
     return find_announced(source, range) != NULL;
 }
 
-void pieces_retract(struct source *source, struct extent range)
+static struct fetch *find_overlapping(const struct source *source, struct extent range)
 {
-    for (GList *link = source->announced.head, *next; link; link = next) {
+    for (GList *link = source->announced.head; link; link = link->next) {
         struct fetch *fetch = link->data;
 
-        next = link->next;
         if (fetch->range.start < range.end && range.start < fetch->range.end)
-            retract(fetch);
+            return fetch;
     }
+    return NULL;
+}
+
+struct extent pieces_announced_over(const struct source *source, struct extent range)
+{
+    const struct fetch *fetch = find_overlapping(source, range);
+
+    return fetch ? fetch->range : (struct extent){0};
+}
+
+void pieces_retract(struct source *source, struct extent range)
+{
+    struct fetch *fetch;
+
+    while ((fetch = find_overlapping(source, range)))
+        retract(fetch);
 }

@@ -2,7 +2,8 @@
  *
  * A piece lives while it is listed in its file's index, pinned by a reader or for the disk cache,
  * or being filled. A request is cancelled once none of the pieces that it has yet to fill is listed
- * or pinned. An announced request has no pieces yet, and is cancelled unless it soon gets them. */
+ * or pinned. An announced request has no pieces yet, and is cancelled unless it gets them soon,
+ * or a reader is still waiting for the file. */
 #pragma once
 
 #include "base/pool.h"
@@ -53,6 +54,8 @@ void pieces_fetch(struct source *source, struct extent range, void **blocks, enu
  * the disk cache. */
 void pieces_announce(struct source *source, struct extent range);
 bool pieces_are_announced(const struct source *source, struct extent range);
+/* An announced range that overlaps `range`, or an empty one. No piece overlaps it. */
+struct extent pieces_announced_over(const struct source *source, struct extent range);
 /* Cancels the announced requests that overlap `range`. */
 void pieces_retract(struct source *source, struct extent range);
 

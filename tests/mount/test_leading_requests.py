@@ -1,6 +1,7 @@
 """Under a small memory limit, a scan asks for ranges before it has memory for them."""
 
 import os
+import subprocess
 import time
 
 import pytest
@@ -23,6 +24,12 @@ def read(fd, size):
     return b"".join(os.read(fd, MIB) for _ in range(size // MIB))
 
 
+def bytes_asked_for(emulator):
+    spans = [r["headers"]["Range"].removeprefix("bytes=").split("-")
+             for r in emulator.requests() if r["op"] == "read"]
+    return sum(int(last) + 1 - int(first) for first, last in spans)
+
+
 @pytest.mark.kinds("flat")
 @pytest.mark.usefixtures("data")
 def test_more_ranges_are_in_flight_than_memory_holds(emulator, mount):
@@ -32,6 +39,25 @@ def test_more_ranges_are_in_flight_than_memory_holds(emulator, mount):
     counters = settled_counters(emulator)
     assert counters.peak_in_flight["read"] >= 8
     assert counters.bytes_down < 1.2 * SIZE
+
+
+@pytest.mark.kinds("flat")
+@pytest.mark.usefixtures("data")
+def test_reads_that_overtake_the_window_use_its_leading_requests(emulator, mount):
+    scan = ["dd", f"if={mount(TIGHT).path / 'f'}", "of=/dev/null", "bs=4M", "iflag=direct"]
+    subprocess.run(scan, check=True, timeout=60)
+    assert bytes_asked_for(emulator) < 1.03 * SIZE
+
+
+@pytest.mark.kinds("flat")
+@pytest.mark.usefixtures("data")
+def test_leading_requests_last_while_the_reader_waits(emulator, mount):
+    # Under a ceiling, no twin gets round the delay.
+    with opened(mount(TIGHT, "--max-conns-per-host=12").path / "f") as fd:
+        read(fd, SIZE // 2)
+        emulator.add_fault("delay", op="read", ms=1500)
+        read(fd, SIZE // 2)
+    assert bytes_asked_for(emulator) < 1.05 * SIZE
 
 
 @pytest.mark.kinds("flat", "rapid")
