@@ -124,7 +124,8 @@ struct fs_attributes {
 /* `handle` is the one that the change came through, or NULL. */
 TASK_FN int fs_setattr(struct node *node, struct handle *handle, pid_t thread,
                        const struct fs_attributes *wanted, struct fs_entry *entry);
-/* Takes away the bits that would run a file as its owner or group, as a change to it must. */
+/* Takes away the bits that would run a file as its owner or group, as a change to it must.
+ * Returns 1 if it had any. */
 TASK_FN int fs_clear_set_id(struct node *node);
 
 TASK_FN int fs_getxattr(const struct node *node, const char *name, GBytes **value);

@@ -117,5 +117,5 @@ int fs_clear_set_id(struct node *node)
 {
     if (!set_id_bits(node_mode(node)))
         return 0;
-    return change(node, NULL, 0, &(struct fs_attributes){.clear_set_id = true});
+    return change(node, NULL, 0, &(struct fs_attributes){.clear_set_id = true}) ?: 1;
 }

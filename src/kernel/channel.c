@@ -207,6 +207,11 @@ bool channel_request_clears_set_id(const struct channel *channel)
     }
 }
 
+void channel_expire_attributes(struct channel *channel, fuse_ino_t ino)
+{
+    fuse_lowlevel_notify_inval_inode(channel->fuse, ino, -1, 0);
+}
+
 /* The first reply that libfuse sends is the one to INIT. */
 static ssize_t send_reply(int fd, struct iovec *iov, int count, void *userdata)
 {

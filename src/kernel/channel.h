@@ -29,6 +29,9 @@ void channel_release_write(struct channel *channel);
  * does not pass on. Ask before the first yield. */
 bool channel_request_clears_set_id(const struct channel *channel);
 
+/* Makes the kernel ask for the node's attributes again. Its cached pages stay. */
+void channel_expire_attributes(struct channel *channel, fuse_ino_t ino);
+
 /* Stops reading, cancels the requests that change nothing, and waits for the rest. If the caller
  * is cancelled, so are they. */
 TASK_FN void channel_free(struct channel *channel);

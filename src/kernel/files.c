@@ -14,12 +14,22 @@ static void describe_handle(fuse_req_t req, struct fuse_file_info *info, struct 
     info->noflush = (info->flags & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDONLY;
 }
 
+/* After an open or a write, the kernel asks again for the size and times, but not for the mode. */
+static TASK_FN int clear_set_id(fuse_req_t req, struct node *node, fuse_ino_t ino)
+{
+    int result = fs_clear_set_id(node);
+
+    if (result > 0)
+        channel_expire_attributes(context_of(req)->channel, ino);
+    return MIN(result, 0);
+}
+
 static TASK_FN void on_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
     AUTO(node) node = hold(req, ino);
     bool clears_set_id = channel_request_clears_set_id(context_of(req)->channel);
     struct handle *handle = NULL;
-    int result = clears_set_id ? fs_clear_set_id(node) : 0;
+    int result = clears_set_id ? clear_set_id(req, node, ino) : 0;
 
     if (result == 0)
         result = fs_open(node, info->flags, caller_of(req).thread, &handle);
@@ -91,7 +101,7 @@ static TASK_FN void on_write(fuse_req_t req, fuse_ino_t ino, const char *data, s
     if (result == 0)
         fs_throttle(file_of(info));
     if (result == 0 && clears_set_id)
-        result = fs_clear_set_id(node);
+        result = clear_set_id(req, node, ino);
     reply_count(req, result < 0 ? result : (int64_t)size);
 }
 

@@ -7,6 +7,7 @@ import stat
 import subprocess
 import time
 
+import pytest
 from support import KIB, fails_with
 from writing import append, created, metadata, remount
 
@@ -33,7 +34,8 @@ def test_modes_survive_a_rewrite_and_a_remount(bucket, mount):
     assert {name: mode(root / name) for name in modes} == modes
 
 
-def test_a_change_clears_setuid_and_setgid_as_on_a_local_disk(bucket, mount):
+@pytest.mark.parametrize("flags", [[], ["--o-direct"]])
+def test_a_change_clears_setuid_and_setgid_as_on_a_local_disk(bucket, mount, flags):
     changes = {
         "write": "echo more >>$0",
         "direct": "echo more | dd of=$0 oflag=direct conv=notrunc status=none",
@@ -44,13 +46,14 @@ def test_a_change_clears_setuid_and_setgid_as_on_a_local_disk(bucket, mount):
     }
     unprivileged = ["setpriv", "--bounding-set=-fsetid"] if os.geteuid() == 0 else []
     bucket.put_many({name: b"data" for name in (*changes, "read")})
-    mounted = mount()
+    mounted = mount(*flags)
+    expected = {**dict.fromkeys(changes, 0o755), "read": 0o6755}
     for name, script in {**changes, "read": "cat $0; touch $0"}.items():
         os.chmod(mounted.path / name, 0o6755)
-        run = [*unprivileged, "sh", "-c", script, mounted.path / name]
-        subprocess.run(run, check=True, timeout=30)
-    expected = {**dict.fromkeys(changes, 0o755), "read": 0o6755}
-    assert {name: mode(mounted.path / name) for name in expected} == expected
+        # Asked for the mode alone, the kernel answers from its cache, as it does to run a file.
+        run = [*unprivileged, "sh", "-ec", f"{script}; stat -c ' %a' $0", mounted.path / name]
+        output = subprocess.check_output(run, timeout=30)
+        assert int(output.split()[-1], 8) == expected[name], name
     root = remount(mount, mounted)
     assert {name: mode(root / name) for name in expected} == expected
 
