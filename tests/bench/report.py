@@ -70,12 +70,14 @@ def summary_cells(comparison: Comparison) -> list[str]:
         comparison.verdict(),
         span(ours.cpu_seconds if ours else None),
         mebibytes(ours.peak_memory if ours else None),
+        " / ".join(str(run and run.requests or "-") for run in (ours, best)),
     ]
 
 
 def summary_table(comparisons: list[Comparison]) -> str:
     headings = ["Workload", "Ours", "Best peer", "Speed-up", "Target", "Verdict"]
-    return table([[*headings, "Our CPU", "Our memory"], *map(summary_cells, comparisons)])
+    costs = ["Our CPU", "Our memory", "Requests, ours / peer's"]
+    return table([[*headings, *costs], *map(summary_cells, comparisons)])
 
 
 def cpu_table(comparisons: list[Comparison]) -> str:
