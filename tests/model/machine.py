@@ -427,7 +427,10 @@ class Machine(RuleBasedStateMachine):
                             for side in (mapped.local, mapped.mounted))
         self.record(label, (mapped.local_fd, offset, operand), expected, actual)
         if dice.random() < 0.2:
-            self.record("msync", (mapped.local_fd,), None, outcome(mapped.mounted.sync))
+            # An msync covers only its own range, and another mapping of the file may be longer.
+            for other in self.mappings:
+                if os.path.sameopenfile(other.local_fd, mapped.local_fd):
+                    self.record("msync", (other.local_fd,), None, outcome(other.mounted.sync))
             self.expect_stored(mapped.local_fd)
         if dice.random() < 0.3:
             self.unmap(mapped)
