@@ -17,7 +17,7 @@ from journaling import CHANGES, files_of, files_under, stall_changes, sync
 from support import KIB, MIB, fails_with, listing, noise, opened
 from watching import Watched
 
-SAMPLE = Path(__file__).with_name("journal-v1")
+SAMPLE = Path(__file__).parents[1] / "released/journal-v1"
 
 pytestmark = pytest.mark.kinds("flat")
 

@@ -68,7 +68,7 @@ START_TEST(the_sample_of_version_1_is_read)
     uint64_t offset = SEGMENT_SIZE + CACHE_BLOCK;
     struct cache_key key = cache_key_of("", "sample-bucket", "dir/sample.txt", 1700000000000000,
                                         offset + strlen(text));
-    g_auto(descriptor) root = open("tests/fixtures/disk-cache/" CACHE_DIRECTORY, O_RDONLY);
+    g_auto(descriptor) root = open("tests/released/disk-cache/" CACHE_DIRECTORY, O_RDONLY);
     struct iovec last = {bytes, strlen(text)};
     struct iovec absent = {bytes, CACHE_BLOCK};
 
