@@ -56,7 +56,7 @@ build/config.mk: configure
 
 SOURCES := $(sort $(shell find src -name '*.c'))
 MESSAGES = build/generated/storage.pb-c
-LIBRARY_SOURCES := $(filter-out src/main.c src/cli/helper_main.c,$(SOURCES)) $(MESSAGES).c
+LIBRARY_SOURCES := $(filter-out src/main.c src/cli/mount_helper_main.c,$(SOURCES)) $(MESSAGES).c
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 
@@ -105,12 +105,12 @@ build/libgcsfuse.a build/asan/libgcsfuse.a: $(shell find src -type d)
 	$(call show,AR,$@)rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
 
 build/gcsfuse: build/obj/src/main.o build/libgcsfuse.a
-build/mount.fuse.gcsfuse: build/obj/src/cli/helper_main.o build/libgcsfuse.a
+build/mount.fuse.gcsfuse: build/obj/src/cli/mount_helper_main.o build/libgcsfuse.a
 build/gcsfuse build/mount.fuse.gcsfuse:
 	$(call show,LD,$@)$(CC) -pthread $(CFLAGS) $(LINK_HARDENING) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 build/asan/gcsfuse: build/asan/obj/src/main.o build/asan/libgcsfuse.a
-build/asan/mount.fuse.gcsfuse: build/asan/obj/src/cli/helper_main.o build/asan/libgcsfuse.a
+build/asan/mount.fuse.gcsfuse: build/asan/obj/src/cli/mount_helper_main.o build/asan/libgcsfuse.a
 build/asan/gcsfuse build/asan/mount.fuse.gcsfuse:
 	$(call show,LD,$@)$(CC) -pthread $(SANITIZERS) -o $@ $^ $(LIBS)
 

@@ -2,9 +2,9 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
+#include "cli/commands/stats.h"
 #include "cli/daemon.h"
 #include "cli/paths.h"
-#include "cli/stats.h"
 #include "kernel/mount_point.h"
 #include "program/check.h"
 #include "program/mount.h"

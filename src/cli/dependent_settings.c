@@ -1,4 +1,4 @@
-#include "cli/derive.h"
+#include "cli/dependent_settings.h"
 
 #include "base/units.h"
 #include "cli/memory_limit.h"
@@ -84,7 +84,7 @@ static int64_t ceiling_bytes(double count, double mib_each)
     return count < 0 || bytes >= (double)INT64_MAX ? NO_CEILING : (int64_t)bytes;
 }
 
-static void derive_ceilings(struct options *options)
+static void resolve_ceilings(struct options *options)
 {
     const struct option_inputs *inputs = &options->inputs;
     struct ceilings *ceilings = &options->ceilings;
@@ -107,7 +107,7 @@ static void derive_ceilings(struct options *options)
             "/", (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
 }
 
-static void derive_caching(struct options *options)
+static void resolve_caching(struct options *options)
 {
     int64_t old_ttl = MIN(options->inputs.stat_cache_ttl, options->inputs.type_cache_ttl);
 
@@ -124,7 +124,7 @@ static void derive_caching(struct options *options)
         g_clear_pointer(&options->file_cache.dir, g_free);
 }
 
-static void derive_credentials(struct options *options)
+static void resolve_credentials(struct options *options)
 {
     if (options->anonymous_access || options->token_url)
         g_clear_pointer(&options->key_file, g_free);
@@ -132,7 +132,7 @@ static void derive_credentials(struct options *options)
         g_clear_pointer(&options->token_url, g_free);
 }
 
-static void derive_logging(struct options *options)
+static void resolve_logging(struct options *options)
 {
     if (options->inputs.debug_fuse || options->inputs.debug_gcs || options->inputs.debug_mutex)
         options->log.severity = SEVERITY_TRACE;
@@ -140,14 +140,14 @@ static void derive_logging(struct options *options)
     options->log.mount_name = options->bucket ?: "gcsfuse";
 }
 
-void derive_settings(struct options *options)
+void resolve_dependent_settings(struct options *options)
 {
     if (!options->inputs.disable_autoconfig)
         apply_presets(options);
-    derive_ceilings(options);
-    derive_caching(options);
-    derive_credentials(options);
-    derive_logging(options);
+    resolve_ceilings(options);
+    resolve_caching(options);
+    resolve_credentials(options);
+    resolve_logging(options);
     if (!options->temp_dir)
         options->temp_dir = flag_absolute_path(g_get_tmp_dir());
     if (!options->implicit_dirs)

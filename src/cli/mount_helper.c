@@ -1,4 +1,4 @@
-#include "cli/helper.h"
+#include "cli/mount_helper.h"
 
 #include "base/error.h"
 #include "cli/options.h"
@@ -81,7 +81,7 @@ static bool add_option(GStrvBuilder *command, const char *option, bool sloppy, b
 }
 
 static bool read_arguments(int argc, char **argv, struct translation *found,
-                           struct helper_call *call, GError **error)
+                           struct mount_helper_call *call, GError **error)
 {
     optind = 0; /* start afresh */
     for (int letter; (letter = getopt(argc, argv, "-:sfnvo:t:")) != -1;) {
@@ -108,14 +108,14 @@ static char *bucket_of(const char *source)
                                                                       : g_path_get_basename(source);
 }
 
-bool helper_translate(int argc, char **argv, struct helper_call *call, GError **error)
+bool mount_helper_translate(int argc, char **argv, struct mount_helper_call *call, GError **error)
 {
     g_autoptr(GPtrArray) operands = g_ptr_array_new();
     g_autoptr(GPtrArray) lists = g_ptr_array_new();
     g_autoptr(GStrvBuilder) command = g_strv_builder_new();
     struct translation found = {.operands = operands, .lists = lists};
 
-    *call = (struct helper_call){0};
+    *call = (struct mount_helper_call){0};
     if (!read_arguments(argc, argv, &found, call, error))
         return false;
 
@@ -136,7 +136,7 @@ bool helper_translate(int argc, char **argv, struct helper_call *call, GError **
     return true;
 }
 
-char **helper_environment(char **environment)
+char **mount_helper_environment(char **environment)
 {
     g_autoptr(GStrvBuilder) kept = g_strv_builder_new();
 

@@ -1,7 +1,7 @@
 /* mount.gcsfuse and mount.fuse.gcsfuse: becomes the daemon that an fstab line describes. */
 #include "base/error.h"
 #include "cli/daemon.h"
-#include "cli/helper.h"
+#include "cli/mount_helper.h"
 #include "cli/options.h"
 
 #include <stdio.h>
@@ -42,10 +42,10 @@ static bool check_command(char **command, GError **error)
     return outcome != OPTIONS_INVALID;
 }
 
-static bool run(const struct helper_call *call, GError **error)
+static bool run(const struct mount_helper_call *call, GError **error)
 {
     g_autofree char *program = find_daemon();
-    g_auto(GStrv) environment = helper_environment(environ);
+    g_auto(GStrv) environment = mount_helper_environment(environ);
 
     if (call->verbose)
         show_command(program, call->command);
@@ -59,8 +59,8 @@ static bool run(const struct helper_call *call, GError **error)
 int main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
-    struct helper_call call;
-    bool succeeded = helper_translate(argc, argv, &call, &error) && run(&call, &error);
+    struct mount_helper_call call;
+    bool succeeded = mount_helper_translate(argc, argv, &call, &error) && run(&call, &error);
 
     if (!succeeded)
         daemon_report_failure(error->message);

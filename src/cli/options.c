@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "cli/config_file.h"
-#include "cli/derive.h"
+#include "cli/dependent_settings.h"
 #include "cli/help.h"
 #include "cli/settings.h"
 
@@ -162,7 +162,7 @@ enum options_outcome options_parse(struct options *options, int argc, char **arg
         return OPTIONS_INVALID;
     if (!settings_review(options, error) || !set_operands(options, operands, error))
         return OPTIONS_INVALID;
-    derive_settings(options);
+    resolve_dependent_settings(options);
     return OPTIONS_RUN;
 }
 

@@ -1,4 +1,4 @@
-#include "cli/supervisor.h"
+#include "cli/service_manager.h"
 
 #include "base/environment.h"
 #include "base/json.h"
@@ -15,7 +15,7 @@
 /* Even with every byte escaped, a line then fits in PIPE_BUF and is written whole. */
 #define LONGEST_TEXT 600
 
-struct supervisor {
+struct service_manager {
     int status_fd; /* or -1 */
     uv_timer_t watchdog;
 };
@@ -61,48 +61,48 @@ static void feed_watchdog(uv_timer_t *timer)
     sd_notify(false, "WATCHDOG=1");
 }
 
-struct supervisor *supervisor_new(bool foreground)
+struct service_manager *service_manager_new(bool foreground)
 {
-    struct supervisor *supervisor = g_new(struct supervisor, 1);
+    struct service_manager *service_manager = g_new(struct service_manager, 1);
     uint64_t limit = 0;
 
     /* A daemon that has detached is not the service whose environment it inherited. */
     if (!foreground)
         g_unsetenv("NOTIFY_SOCKET");
-    supervisor->status_fd = foreground ? find_status_pipe() : -1;
-    uv_timer_init(task_loop(), &supervisor->watchdog);
+    service_manager->status_fd = foreground ? find_status_pipe() : -1;
+    uv_timer_init(task_loop(), &service_manager->watchdog);
     if (sd_watchdog_enabled(false, &limit) > 0) {
         uint64_t period = MAX(limit / MILLISECOND / 4, 1);
 
-        uv_timer_start(&supervisor->watchdog, feed_watchdog, period, period);
+        uv_timer_start(&service_manager->watchdog, feed_watchdog, period, period);
     }
-    return supervisor;
+    return service_manager;
 }
 
-void supervisor_free(struct supervisor *supervisor)
+void service_manager_free(struct service_manager *service_manager)
 {
-    task_close_handle(&supervisor->watchdog);
-    g_free(supervisor);
+    task_close_handle(&service_manager->watchdog);
+    g_free(service_manager);
 }
 
-void supervisor_report_setback(struct supervisor *supervisor, const GError *failure)
+void service_manager_report_setback(struct service_manager *service_manager, const GError *failure)
 {
     g_autofree char *line = log_one_line(failure->message);
 
     sd_notifyf(false, "STATUS=Waiting: %s", line);
     if (failure->code == ENOENT)
-        write_status(supervisor->status_fd, GRPC_NOT_FOUND, line);
+        write_status(service_manager->status_fd, GRPC_NOT_FOUND, line);
     if (failure->code == EACCES || failure->code == ENOKEY)
-        write_status(supervisor->status_fd, GRPC_PERMISSION_DENIED, line);
+        write_status(service_manager->status_fd, GRPC_PERMISSION_DENIED, line);
 }
 
-void supervisor_report_ready(struct supervisor *supervisor)
+void service_manager_report_ready(struct service_manager *service_manager)
 {
     sd_notify(false, "READY=1\nSTATUS=Mounted");
-    write_status(supervisor->status_fd, GRPC_OK, "");
+    write_status(service_manager->status_fd, GRPC_OK, "");
 }
 
-void supervisor_report_stopping(void)
+void service_manager_report_stopping(void)
 {
     sd_notify(false, "STOPPING=1\nSTATUS=Unmounting and sending changes");
 }

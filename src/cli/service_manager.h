@@ -4,16 +4,16 @@
 
 #include "base/task.h"
 
-struct supervisor;
+struct service_manager;
 
 /* Call it once the log is open. It feeds systemd's watchdog from the loop until it is freed. */
-struct supervisor *supervisor_new(bool foreground);
-TASK_FN void supervisor_free(struct supervisor *supervisor);
+struct service_manager *service_manager_new(bool foreground);
+TASK_FN void service_manager_free(struct service_manager *service_manager);
 
 /* A try at the bucket failed with `failure`, and another will follow. */
-void supervisor_report_setback(struct supervisor *supervisor, const GError *failure);
+void service_manager_report_setback(struct service_manager *service_manager, const GError *failure);
 
-void supervisor_report_ready(struct supervisor *supervisor);
+void service_manager_report_ready(struct service_manager *service_manager);
 
 /* Only for a shutdown that ends in bounded time: systemd kills a service that stops too slowly. */
-void supervisor_report_stopping(void);
+void service_manager_report_stopping(void);

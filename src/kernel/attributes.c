@@ -1,7 +1,7 @@
 /* Requests that read and set attributes. */
 #include <errno.h>
 
-#include "kernel/channel.h"
+#include "kernel/dispatcher.h"
 #include "kernel/request.h"
 
 static TASK_FN void on_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
@@ -32,7 +32,7 @@ static TASK_FN void on_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *valu
         wanted.atime = &now;
     if (which & FUSE_SET_ATTR_MTIME_NOW)
         wanted.mtime = &now;
-    wanted.clear_set_id = channel_request_clears_set_id(context_of(req)->channel);
+    wanted.clear_set_id = dispatcher_request_clears_set_id(context_of(req)->dispatcher);
     reply_attributes(req, fs_setattr(node, handle, caller_of(req).thread, &wanted, &entry), &entry);
 }
 

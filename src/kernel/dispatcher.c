@@ -1,4 +1,4 @@
-#include "kernel/channel.h"
+#include "kernel/dispatcher.h"
 
 #include <errno.h>
 #include <linux/fuse.h>
@@ -6,10 +6,10 @@
 
 #include "base/log.h"
 #include "base/process.h"
-#include "kernel/meter.h"
+#include "kernel/op_metrics.h"
 #include "kernel/operations.h"
 
-#define BUFFER_SIZE (CHANNEL_MAX_WRITE + 4 * KIB)
+#define BUFFER_SIZE (DISPATCHER_MAX_WRITE + 4 * KIB)
 /* Requests taken in one turn of the loop, so that a busy mount cannot starve the network. */
 #define BATCH 16
 #define PATROL_MS 500
@@ -17,7 +17,7 @@
  * time. Without the second, the kernel asks about file capabilities before every write. */
 #define FLAGS_LIBFUSE_OMITS (FUSE_PARALLEL_DIROPS | FUSE_HANDLE_KILLPRIV_V2)
 
-struct channel {
+struct dispatcher {
     struct fuse_session *fuse;
     struct waitq *news;
     uv_poll_t poll;
@@ -62,13 +62,13 @@ static void cancel_if_harmless(const struct call *call)
 }
 
 /* Answers behind libfuse's back. The handler's own reply, later, fails with ENOENT. */
-static void abandon(struct channel *channel, struct call *call)
+static void abandon(struct dispatcher *dispatcher, struct call *call)
 {
     struct fuse_out_header reply = {
         .len = sizeof reply, .error = -EINTR, .unique = call->header.unique};
 
     call->abandoned = true;
-    if (write(fuse_session_fd(channel->fuse), &reply, sizeof reply) > 0)
+    if (write(fuse_session_fd(dispatcher->fuse), &reply, sizeof reply) > 0)
         cancel_if_harmless(call);
 }
 
@@ -76,70 +76,70 @@ static void abandon(struct channel *channel, struct call *call)
  * only a caller's first signal, and none for direct I/O, so callers are looked at instead. */
 static void release_dying_callers(uv_timer_t *patrol)
 {
-    struct channel *channel = patrol->data;
+    struct dispatcher *dispatcher = patrol->data;
 
-    for (GList *link = channel->calls.head; link; link = link->next) {
+    for (GList *link = dispatcher->calls.head; link; link = link->next) {
         struct call *call = link->data;
 
         if (call->waited && !call->abandoned && call->header.pid > 0 &&
             process_is_dying(call->header.pid))
-            abandon(channel, call);
+            abandon(dispatcher, call);
         call->waited = true;
     }
-    if (g_queue_is_empty(&channel->calls))
+    if (g_queue_is_empty(&dispatcher->calls))
         uv_timer_stop(patrol);
 }
 
 /* A change is not interrupted, since its caller could not tell whether it had been made. */
-static void interrupt(struct channel *channel, const struct fuse_interrupt_in *request)
+static void interrupt(struct dispatcher *dispatcher, const struct fuse_interrupt_in *request)
 {
-    for (GList *link = channel->calls.head; link; link = link->next) {
+    for (GList *link = dispatcher->calls.head; link; link = link->next) {
         struct call *call = link->data;
 
         if (call->header.unique == request->unique && !call->abandoned &&
             (is_harmless(call) || call->header.opcode == FUSE_FSYNC))
-            abandon(channel, call);
+            abandon(dispatcher, call);
     }
 }
 
 static TASK_FN void run_call(void *arg)
 {
-    struct channel *channel = arg;
-    struct call call = {.header = *(struct fuse_in_header *)channel->buffer,
+    struct dispatcher *dispatcher = arg;
+    struct call call = {.header = *(struct fuse_in_header *)dispatcher->buffer,
                         .task = task_self(),
                         .link.data = &call};
     g_autofree void *copy =
-        call.header.opcode == FUSE_WRITE ? NULL : g_memdup2(channel->buffer, channel->length);
-    struct fuse_buf request = {.size = channel->length, .mem = copy ?: channel->buffer};
+        call.header.opcode == FUSE_WRITE ? NULL : g_memdup2(dispatcher->buffer, dispatcher->length);
+    struct fuse_buf request = {.size = dispatcher->length, .mem = copy ?: dispatcher->buffer};
     int64_t began = g_get_monotonic_time();
 
-    if (call.header.opcode == FUSE_INTERRUPT && channel->interruptible)
-        interrupt(channel, (const void *)(channel->buffer + sizeof call.header));
-    channel->buffer_lent = !copy;
-    g_queue_push_tail_link(&channel->calls, &call.link);
-    fuse_session_process_buf(channel->fuse, &request);
-    g_queue_unlink(&channel->calls, &call.link);
+    if (call.header.opcode == FUSE_INTERRUPT && dispatcher->interruptible)
+        interrupt(dispatcher, (const void *)(dispatcher->buffer + sizeof call.header));
+    dispatcher->buffer_lent = !copy;
+    g_queue_push_tail_link(&dispatcher->calls, &call.link);
+    fuse_session_process_buf(dispatcher->fuse, &request);
+    g_queue_unlink(&dispatcher->calls, &call.link);
     metrics_count_op(fs_op_of(call.header.opcode), g_get_monotonic_time() - began);
-    waitq_wake_all(&channel->call_ended);
+    waitq_wake_all(&dispatcher->call_ended);
     if (call.header.opcode == FUSE_INIT) {
-        channel->ready = true;
-        waitq_wake_all(channel->news);
+        dispatcher->ready = true;
+        waitq_wake_all(dispatcher->news);
     }
 }
 
-static void end(struct channel *channel)
+static void end(struct dispatcher *dispatcher)
 {
-    uv_poll_stop(&channel->poll);
-    channel->ended = true;
-    waitq_wake_all(channel->news);
+    uv_poll_stop(&dispatcher->poll);
+    dispatcher->ended = true;
+    waitq_wake_all(dispatcher->news);
 }
 
-static bool receive(struct channel *channel)
+static bool receive(struct dispatcher *dispatcher)
 {
-    ssize_t length = read(fuse_session_fd(channel->fuse), channel->buffer, BUFFER_SIZE);
+    ssize_t length = read(fuse_session_fd(dispatcher->fuse), dispatcher->buffer, BUFFER_SIZE);
 
     if (length > 0) {
-        channel->length = length;
+        dispatcher->length = length;
         return true;
     }
     /* ENOENT: the request was withdrawn. */
@@ -147,36 +147,36 @@ static bool receive(struct channel *channel)
         return false;
     if (errno != ENODEV && errno != ECONNABORTED)
         log_error("cannot read from /dev/fuse: %s", g_strerror(errno));
-    end(channel);
+    end(dispatcher);
     return false;
 }
 
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
-    struct channel *channel = poll->data;
+    struct dispatcher *dispatcher = poll->data;
 
     if (status < 0) {
-        end(channel);
+        end(dispatcher);
         return;
     }
-    for (int i = 0; i < BATCH && !channel->buffer_lent && receive(channel); i++)
-        task_enter(run_call, channel);
-    if (channel->buffer_lent)
+    for (int i = 0; i < BATCH && !dispatcher->buffer_lent && receive(dispatcher); i++)
+        task_enter(run_call, dispatcher);
+    if (dispatcher->buffer_lent)
         uv_poll_stop(poll);
-    if (channel->calls.head && !uv_is_active((uv_handle_t *)&channel->patrol))
-        uv_timer_start(&channel->patrol, release_dying_callers, PATROL_MS, PATROL_MS);
+    if (dispatcher->calls.head && !uv_is_active((uv_handle_t *)&dispatcher->patrol))
+        uv_timer_start(&dispatcher->patrol, release_dying_callers, PATROL_MS, PATROL_MS);
 }
 
-void channel_release_write(struct channel *channel)
+void dispatcher_release_write(struct dispatcher *dispatcher)
 {
-    channel->buffer_lent = false;
-    if (!channel->ended && !uv_is_active((uv_handle_t *)&channel->poll))
-        uv_poll_start(&channel->poll, UV_READABLE, on_readable);
+    dispatcher->buffer_lent = false;
+    if (!dispatcher->ended && !uv_is_active((uv_handle_t *)&dispatcher->poll))
+        uv_poll_start(&dispatcher->poll, UV_READABLE, on_readable);
 }
 
-static void count_failure(const struct channel *channel, const struct fuse_out_header *reply)
+static void count_failure(const struct dispatcher *dispatcher, const struct fuse_out_header *reply)
 {
-    for (const GList *link = channel->calls.tail; link; link = link->prev) {
+    for (const GList *link = dispatcher->calls.tail; link; link = link->prev) {
         const struct call *call = link->data;
 
         if (call->header.unique == reply->unique) {
@@ -186,9 +186,9 @@ static void count_failure(const struct channel *channel, const struct fuse_out_h
     }
 }
 
-bool channel_request_clears_set_id(const struct channel *channel)
+bool dispatcher_request_clears_set_id(const struct dispatcher *dispatcher)
 {
-    const struct fuse_in_header *header = (const void *)channel->buffer;
+    const struct fuse_in_header *header = (const void *)dispatcher->buffer;
     const void *body = header + 1;
 
     switch (header->opcode) {
@@ -207,9 +207,9 @@ bool channel_request_clears_set_id(const struct channel *channel)
     }
 }
 
-void channel_expire_attributes(struct channel *channel, fuse_ino_t ino)
+void dispatcher_expire_attributes(struct dispatcher *dispatcher, fuse_ino_t ino)
 {
-    fuse_lowlevel_notify_inval_inode(channel->fuse, ino, -1, 0);
+    fuse_lowlevel_notify_inval_inode(dispatcher->fuse, ino, -1, 0);
 }
 
 /* The first reply that libfuse sends is the one to INIT. */
@@ -219,7 +219,7 @@ static ssize_t send_reply(int fd, struct iovec *iov, int count, void *userdata)
     const struct fuse_out_header *reply = iov[0].iov_base;
 
     if (reply->error < 0)
-        count_failure(((struct kernel_context *)userdata)->channel, reply);
+        count_failure(((struct kernel_context *)userdata)->dispatcher, reply);
     if (!initialised && count == 2 && iov[1].iov_len >= FUSE_COMPAT_22_INIT_OUT_SIZE)
         ((struct fuse_init_out *)iov[1].iov_base)->flags |= FLAGS_LIBFUSE_OMITS;
     initialised = true;
@@ -231,51 +231,51 @@ static ssize_t read_request(int fd, void *buffer, size_t size, void *userdata)
     return read(fd, buffer, size);
 }
 
-struct channel *channel_new(struct fuse_session *fuse, struct waitq *news)
+struct dispatcher *dispatcher_new(struct fuse_session *fuse, struct waitq *news)
 {
     static const struct fuse_custom_io io = {.writev = send_reply, .read = read_request};
-    struct channel *channel = g_new(struct channel, 1);
+    struct dispatcher *dispatcher = g_new(struct dispatcher, 1);
 
-    *channel = (struct channel){.fuse = fuse,
-                                .news = news,
-                                .poll.data = channel,
-                                .patrol.data = channel,
-                                .buffer = g_malloc(BUFFER_SIZE)};
+    *dispatcher = (struct dispatcher){.fuse = fuse,
+                                      .news = news,
+                                      .poll.data = dispatcher,
+                                      .patrol.data = dispatcher,
+                                      .buffer = g_malloc(BUFFER_SIZE)};
     fuse_session_custom_io(fuse, &io, fuse_session_fd(fuse));
-    uv_timer_init(task_loop(), &channel->patrol);
-    uv_poll_init(task_loop(), &channel->poll, fuse_session_fd(fuse));
-    uv_poll_start(&channel->poll, UV_READABLE, on_readable);
-    return channel;
+    uv_timer_init(task_loop(), &dispatcher->patrol);
+    uv_poll_init(task_loop(), &dispatcher->poll, fuse_session_fd(fuse));
+    uv_poll_start(&dispatcher->poll, UV_READABLE, on_readable);
+    return dispatcher;
 }
 
-void channel_allow_interrupts(struct channel *channel)
+void dispatcher_allow_interrupts(struct dispatcher *dispatcher)
 {
-    channel->interruptible = true;
+    dispatcher->interruptible = true;
 }
 
-bool channel_is_ready(const struct channel *channel)
+bool dispatcher_is_ready(const struct dispatcher *dispatcher)
 {
-    return channel->ready;
+    return dispatcher->ready;
 }
 
-bool channel_has_ended(const struct channel *channel)
+bool dispatcher_has_ended(const struct dispatcher *dispatcher)
 {
-    return channel->ended;
+    return dispatcher->ended;
 }
 
-void channel_free(struct channel *channel)
+void dispatcher_free(struct dispatcher *dispatcher)
 {
-    channel->ended = true;
-    task_close_handle(&channel->poll);
-    for (GList *link = channel->calls.head; link; link = link->next)
+    dispatcher->ended = true;
+    task_close_handle(&dispatcher->poll);
+    for (GList *link = dispatcher->calls.head; link; link = link->next)
         cancel_if_harmless(link->data);
-    while (channel->calls.head && waitq_wait(&channel->call_ended, FOREVER) == 0)
+    while (dispatcher->calls.head && waitq_wait(&dispatcher->call_ended, FOREVER) == 0)
         continue;
-    for (GList *link = channel->calls.head; link; link = link->next)
+    for (GList *link = dispatcher->calls.head; link; link = link->next)
         task_cancel(((struct call *)link->data)->task);
-    while (channel->calls.head)
-        waitq_wait_uncancellable(&channel->call_ended);
-    task_close_handle(&channel->patrol);
-    g_free(channel->buffer);
-    g_free(channel);
+    while (dispatcher->calls.head)
+        waitq_wait_uncancellable(&dispatcher->call_ended);
+    task_close_handle(&dispatcher->patrol);
+    g_free(dispatcher->buffer);
+    g_free(dispatcher);
 }

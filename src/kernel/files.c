@@ -1,8 +1,8 @@
 /* Requests on open files. */
 #include <fcntl.h>
 
-#include "kernel/channel.h"
-#include "kernel/meter.h"
+#include "kernel/dispatcher.h"
+#include "kernel/op_metrics.h"
 #include "kernel/request.h"
 
 static void describe_handle(fuse_req_t req, struct fuse_file_info *info, struct handle *handle)
@@ -20,14 +20,14 @@ static TASK_FN int clear_set_id(fuse_req_t req, struct node *node, fuse_ino_t in
     int result = fs_clear_set_id(node);
 
     if (result > 0)
-        channel_expire_attributes(context_of(req)->channel, ino);
+        dispatcher_expire_attributes(context_of(req)->dispatcher, ino);
     return MIN(result, 0);
 }
 
 static TASK_FN void on_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
     AUTO(node) node = hold(req, ino);
-    bool clears_set_id = channel_request_clears_set_id(context_of(req)->channel);
+    bool clears_set_id = dispatcher_request_clears_set_id(context_of(req)->dispatcher);
     struct handle *handle = NULL;
     int result = clears_set_id ? clear_set_id(req, node, ino) : 0;
 
@@ -67,7 +67,7 @@ static TASK_FN void on_create(fuse_req_t req, fuse_ino_t parent, const char *nam
 
 static void reply_data(void *req, const struct iovec *iov, size_t count)
 {
-    meter_read(iov, count);
+    op_metrics_count_read(iov, count);
     fuse_reply_iov(req, iov, (int)count);
 }
 
@@ -92,12 +92,12 @@ static TASK_FN void on_write(fuse_req_t req, fuse_ino_t ino, const char *data, s
                              off_t offset, struct fuse_file_info *info)
 {
     AUTO(node) node = hold(req, ino);
-    struct channel *channel = context_of(req)->channel;
-    bool clears_set_id = channel_request_clears_set_id(channel);
+    struct dispatcher *dispatcher = context_of(req)->dispatcher;
+    bool clears_set_id = dispatcher_request_clears_set_id(dispatcher);
     int result = fs_write(file_of(info), caller_of(req).thread, offset, data, size);
 
     metrics.bytes_written += result == 0 ? size : 0;
-    channel_release_write(channel);
+    dispatcher_release_write(dispatcher);
     if (result == 0)
         fs_throttle(file_of(info));
     if (result == 0 && clears_set_id)

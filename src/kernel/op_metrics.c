@@ -1,4 +1,4 @@
-#include "kernel/meter.h"
+#include "kernel/op_metrics.h"
 
 #include <errno.h>
 #include <linux/fuse.h>
@@ -42,7 +42,7 @@ enum fs_op fs_op_of(uint32_t opcode)
     return opcode < G_N_ELEMENTS(ops) ? ops[opcode] : FS_OP_Others;
 }
 
-void meter_read(const struct iovec *iov, size_t count)
+void op_metrics_count_read(const struct iovec *iov, size_t count)
 {
     size_t size = iov_length(iov, count);
 

@@ -8,4 +8,4 @@
 enum fs_op fs_op_of(uint32_t opcode);
 
 /* Counts the answer to a read. */
-void meter_read(const struct iovec *iov, size_t count);
+void op_metrics_count_read(const struct iovec *iov, size_t count);

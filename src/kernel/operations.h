@@ -8,7 +8,7 @@
 /* The session's user data. */
 struct kernel_context {
     struct fs *fs;
-    struct channel *channel;
+    struct dispatcher *dispatcher;
     bool direct_io;
     unsigned max_read; /* as in -o; 0 if it is not there */
 };

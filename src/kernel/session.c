@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/sync.h"
-#include "kernel/channel.h"
+#include "kernel/dispatcher.h"
 #include "kernel/mount_point.h"
 #include "kernel/operations.h"
 
@@ -25,7 +25,7 @@ struct session {
     const struct session_config *config;
     char *real_path; /* of the mount point; NULL if the mount is someone else's to take down */
     struct fuse_session *fuse;
-    struct kernel_context context; /* its channel is NULL unless it is mounted */
+    struct kernel_context context; /* its dispatcher is NULL unless it is mounted */
     uv_signal_t signals[G_N_ELEMENTS(stop_signals)];
     unsigned signals_seen;
     unsigned signals_obeyed;
@@ -73,7 +73,7 @@ static void on_init(void *context, struct fuse_conn_info *connection)
          FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_IOCTL_DIR);
     /* libfuse ends the session unless this repeats the mount option. */
     connection->max_read = ((struct kernel_context *)context)->max_read;
-    connection->max_write = CHANNEL_MAX_WRITE;
+    connection->max_write = DISPATCHER_MAX_WRITE;
     connection->max_background = MAX_BACKGROUND;
     connection->congestion_threshold = MAX_BACKGROUND;
 }
@@ -170,13 +170,13 @@ bool session_mount(struct session *session, GError **error)
     if (fuse_session_mount(session->fuse, session->real_path ?: mount_point) != 0)
         return fail_with(error, EPERM, "cannot mount on %s: %s", mount_point, last_complaint);
 
-    session->context.channel = channel_new(session->fuse, &session->news);
+    session->context.dispatcher = dispatcher_new(session->fuse, &session->news);
     if (session->config->interruptible)
-        channel_allow_interrupts(session->context.channel);
-    while (!channel_is_ready(session->context.channel) &&
-           !channel_has_ended(session->context.channel))
+        dispatcher_allow_interrupts(session->context.dispatcher);
+    while (!dispatcher_is_ready(session->context.dispatcher) &&
+           !dispatcher_has_ended(session->context.dispatcher))
         waitq_wait_uncancellable(&session->news);
-    if (channel_has_ended(session->context.channel))
+    if (dispatcher_has_ended(session->context.dispatcher))
         return fail_with(error, EIO, "%s was unmounted as it started", mount_point);
 
     int result = task_offload(set_kernel_read_ahead, session);
@@ -226,11 +226,11 @@ static TASK_FN int commit_open_files(void *fs)
 static TASK_FN void serve_until_unmounted(struct session *session)
 {
     const char *mount_point = session->config->mount_point;
-    struct channel *channel = session->context.channel;
+    struct dispatcher *dispatcher = session->context.dispatcher;
 
-    while (!channel_has_ended(channel) && wait_undisturbed(session, FOREVER))
+    while (!dispatcher_has_ended(dispatcher) && wait_undisturbed(session, FOREVER))
         continue;
-    if (channel_has_ended(channel))
+    if (dispatcher_has_ended(dispatcher))
         return;
 
     /* Whoever sent the signal may not wait for a busy mount. */
@@ -240,7 +240,7 @@ static TASK_FN void serve_until_unmounted(struct session *session)
 
     if (result < 0)
         log_warning("Cannot unmount %s: %s.", mount_point, g_strerror(-result));
-    while (!channel_has_ended(channel) && wait_undisturbed(session, BUSY_MOUNT_PATIENCE))
+    while (!dispatcher_has_ended(dispatcher) && wait_undisturbed(session, BUSY_MOUNT_PATIENCE))
         continue;
 }
 
@@ -248,8 +248,8 @@ static TASK_FN int finish(void *arg)
 {
     struct session *session = arg;
 
-    channel_free(session->context.channel);
-    session->context.channel = NULL;
+    dispatcher_free(session->context.dispatcher);
+    session->context.dispatcher = NULL;
     hang_up(session->fuse);
     session->nothing_lost = fs_finish(session->context.fs);
     session->finished = true;
@@ -273,7 +273,7 @@ bool session_serve(struct session *session)
 
 void session_free(struct session *session)
 {
-    if (session->context.channel)
+    if (session->context.dispatcher)
         finish(session);
     fuse_session_destroy(session->fuse);
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)

@@ -11,7 +11,7 @@ struct session_config {
     int64_t read_ahead_kib;       /* the kernel's window; 0 for our choice */
     void (*on_stop_signal)(void); /* called for the first one */
     bool direct_io;               /* bypass the page cache for every file */
-    bool interruptible;           /* see channel_allow_interrupts */
+    bool interruptible;           /* see dispatcher_allow_interrupts */
 };
 
 struct session;

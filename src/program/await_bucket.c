@@ -28,8 +28,8 @@ static bool may_pass(const GError *failure, const struct options *options)
     return options->retry.at_mount && (failure->code == EACCES || failure->code == ENOENT);
 }
 
-bool await_bucket(struct store *store, const struct options *options, struct supervisor *supervisor,
-                  GError **error)
+bool await_bucket(struct store *store, const struct options *options,
+                  struct service_manager *service_manager, GError **error)
 {
     int64_t patience = patience_of(options);
     int64_t start = g_get_monotonic_time();
@@ -56,7 +56,7 @@ bool await_bucket(struct store *store, const struct options *options, struct sup
                              (double)patience / SECOND, cause->message);
 
         log_warning("Still waiting to mount: %s", cause->message);
-        supervisor_report_setback(supervisor, cause);
+        service_manager_report_setback(service_manager, cause);
         left = patience - (g_get_monotonic_time() - start);
         task_sleep(CLAMP(left, 0, retry_doubled(FIRST_PAUSE, tries, LONGEST_PAUSE)));
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "cli/supervisor.h"
+#include "cli/service_manager.h"
 #include "store/store.h"
 
 /* How long a bucket has to answer when the user names no time. */
@@ -10,4 +10,4 @@
 
 /* store_verify, tried for as long and on such failures as `options` ask. */
 TASK_FN bool await_bucket(struct store *store, const struct options *options,
-                          struct supervisor *supervisor, GError **error);
+                          struct service_manager *service_manager, GError **error);

@@ -72,11 +72,11 @@ static struct fs *new_fs(struct mount *mount)
     return fs_new(&config, mount->stores->pdata[0], mount->staging);
 }
 
-static TASK_FN bool verify_bucket(const struct mount *mount, struct supervisor *supervisor,
-                                  GError **error)
+static TASK_FN bool verify_bucket(const struct mount *mount,
+                                  struct service_manager *service_manager, GError **error)
 {
     return !mount->options->bucket ||
-           await_bucket(mount->stores->pdata[0], mount->options, supervisor, error);
+           await_bucket(mount->stores->pdata[0], mount->options, service_manager, error);
 }
 
 static TASK_FN bool mount_prepared(const struct mount *mount, struct session *session,
@@ -114,7 +114,7 @@ static TASK_FN bool serve(const struct mount *mount, GError **error)
                                     .fd = options->mount_fd,
                                     .options = options->mount_options,
                                     .read_ahead_kib = options->max_read_ahead_kb,
-                                    .on_stop_signal = supervisor_report_stopping,
+                                    .on_stop_signal = service_manager_report_stopping,
                                     .direct_io = options->o_direct,
                                     .interruptible = !options->ignore_interrupts};
     struct session *session = session_new(&config, mount->fs, error);
@@ -123,16 +123,16 @@ static TASK_FN bool serve(const struct mount *mount, GError **error)
     if (!session)
         return false;
 
-    struct supervisor *supervisor = supervisor_new(options->foreground);
+    struct service_manager *service_manager = service_manager_new(options->foreground);
 
-    if (open_journal(mount, error) && verify_bucket(mount, supervisor, error) &&
+    if (open_journal(mount, error) && verify_bucket(mount, service_manager, error) &&
         fs_replay_journal(mount->fs, error) && mount_prepared(mount, session, error)) {
         daemon_report_ready();
-        supervisor_report_ready(supervisor);
+        service_manager_report_ready(service_manager);
         succeeded = session_serve(session);
     }
     session_free(session);
-    supervisor_free(supervisor);
+    service_manager_free(service_manager);
     return succeeded;
 }
 

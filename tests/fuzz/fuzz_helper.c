@@ -1,5 +1,5 @@
 /* The input is the options of an fstab line, and then any further arguments, one a line. */
-#include "cli/helper.h"
+#include "cli/mount_helper.h"
 #include "fuzz.h"
 
 /* No list may change what is mounted where, or make the daemon succeed without mounting. */
@@ -31,9 +31,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     g_auto(GStrv) words = g_strv_builder_end(builder);
     g_autoptr(GError) error = NULL;
-    struct helper_call call;
+    struct mount_helper_call call;
 
-    if (helper_translate((int)g_strv_length(words), words, &call, &error))
+    if (mount_helper_translate((int)g_strv_length(words), words, &call, &error))
         check_command(call.command);
     else
         g_assert_nonnull(error);

@@ -1,4 +1,4 @@
-#include "cli/helper.h"
+#include "cli/mount_helper.h"
 #include "suite.h"
 
 /* The daemon's arguments after those it always gets, or the error. */
@@ -7,9 +7,9 @@ static char *translate(const char *arguments)
     g_autofree char *line = g_strconcat("mount.gcsfuse ", arguments, NULL);
     g_auto(GStrv) argv = g_strsplit(line, " ", -1);
     g_autoptr(GError) error = NULL;
-    struct helper_call call;
+    struct mount_helper_call call;
 
-    if (!helper_translate((int)g_strv_length(argv), argv, &call, &error))
+    if (!mount_helper_translate((int)g_strv_length(argv), argv, &call, &error))
         return g_strdup(error->message);
 
     g_auto(GStrv) command = call.command;
@@ -50,7 +50,7 @@ START_TEST(a_shells_credentials_are_left_behind)
 {
     char *given[] = {"HOME=/h", "GOOGLE_APPLICATION_CREDENTIALS=/k", "HTTPS_PROXY=a",
                      "https_proxy=b", NULL};
-    g_auto(GStrv) kept = helper_environment(given);
+    g_auto(GStrv) kept = mount_helper_environment(given);
     g_autofree char *joined = g_strjoinv(" ", kept);
 
     ck_assert_str_eq(joined, "HOME=/h https_proxy=b");

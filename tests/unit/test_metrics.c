@@ -1,8 +1,8 @@
 #include <unistd.h>
 
 #include "base/metrics_text.h"
-#include "cli/stats.h"
-#include "cli/stats_format.h"
+#include "cli/commands/stats.h"
+#include "cli/commands/stats_format.h"
 #include "net/metrics_listener.h"
 #include "task_test.h"
 

@@ -1,4 +1,4 @@
-#include "cli/stats.h"
+#include "cli/commands/stats.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "cli/stats_format.h"
+#include "cli/commands/stats_format.h"
 #include "kernel/mount_point.h"
 
 #define COMMAND "stats"

@@ -1,4 +1,4 @@
-#include "cli/stats_format.h"
+#include "cli/commands/stats_format.h"
 
 #include <inttypes.h>
 
