@@ -75,12 +75,12 @@ CHECK_LIBS = $(shell $(PKG_CONFIG) --libs check)
 .PHONY: all
 all: build/gcsfuse build/mount.fuse.gcsfuse
 
-$(MESSAGES).c $(MESSAGES).h &: src/store/grpc/storage.proto
+$(MESSAGES).c $(MESSAGES).h &: src/store/gcs/grpc/storage.proto
 	@mkdir -p $(@D)
 	$(call show,GEN,$(MESSAGES).c)$(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<
 
 # To the compiler and the linter it is a system header, which dependency files leave out.
-MESSAGE_USERS := $(filter src/store/grpc/% tests/unit/test_rapid%,$(SOURCES) $(UNIT_SOURCES))
+MESSAGE_USERS := $(filter src/store/gcs/grpc/% tests/unit/test_rapid%,$(SOURCES) $(UNIT_SOURCES))
 $(MESSAGE_USERS:%.c=build/obj/%.o) $(MESSAGE_USERS:%.c=build/asan/obj/%.o) \
     $(MESSAGE_USERS:%=tidy-%): $(MESSAGES).h
 

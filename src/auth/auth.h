@@ -1,7 +1,7 @@
 /* Finds credentials and turns them into access tokens. */
 #pragma once
 
-#include "net/http.h"
+#include "net/http/http.h"
 
 struct auth_config {
     bool anonymous;

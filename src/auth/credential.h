@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "net/http.h"
+#include "net/http/http.h"
 
 #define GOOGLE_UNIVERSE "googleapis.com"
 /* Of a token that is used to impersonate. */

@@ -3,7 +3,7 @@
 #include "base/environment.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "net/grpc_status.h"
+#include "net/grpc/status.h"
 
 #include <errno.h>
 #include <fcntl.h>

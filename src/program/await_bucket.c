@@ -1,7 +1,7 @@
 #include "program/await_bucket.h"
 
 #include "base/error.h"
-#include "store/retry.h"
+#include "store/call/retry.h"
 
 /* Starting afresh this often keeps the store's own pauses short. */
 #define LONGEST_TRY (10 * SECOND)

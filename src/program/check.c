@@ -6,8 +6,8 @@
 #include "cli/paths.h"
 #include "kernel/session.h"
 #include "program/configs.h"
+#include "store/diagnostics.h"
 #include "store/dirs.h"
-#include "store/survey.h"
 
 #define CHECK_PATIENCE (10 * SECOND)
 

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "store/state.h"
+#include "store/backend.h"
 
 static TASK_FN int require_appends(struct store *store)
 {

@@ -1,8 +1,8 @@
 /* Private to store/: what a store remembers. */
 #pragma once
 
-#include "store/grpc/rapid.h"
-#include "store/layout.h"
+#include "store/gcs/api/layout.h"
+#include "store/gcs/grpc/grpc.h"
 
 /* Whether objects may be built from parts. */
 struct composing {

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "store/json/changes.h"
-#include "store/json/objects.h"
-#include "store/state.h"
+#include "store/backend.h"
+#include "store/gcs/json/json.h"
+#include "store/gcs/json/objects.h"
 
 /* What comes before every change that gives an object `name`. */
 static TASK_FN int begin(struct store *store, const char *name)

@@ -1,7 +1,7 @@
 #include "store/describe.h"
 
-#include "store/json/encode.h"
-#include "store/state.h"
+#include "store/backend.h"
+#include "store/gcs/json/encode.h"
 
 char *describe_uri(const struct store *store, const char *name)
 {

@@ -1,11 +1,11 @@
-#include "store/survey.h"
+#include "store/diagnostics.h"
 
 #include "base/json.h"
-#include "store/json/call.h"
-#include "store/json/url.h"
-#include "store/state.h"
+#include "store/backend.h"
+#include "store/call/call.h"
+#include "store/gcs/json/url.h"
 
-#define SURVEY_TRIES 3
+#define PERMISSION_TRIES 3
 
 const char *store_kind(struct store *store)
 {
@@ -44,7 +44,7 @@ int store_test_permissions(struct store *store, const char *const *permissions, 
                         .url = g_string_append(url_new(&store->api, ""), "/iam/testPermissions"),
                         .accept = accept_permissions,
                         .arg = held,
-                        .most_tries = SURVEY_TRIES,
+                        .most_tries = PERMISSION_TRIES,
                         .quiet = true};
 
     for (; *permissions; permissions++)

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "store/grpc/folders.h"
-#include "store/state.h"
+#include "store/backend.h"
+#include "store/gcs/grpc/folders.h"
 
 #define FOLDER_NAME_MAX 512
 #define FOLDER_LEVELS_MAX 50

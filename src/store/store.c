@@ -1,14 +1,14 @@
 #include "store/store.h"
 
 #include "base/iov.h"
+#include "store/backend.h"
+#include "store/call/meter.h"
 #include "store/change.h"
 #include "store/dirs.h"
-#include "store/grpc/folders.h"
-#include "store/json/objects.h"
-#include "store/json/read.h"
-#include "store/meter.h"
+#include "store/gcs/grpc/folders.h"
+#include "store/gcs/json/objects.h"
+#include "store/gcs/json/read.h"
 #include "store/scan.h"
-#include "store/state.h"
 
 #define OBJECT_NAME_MAX 1024
 

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "auth/auth.h"
+#include "store/call/retry.h"
 #include "store/object.h"
-#include "store/retry.h"
 
 /* The most entries that the server puts on a page of a listing. */
 #define STORE_FULL_PAGE 1000

@@ -1,8 +1,8 @@
 /* Making sure of a bucket before it is mounted. */
 #include "base/error.h"
-#include "store/json/explain.h"
-#include "store/json/objects.h"
-#include "store/state.h"
+#include "store/backend.h"
+#include "store/gcs/json/explain.h"
+#include "store/gcs/json/objects.h"
 
 /* A mount starts without the layout rather than wait longer for it. */
 #define LAYOUT_PATIENCE (2 * SECOND)

@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "fuzz.h"
-#include "net/grpc_state.h"
-#include "store/grpc/messages.h"
+#include "net/grpc/state.h"
+#include "store/gcs/grpc/messages.h"
 
 #define CALLS 2
 

@@ -3,7 +3,7 @@
 #include "auth/oauth.h"
 #include "base/timestamp.h"
 #include "fuzz.h"
-#include "store/json/decode.h"
+#include "store/gcs/json/decode.h"
 
 #define PREFIX "p/"
 

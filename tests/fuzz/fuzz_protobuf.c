@@ -3,8 +3,8 @@
 
 #include "base/timestamp.h"
 #include "fuzz.h"
-#include "store/grpc/envelope.h"
-#include "store/grpc/messages.h"
+#include "store/gcs/grpc/envelope.h"
+#include "store/gcs/grpc/messages.h"
 
 struct source {
     const uint8_t *next;

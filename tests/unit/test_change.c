@@ -1,7 +1,7 @@
 /* The parts of changing a bucket that need no server. */
 #include "store/content_type.h"
 #include "store/fingerprint.h"
-#include "store/json/making.h"
+#include "store/gcs/json/creation.h"
 #include "task_test.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "store/json/decode.h"
+#include "store/gcs/json/decode.h"
 #include "suite.h"
 
 /* The JSON here is written with single quotes. */

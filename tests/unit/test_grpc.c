@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/sync.h"
-#include "net/grpc.h"
+#include "net/grpc/grpc.h"
 #include "task_test.h"
 
 #define PATIENCE (20 * SECOND)

@@ -1,6 +1,6 @@
-#include "net/grpc.h"
-#include "net/grpc_wire.h"
-#include "net/inbox.h"
+#include "net/grpc/grpc.h"
+#include "net/grpc/inbox.h"
+#include "net/grpc/wire.h"
 #include "suite.h"
 
 #define GRPC_REPLY ":status", "200", "content-type", "application/grpc+proto"

@@ -1,4 +1,4 @@
-#include "store/latency.h"
+#include "store/call/latency.h"
 #include "suite.h"
 
 static void record_many(struct latency *latency, int count, int64_t delay)

@@ -1,4 +1,4 @@
-#include "store/layout.h"
+#include "store/gcs/api/layout.h"
 #include "suite.h"
 
 #include <errno.h>

@@ -4,10 +4,10 @@
 #include "base/chunk.h"
 #include "base/crc32c.h"
 #include "base/iov.h"
-#include "store/grpc/envelope.h"
-#include "store/grpc/messages.h"
-#include "store/grpc/rapid.h"
-#include "store/json/decode.h"
+#include "store/gcs/grpc/envelope.h"
+#include "store/gcs/grpc/grpc.h"
+#include "store/gcs/grpc/messages.h"
+#include "store/gcs/json/decode.h"
 #include "suite.h"
 
 struct bytes {

@@ -1,4 +1,4 @@
-#include "store/rate.h"
+#include "store/call/rate.h"
 #include "suite.h"
 
 START_TEST(no_limit_means_no_wait)

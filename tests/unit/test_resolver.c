@@ -3,7 +3,7 @@
 #include <netdb.h>
 #include <stdatomic.h>
 
-#include "net/http.h"
+#include "net/http/http.h"
 #include "task_test.h"
 
 #define LONGEST_LOOKUP (10 * SECOND)

@@ -1,4 +1,4 @@
-#include "store/retry.h"
+#include "store/call/retry.h"
 #include "suite.h"
 
 START_TEST(only_timeouts_throttling_and_server_errors_are_transient)

@@ -1,4 +1,4 @@
-#include "net/transfer.h"
+#include "net/http/transfer.h"
 #include "task_test.h"
 
 static bool resumed;

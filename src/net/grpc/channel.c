@@ -1,4 +1,4 @@
-#include "net/grpc_state.h"
+#include "net/grpc/state.h"
 
 #define DEFAULT_PING_AFTER (30 * SECOND)
 #define DEFAULT_PING_TIMEOUT (10 * SECOND)

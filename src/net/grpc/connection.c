@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/log.h"
-#include "net/grpc_state.h"
+#include "net/grpc/state.h"
 
 /* How long a freed stream that was half-closed is given to end by itself. */
 #define LINGER (2 * SECOND)

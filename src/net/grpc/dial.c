@@ -1,4 +1,4 @@
-#include "net/dial.h"
+#include "net/grpc/dial.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -13,7 +13,7 @@
 #include "base/auto.h"
 #include "base/chunk.h"
 #include "base/task.h"
-#include "net/grpc_status.h"
+#include "net/grpc/status.h"
 
 /* A longer message from the server ends the call with a permanent GRPC_RESOURCE_EXHAUSTED. */
 #define GRPC_MESSAGE_LIMIT (4 * MIB)

@@ -1,4 +1,4 @@
-#include "net/inbox.h"
+#include "net/grpc/inbox.h"
 
 #include "base/iov.h"
 #include "base/units.h"

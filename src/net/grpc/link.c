@@ -1,4 +1,4 @@
-#include "net/link.h"
+#include "net/grpc/link.h"
 
 #include <errno.h>
 #include <openssl/err.h>

@@ -4,7 +4,7 @@
 #include <openssl/ssl.h>
 
 #include "base/sync.h"
-#include "net/dial.h"
+#include "net/grpc/dial.h"
 
 /* Where links go, and what they share. */
 struct link_target {

@@ -1,5 +1,5 @@
 /* A connection's nghttp2 session: what each frame means for a call. */
-#include "net/grpc_state.h"
+#include "net/grpc/state.h"
 
 #define FRAME_HEADER_SIZE 9
 

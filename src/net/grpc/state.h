@@ -1,7 +1,7 @@
 /* What the files of the gRPC client share.
  *
- * A channel has connections, each run by a task of its own (grpc_connection.c), which alone moves
- * bytes and so alone enters nghttp2's callbacks (grpc_session.c). Callers' tasks (grpc_stream.c)
+ * A channel has connections, each run by a task of its own (connection.c), which alone moves
+ * bytes and so alone enters nghttp2's callbacks (session.c). Callers' tasks (stream.c)
  * queue frames, wake that task and wait.
  *
  * Only streams limit what the server may send. A connection is always read, so that a stream whose
@@ -10,10 +10,10 @@
 
 #include <nghttp2/nghttp2.h>
 
-#include "net/grpc.h"
-#include "net/grpc_wire.h"
-#include "net/inbox.h"
-#include "net/link.h"
+#include "net/grpc/grpc.h"
+#include "net/grpc/inbox.h"
+#include "net/grpc/link.h"
+#include "net/grpc/wire.h"
 
 /* The most that a connection reads, or gathers to write, at a time. */
 #define GRPC_BATCH (128 * KIB)
@@ -64,20 +64,20 @@ struct grpc_stream {
     struct waitq receiver;
 };
 
-/* grpc_channel.c: the connection that a new stream should use. */
+/* channel.c: the connection that a new stream should use. */
 struct grpc_connection *grpc_channel_pick(struct grpc_channel *channel);
 
-/* grpc_connection.c: the connection joins the channel, and frees itself when it is done. */
+/* connection.c: the connection joins the channel, and frees itself when it is done. */
 struct grpc_connection *grpc_connection_start(struct grpc_channel *channel);
 /* Has the frames that are queued sent. */
 void grpc_connection_wake(struct grpc_connection *connection);
 
-/* grpc_session.c */
+/* session.c */
 nghttp2_session *grpc_session_new(struct grpc_connection *connection);
 /* Returns the new stream's id, or an error of nghttp2's. */
 int32_t grpc_session_request(struct grpc_connection *connection, const char *method,
                              const char *const *headers);
 
-/* grpc_stream.c: ends a call that is not over, taking `status`, and frees it if it is abandoned.
+/* stream.c: ends a call that is not over, taking `status`, and frees it if it is abandoned.
  * `reset` tells the server, for a stream that HTTP/2 still holds open. */
 void grpc_stream_end(struct grpc_stream *stream, struct grpc_status status, bool reset);

@@ -1,7 +1,7 @@
 /* A call, as the tasks that make it see it. */
 #include <errno.h>
 
-#include "net/grpc_state.h"
+#include "net/grpc/state.h"
 
 /* How much of a file is read at a time: a share of the total, within these bounds. */
 #define FILE_PIECES_TOTAL MIB

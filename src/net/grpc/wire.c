@@ -1,8 +1,8 @@
-#include "net/grpc_wire.h"
+#include "net/grpc/wire.h"
 
 #include <nghttp2/nghttp2.h>
 
-#include "net/grpc.h"
+#include "net/grpc/grpc.h"
 
 /* What HTTP/2 counts for a header besides its text, so that empty ones are not free. */
 #define HEADER_OVERHEAD 32

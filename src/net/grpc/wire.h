@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "net/grpc_status.h"
+#include "net/grpc/status.h"
 
 #define GRPC_PREFIX_SIZE 5
 /* For all the headers and trailers of one reply. */

@@ -1,12 +1,12 @@
-/* Private to net/: one libcurl transfer made for a request. A raced request has two exchanges; the
- * first to get a reply claims the request, and only it writes the results. */
+/* Private to net/http/: one libcurl transfer made for a request. A raced request has two exchanges;
+ * the first to get a reply claims the request, and only it writes the results. */
 #pragma once
 
 #include <curl/curl.h>
 #include <stdatomic.h>
 
-#include "net/http.h"
-#include "net/transfer.h"
+#include "net/http/http.h"
+#include "net/http/transfer.h"
 
 struct http_private {
     char *method;

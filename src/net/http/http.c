@@ -1,9 +1,9 @@
-#include "net/http.h"
+#include "net/http/http.h"
 
 #include <errno.h>
 
 #include "base/sync.h"
-#include "net/exchange.h"
+#include "net/http/exchange.h"
 
 struct http_client {
     struct http_config config;

@@ -1,4 +1,4 @@
-#include "net/transfer.h"
+#include "net/http/transfer.h"
 
 #include <pthread.h>
 

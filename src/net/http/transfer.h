@@ -1,5 +1,5 @@
-/* Private to net/: a thread with its own loop that drives libcurl transfers, so that copying and
- * decrypting bytes stay off the main loop. */
+/* Private to net/http/: a thread with its own loop that drives libcurl transfers, so that copying
+ * and decrypting bytes stay off the main loop. */
 #pragma once
 
 #include <curl/curl.h>

@@ -1,13 +1,13 @@
-#include "store/json/call.h"
+#include "store/call/call.h"
 
 #include <errno.h>
 
 #include "base/json.h"
 #include "base/log.h"
-#include "store/json/decode.h"
-#include "store/json/url.h"
-#include "store/meter.h"
-#include "store/retry.h"
+#include "store/call/meter.h"
+#include "store/call/retry.h"
+#include "store/gcs/json/decode.h"
+#include "store/gcs/json/url.h"
 
 /* Besides final results, a try gives -EAGAIN if it is worth repeating, -EBADMSG for a bad reply,
  * or -EKEYREJECTED if the server refused its token. */

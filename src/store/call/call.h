@@ -2,7 +2,7 @@
  * meaning of a status, and logging. */
 #pragma once
 
-#include "store/json/api.h"
+#include "store/gcs/api/api.h"
 #include "store/random_id.h"
 
 enum failure_source {

@@ -1,9 +1,9 @@
-#include "store/latency.h"
+#include "store/call/latency.h"
 
 #include <glib.h>
 #include <stdlib.h>
 
-#include "store/retry.h"
+#include "store/call/retry.h"
 
 #define SHORTEST_RACE_DELAY (500 * MILLISECOND)
 #define LONGEST_RACE_DELAY (15 * SECOND)

@@ -1,4 +1,4 @@
-#include "store/meter.h"
+#include "store/call/meter.h"
 
 #include "base/iov.h"
 

@@ -1,4 +1,4 @@
-#include "store/rate.h"
+#include "store/call/rate.h"
 
 #include <glib.h>
 

@@ -1,4 +1,4 @@
-#include "store/retry.h"
+#include "store/call/retry.h"
 
 #include <glib.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "store/json/api.h"
+#include "store/gcs/api/api.h"
 
 #include "base/environment.h"
 

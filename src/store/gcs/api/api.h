@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/log.h"
-#include "store/latency.h"
-#include "store/rate.h"
+#include "store/call/latency.h"
+#include "store/call/rate.h"
 #include "store/store.h"
 
 struct api {

@@ -1,4 +1,4 @@
-#include "store/layout.h"
+#include "store/gcs/api/layout.h"
 
 #define REFRESH_INTERVAL (30 * SECOND)
 

@@ -1,10 +1,10 @@
-#include "store/grpc/appender.h"
+#include "store/gcs/grpc/appender.h"
 
 #include <errno.h>
 
 #include "base/crc32c.h"
 #include "base/log.h"
-#include "store/json/objects.h"
+#include "store/gcs/json/objects.h"
 
 #define PIECE_SIZE (2 * MIB)
 #define PIECES_PER_FLUSH 8
@@ -73,7 +73,7 @@ int rapid_resume(struct rapid *rapid, const struct object *object, struct store_
 }
 
 /* Bytes of a call that failed may have become durable since. Others must not go where those are. */
-static TASK_FN int settle(struct store_appender *appender)
+static TASK_FN int catch_up(struct store_appender *appender)
 {
     struct write_stream *stream = &appender->stream;
     uint64_t shown = stream->durable;
@@ -188,7 +188,7 @@ static TASK_FN int try_appending(struct rpc *rpc)
 int store_append(struct store_appender *appender, const struct store_body *body)
 {
     struct fingerprint tail = fingerprint_of_body(body);
-    int result = appender->fenced ? -ESTALE : settle(appender);
+    int result = appender->fenced ? -ESTALE : catch_up(appender);
 
     if (result < 0 || tail.size == 0)
         return result;
@@ -244,5 +244,5 @@ static TASK_FN int try_finalizing(struct rpc *rpc)
 
 int store_appender_finalize(struct store_appender *appender)
 {
-    return settle(appender) ?: run(appender, "finalize", try_finalizing, appender);
+    return catch_up(appender) ?: run(appender, "finalize", try_finalizing, appender);
 }

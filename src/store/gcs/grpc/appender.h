@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/fingerprint.h"
-#include "store/grpc/write_stream.h"
+#include "store/gcs/grpc/write_stream.h"
 #include "store/random_id.h"
 
 struct store_appender {

@@ -1,7 +1,7 @@
 /* Making and freeing a bucket's gRPC client, sized from its connections. */
-#include "net/grpc.h"
-#include "store/grpc/rapid.h"
-#include "store/grpc/read_streams.h"
+#include "net/grpc/grpc.h"
+#include "store/gcs/grpc/grpc.h"
+#include "store/gcs/grpc/read_streams.h"
 
 #define CONNECTIONS 4
 /* Leaves most of what the connections can carry to writers. */

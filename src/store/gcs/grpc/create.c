@@ -2,8 +2,8 @@
 #include <errno.h>
 
 #include "store/content_type.h"
-#include "store/grpc/appender.h"
-#include "store/json/changes.h"
+#include "store/gcs/grpc/appender.h"
+#include "store/gcs/json/json.h"
 
 struct creation {
     struct store_appender *appender;

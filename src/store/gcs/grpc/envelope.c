@@ -1,4 +1,4 @@
-#include "store/grpc/envelope.h"
+#include "store/gcs/grpc/envelope.h"
 
 #include <errno.h>
 

@@ -1,9 +1,9 @@
-#include "store/grpc/folders.h"
+#include "store/gcs/grpc/folders.h"
 
 #include <errno.h>
 
-#include "store/grpc/rpc.h"
-#include "store/json/folders.h"
+#include "store/gcs/grpc/rpc.h"
+#include "store/gcs/json/folders.h"
 
 struct folder_call {
     const char *method;

@@ -1,7 +1,7 @@
 /* The calls of json/folders.h, made over gRPC where a Rapid bucket refuses them over JSON. */
 #pragma once
 
-#include "store/state.h"
+#include "store/backend.h"
 
 TASK_FN int folder_get(struct store *store, const char *name);
 TASK_FN int folder_create(struct store *store, const char *name);

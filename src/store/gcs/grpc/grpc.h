@@ -4,8 +4,8 @@
 
 #include "base/sync.h"
 #include "store/append.h"
-#include "store/json/api.h"
-#include "store/layout.h"
+#include "store/gcs/api/api.h"
+#include "store/gcs/api/layout.h"
 #include "store/object_size.h"
 
 struct rapid {

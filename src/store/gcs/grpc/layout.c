@@ -1,7 +1,7 @@
 /* Asking over gRPC what kind of bucket this is. */
 #include <errno.h>
 
-#include "store/grpc/rpc.h"
+#include "store/gcs/grpc/rpc.h"
 
 #define LAYOUT_TRIES 2
 

@@ -1,4 +1,4 @@
-#include "store/grpc/messages.h"
+#include "store/gcs/grpc/messages.h"
 
 #include "base/timestamp.h"
 

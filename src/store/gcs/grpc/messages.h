@@ -3,7 +3,7 @@
 
 #include <storage.pb-c.h>
 
-#include "net/grpc_status.h"
+#include "net/grpc/status.h"
 #include "store/change.h"
 
 #define MESSAGE_SET(message, field, value) ((message).has_##field = true, (message).field = (value))

@@ -2,10 +2,10 @@
 #include <errno.h>
 
 #include "store/fingerprint.h"
-#include "store/grpc/rpc.h"
-#include "store/json/changes.h"
-#include "store/json/objects.h"
-#include "store/json/url.h"
+#include "store/gcs/grpc/rpc.h"
+#include "store/gcs/json/json.h"
+#include "store/gcs/json/objects.h"
+#include "store/gcs/json/url.h"
 
 /* After a lost reply: succeeds if `source` has left its name and arrived at the new one. */
 static TASK_FN int find_moved(struct rapid *rapid, const struct object *source, const char *name,

@@ -4,8 +4,8 @@
 #include "base/crc32c.h"
 #include "base/iov.h"
 #include "base/log.h"
-#include "store/grpc/read_streams.h"
-#include "store/json/objects.h"
+#include "store/gcs/grpc/read_streams.h"
+#include "store/gcs/json/objects.h"
 
 /* How many timeouts a range waits on a stream that is busy with others. */
 #define MOST_TURNS_MISSED 4

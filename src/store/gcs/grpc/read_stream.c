@@ -1,10 +1,10 @@
-#include "store/grpc/read_stream.h"
+#include "store/gcs/grpc/read_stream.h"
 
 #include <errno.h>
 
 #include "base/crc32c.h"
 #include "base/iov.h"
-#include "store/grpc/envelope.h"
+#include "store/gcs/grpc/envelope.h"
 
 #define IDLE_TIME (15 * SECOND)
 /* A range cannot be withdrawn. Receiving this much for nobody is cheaper than a new stream. */

@@ -2,7 +2,7 @@
  * receives the replies, straight into the readers' memory. */
 #pragma once
 
-#include "store/grpc/rpc.h"
+#include "store/gcs/grpc/rpc.h"
 
 /* One generation of an object, while it is being read or has streams. */
 struct read_source {

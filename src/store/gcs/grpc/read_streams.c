@@ -1,4 +1,4 @@
-#include "store/grpc/read_streams.h"
+#include "store/gcs/grpc/read_streams.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
  * each closed once it has been idle for a while. */
 #pragma once
 
-#include "store/grpc/read_stream.h"
+#include "store/gcs/grpc/read_stream.h"
 
 struct read_streams *read_streams_new(unsigned limit);
 /* Closes them all. No source may be held. */

@@ -1,9 +1,9 @@
-#include "store/grpc/rpc.h"
+#include "store/gcs/grpc/rpc.h"
 
 #include <errno.h>
 
 #include "base/log.h"
-#include "store/meter.h"
+#include "store/call/meter.h"
 
 #define RPC_TIMEOUT (30 * SECOND)
 #define PROMPT_REDIRECTS 3

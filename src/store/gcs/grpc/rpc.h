@@ -2,10 +2,10 @@
  * meaning of a status, and logging. */
 #pragma once
 
-#include "net/grpc.h"
-#include "store/grpc/messages.h"
-#include "store/grpc/rapid.h"
-#include "store/retry.h"
+#include "net/grpc/grpc.h"
+#include "store/call/retry.h"
+#include "store/gcs/grpc/grpc.h"
+#include "store/gcs/grpc/messages.h"
 
 #define STORAGE_SERVICE "/google.storage.v2.Storage/"
 #define CONTROL_SERVICE "/google.storage.control.v2.StorageControl/"

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "store/grpc/appender.h"
+#include "store/gcs/grpc/appender.h"
 
 /* Directory markers, symlinks and special files never grow, and an unfinalized object costs every
  * stat a second request. */

@@ -1,10 +1,10 @@
-#include "store/grpc/write_stream.h"
+#include "store/gcs/grpc/write_stream.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
 #include "base/metrics.h"
-#include "store/grpc/envelope.h"
+#include "store/gcs/grpc/envelope.h"
 
 #define FIRST_RECHECK (10 * MILLISECOND)
 

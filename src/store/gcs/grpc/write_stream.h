@@ -2,7 +2,7 @@
  * streams. Each function is part of one try, and returns as an rpc's `attempt` does. */
 #pragma once
 
-#include "store/grpc/rpc.h"
+#include "store/gcs/grpc/rpc.h"
 
 struct write_stream {
     struct rapid *rapid;

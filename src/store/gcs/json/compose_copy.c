@@ -1,43 +1,43 @@
 /* Objects that the server makes from other objects. */
 #include <errno.h>
 
-#include "store/json/changes.h"
-#include "store/json/decode.h"
-#include "store/json/making.h"
-#include "store/json/url.h"
+#include "store/gcs/json/creation.h"
+#include "store/gcs/json/decode.h"
+#include "store/gcs/json/json.h"
+#include "store/gcs/json/url.h"
 
 /* The server may work for half a minute before it reports on a copy. */
 #define COPY_PATIENCE (2 * MINUTE)
 #define MOST_COPY_RESTARTS 3
 
 struct copy {
-    struct making making; /* first, since it is the call's `arg` */
-    char *token;          /* to go on with, or NULL */
+    struct creation creation; /* first, since it is the call's `arg` */
+    char *token;              /* to go on with, or NULL */
 };
 
 int api_compose(struct api *api, const struct store_target *target,
                 const struct object *const *sources, size_t count, bool consume,
                 struct object **made)
 {
-    struct making making;
-    g_autoptr(json_t) resource = making_begin(&making, api, target);
+    struct creation creation;
+    g_autoptr(json_t) resource = creation_begin(&creation, api, target);
     g_autofree char *json = encode_compose(resource, api->prefix, sources, count, consume);
 
     if (!json)
         return -EINVAL;
     for (size_t i = 0; i < count; i++)
-        fingerprint_append(&making.content, fingerprint_of(sources[i]));
+        fingerprint_append(&creation.content, fingerprint_of(sources[i]));
 
     GString *url = url_new(api, "");
 
     url_add_name(url, api, "o", target->name);
     url_param(g_string_append(url, "/compose"), "fields", OBJECT_FIELDS);
 
-    struct call call = making_call(&making, api, "compose", target, url);
+    struct call call = creation_call(&creation, api, "compose", target, url);
 
     call.json = json;
     call.if_missing = -ESTALE;
-    return making_end(&making, &call, call_run(&call), made);
+    return creation_end(&creation, &call, call_run(&call), made);
 }
 
 static void prepare_copy(struct call *call, struct http_request *request)
@@ -51,7 +51,7 @@ static int accept_copy(struct call *call, const struct http_request *request)
 
     g_free(copy->token);
     return call_require_decoded(call, decode_rewrite(request->reply, call->api->prefix, call->name,
-                                                     &copy->making.made, &copy->token));
+                                                     &copy->creation.made, &copy->token));
 }
 
 static struct call copy_call(struct copy *copy, struct api *api, const struct object *source,
@@ -66,7 +66,7 @@ static struct call copy_call(struct copy *copy, struct api *api, const struct ob
     url_param(url, "rewriteToken", copy->token);
     url_param(url, "fields", REWRITE_FIELDS);
 
-    struct call call = making_call(&copy->making, api, "copy to", target, url);
+    struct call call = creation_call(&copy->creation, api, "copy to", target, url);
 
     call.prepare = prepare_copy;
     call.accept = accept_copy;
@@ -78,13 +78,13 @@ int api_copy(struct api *api, const struct object *source, const struct store_ta
              struct object **made)
 {
     struct copy copy = {0};
-    g_autoptr(json_t) resource = making_begin(&copy.making, api, target);
+    g_autoptr(json_t) resource = creation_begin(&copy.creation, api, target);
     g_autofree char *json = encode_json(resource);
     bool in_doubt = false;
 
     if (!json)
         return -EINVAL;
-    copy.making.content = fingerprint_of(source);
+    copy.creation.content = fingerprint_of(source);
     for (unsigned restarts = 0;;) {
         struct call call = copy_call(&copy, api, source, target);
 
@@ -98,6 +98,6 @@ int api_copy(struct api *api, const struct object *source, const struct store_ta
         if (result < 0)
             g_clear_pointer(&copy.token, g_free);
         if (!copy.token && (!expired || restarts++ == MOST_COPY_RESTARTS))
-            return making_end(&copy.making, &call, result, made);
+            return creation_end(&copy.creation, &call, result, made);
     }
 }

@@ -1,4 +1,4 @@
-#include "store/json/decode.h"
+#include "store/gcs/json/decode.h"
 
 #include "base/compare.h"
 #include "base/json.h"

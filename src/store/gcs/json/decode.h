@@ -2,7 +2,7 @@
  * is taken off every name. */
 #pragma once
 
-#include "store/layout.h"
+#include "store/gcs/api/layout.h"
 #include "store/store.h"
 
 /* The `fields` parameter that each decoder needs. */

@@ -1,4 +1,4 @@
-#include "store/json/encode.h"
+#include "store/gcs/json/encode.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "store/json/explain.h"
+#include "store/gcs/json/explain.h"
 
 #include <errno.h>
 

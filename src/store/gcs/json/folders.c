@@ -1,13 +1,13 @@
-#include "store/json/folders.h"
+#include "store/gcs/json/folders.h"
 
 #include <errno.h>
 
 #include "base/json.h"
 #include "base/log.h"
-#include "net/grpc_status.h"
-#include "store/json/call.h"
-#include "store/json/url.h"
-#include "store/retry.h"
+#include "net/grpc/status.h"
+#include "store/call/call.h"
+#include "store/call/retry.h"
+#include "store/gcs/json/url.h"
 
 static struct call folder_call(struct api *api, const char *action, const char *method,
                                const char *name)

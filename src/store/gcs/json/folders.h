@@ -1,7 +1,7 @@
 /* The folder calls of a bucket with a hierarchical namespace. Names end in "/". */
 #pragma once
 
-#include "store/json/api.h"
+#include "store/gcs/api/api.h"
 
 /* The pauses between looks at a rename in progress, which double from one to the other. */
 #define FIRST_POLL (20 * MILLISECOND)

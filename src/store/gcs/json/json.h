@@ -1,9 +1,9 @@
 /* The calls that change a bucket. They return as their namesakes in change.h do. */
 #pragma once
 
+#include "store/call/call.h"
 #include "store/change.h"
-#include "store/json/api.h"
-#include "store/json/call.h"
+#include "store/gcs/api/api.h"
 
 /* upload.c */
 TASK_FN int api_upload(struct api *api, const struct store_target *target,

@@ -2,15 +2,15 @@
 #include <errno.h>
 
 #include "store/fingerprint.h"
-#include "store/json/changes.h"
-#include "store/json/decode.h"
-#include "store/json/encode.h"
-#include "store/json/objects.h"
-#include "store/json/url.h"
+#include "store/gcs/json/decode.h"
+#include "store/gcs/json/encode.h"
+#include "store/gcs/json/json.h"
+#include "store/gcs/json/objects.h"
+#include "store/gcs/json/url.h"
 
 /* With a `reply`, the object that comes back is put there. */
-static struct call amend_call(struct api *api, const char *action, const char *method,
-                              const struct object *object, struct object **reply)
+static struct call object_call(struct api *api, const char *action, const char *method,
+                               const struct object *object, struct object **reply)
 {
     GString *url = url_new(api, "");
 
@@ -50,7 +50,7 @@ static bool is_copy_of(const struct object *source, const struct object *object)
 struct call api_move_call(struct api *api, const struct object *source, const char *name,
                           struct object **moved)
 {
-    struct call call = amend_call(api, "move to", "POST", source, moved);
+    struct call call = object_call(api, "move to", "POST", source, moved);
 
     call.name = name;
     url_add_name(call.url, api, "moveTo/o", name);
@@ -93,7 +93,7 @@ int api_patch(struct api *api, const struct object *object, GHashTable *changes,
     if (!json)
         return -EINVAL;
 
-    struct call call = amend_call(api, "patch", "PATCH", object, patched);
+    struct call call = object_call(api, "patch", "PATCH", object, patched);
 
     call.json = json;
     url_require_generation(call.url, object);
@@ -103,7 +103,7 @@ int api_patch(struct api *api, const struct object *object, GHashTable *changes,
 
 int api_delete(struct api *api, const struct object *object)
 {
-    struct call call = amend_call(api, "delete", "DELETE", object, NULL);
+    struct call call = object_call(api, "delete", "DELETE", object, NULL);
 
     url_require_generation(call.url, object);
 

@@ -1,8 +1,8 @@
 /* The calls that fetch metadata. They return as their namesakes in store.h do. */
 #pragma once
 
-#include "store/json/call.h"
-#include "store/layout.h"
+#include "store/call/call.h"
+#include "store/gcs/api/layout.h"
 
 TASK_FN int api_stat(struct api *api, const char *name, struct object **object);
 TASK_FN int api_list(struct api *api, const struct store_query *query, bool with_folders,

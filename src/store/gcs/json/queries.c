@@ -1,11 +1,11 @@
-#include "store/json/objects.h"
+#include "store/gcs/json/objects.h"
 
 #include <errno.h>
 
 #include "base/log.h"
-#include "store/json/decode.h"
-#include "store/json/url.h"
-#include "store/retry.h"
+#include "store/call/retry.h"
+#include "store/gcs/json/decode.h"
+#include "store/gcs/json/url.h"
 
 /* An entry with the most metadata allowed is twenty times the usual size. A page of those is asked
  * for again in pieces, so that its memory is what the caller reckoned with. */

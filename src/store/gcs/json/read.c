@@ -1,13 +1,13 @@
-#include "store/json/read.h"
+#include "store/gcs/json/read.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
 #include "base/crc32c.h"
 #include "base/iov.h"
-#include "store/json/call.h"
-#include "store/json/decode.h"
-#include "store/json/url.h"
+#include "store/call/call.h"
+#include "store/gcs/json/decode.h"
+#include "store/gcs/json/url.h"
 
 struct download {
     const struct store_range *range;

@@ -3,15 +3,15 @@
 #include <inttypes.h>
 
 #include "base/metrics.h"
-#include "store/json/changes.h"
-#include "store/json/decode.h"
-#include "store/json/making.h"
-#include "store/json/url.h"
+#include "store/gcs/json/creation.h"
+#include "store/gcs/json/decode.h"
+#include "store/gcs/json/json.h"
+#include "store/gcs/json/url.h"
 
 #define ABANDON_PATIENCE (2 * SECOND)
 
 struct store_stream {
-    struct making making; /* its content is every body so far */
+    struct creation creation; /* its content is every body so far */
     struct api *api;
     char *name;
     char *session; /* a credential */
@@ -41,14 +41,14 @@ int api_stream_open(struct api *api, const struct store_target *target,
                     struct store_stream **stream)
 {
     struct store_stream opened = {.api = api};
-    g_autoptr(json_t) resource = making_begin(&opened.making, api, target);
+    g_autoptr(json_t) resource = creation_begin(&opened.creation, api, target);
     g_autofree char *json = encode_json(resource);
 
     if (!json)
         return -EINVAL;
 
     GString *url = g_string_append(url_new(api, "/upload"), "/o?uploadType=resumable");
-    struct call call = making_call(&opened.making, api, "begin upload", target, url);
+    struct call call = creation_call(&opened.creation, api, "begin upload", target, url);
 
     url_param(url, "fields", OBJECT_FIELDS);
     call.json = json;
@@ -86,7 +86,7 @@ static void prepare_step(struct call *call, struct http_request *request)
         add_what_is_lacking(request, step);
     }
     if (step->last) {
-        g_autofree char *crc32c = encode_crc32c(step->stream->making.content.crc32c);
+        g_autofree char *crc32c = encode_crc32c(step->stream->creation.content.crc32c);
         g_autofree char *hash = g_strconcat("crc32c=", crc32c, NULL);
 
         http_add_header(request, "X-Goog-Hash", hash);
@@ -104,7 +104,7 @@ static int accept_step(struct call *call, const struct http_request *request)
     uint64_t kept;
 
     if (request->status != 308 && step->last)
-        return call_take_object(call, request, &step->stream->making.made);
+        return call_take_object(call, request, &step->stream->creation.made);
     if (request->status != 308 || !decode_kept(http_reply_header(request, "range"), &kept))
         return call_require_decoded(call, false);
     if (kept < step->start || kept > step->end)
@@ -134,7 +134,7 @@ static struct call session_call(struct store_stream *stream, const char *method)
 static TASK_FN int take_step(struct store_stream *stream, const struct store_body *body,
                              struct object **made)
 {
-    struct fingerprint *content = &stream->making.content;
+    struct fingerprint *content = &stream->creation.content;
     struct step step = {stream, body, made != NULL, .start = content->size, .kept = content->size};
     struct call call = session_call(stream, "PUT");
 
@@ -148,7 +148,7 @@ static TASK_FN int take_step(struct store_stream *stream, const struct store_bod
     int result = call_run(&call);
 
     metrics.bytes_uploaded += result == 0 ? step.end - step.start : 0;
-    return made ? making_end(&stream->making, &call, result, made) : result;
+    return made ? creation_end(&stream->creation, &call, result, made) : result;
 }
 
 int store_stream_send(struct store_stream *stream, const struct store_body *body)

@@ -2,13 +2,13 @@
 #include <errno.h>
 
 #include "base/metrics.h"
-#include "store/json/changes.h"
-#include "store/json/decode.h"
-#include "store/json/making.h"
-#include "store/json/url.h"
+#include "store/gcs/json/creation.h"
+#include "store/gcs/json/decode.h"
+#include "store/gcs/json/json.h"
+#include "store/gcs/json/url.h"
 
 struct upload {
-    struct making making; /* first, since it is the call's `arg` */
+    struct creation creation; /* first, since it is the call's `arg` */
     const struct store_body *body;
     const char *type;
     const char *head;
@@ -41,13 +41,13 @@ static char *multipart_head(const char *boundary, const json_t *resource)
 int api_upload(struct api *api, const struct store_target *target, const struct store_body *body,
                struct object **made)
 {
-    struct making making;
-    g_autoptr(json_t) resource = making_begin(&making, api, target);
+    struct creation creation;
+    g_autoptr(json_t) resource = creation_begin(&creation, api, target);
     g_autofree char *crc32c = encode_crc32c(body->crc32c);
 
     if (!resource)
         return -EINVAL;
-    making.content = fingerprint_of_body(body);
+    creation.content = fingerprint_of_body(body);
     json_object_set_new(resource, "crc32c", json_string(crc32c));
 
     /* Drawn after the data was written, so that no data can hold it by design. */
@@ -55,9 +55,9 @@ int api_upload(struct api *api, const struct store_target *target, const struct 
     g_autofree char *type = g_strconcat("multipart/related; boundary=", boundary.text, NULL);
     g_autofree char *head = multipart_head(boundary.text, resource);
     g_autofree char *tail = g_strdup_printf("\r\n--%s--\r\n", boundary.text);
-    struct upload upload = {making, body, type, head, tail};
+    struct upload upload = {creation, body, type, head, tail};
     GString *url = g_string_append(url_new(api, "/upload"), "/o?uploadType=multipart");
-    struct call call = making_call(&upload.making, api, "upload", target, url);
+    struct call call = creation_call(&upload.creation, api, "upload", target, url);
 
     url_param(url, "fields", OBJECT_FIELDS);
     call.prepare = add_parts;
@@ -65,6 +65,6 @@ int api_upload(struct api *api, const struct store_target *target, const struct 
 
     int result = call_run(&call);
 
-    metrics.bytes_uploaded += result == 0 ? making.content.size : 0;
-    return making_end(&upload.making, &call, result, made);
+    metrics.bytes_uploaded += result == 0 ? creation.content.size : 0;
+    return creation_end(&upload.creation, &call, result, made);
 }

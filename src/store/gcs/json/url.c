@@ -1,4 +1,4 @@
-#include "store/json/url.h"
+#include "store/gcs/json/url.h"
 
 #include <inttypes.h>
 

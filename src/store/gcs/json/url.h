@@ -2,7 +2,7 @@
  * the store's prefix, and all text is escaped here. */
 #pragma once
 
-#include "store/json/api.h"
+#include "store/gcs/api/api.h"
 
 /* The bucket's URL. `service` is "", "/download" or "/upload". */
 GString *url_new(const struct api *api, const char *service);
