@@ -5,19 +5,19 @@
 
 #include "base/crc32c.h"
 #include "base/timestamp.h"
-#include "fs/attributes.h"
-#include "fs/claim.h"
-#include "fs/file.h"
-#include "fs/lookup.h"
-#include "fs/metadata.h"
-#include "fs/write_back.h"
+#include "fs/attr/attributes.h"
+#include "fs/attr/metadata.h"
+#include "fs/file/handle.h"
+#include "fs/fs.h"
+#include "fs/node/claim.h"
+#include "fs/write_back/defer.h"
 #include "store/append.h"
 #include "store/dirs.h"
 
 int name_new_object(const struct node *dir, const char *name, enum node_kind kind, char **path)
 {
     /* Not ENOSYS, after which the kernel would stop sending CREATE for the whole mount. */
-    if (dir->fs->hub)
+    if (dir->fs->dynamic_root)
         return -EOPNOTSUPP;
     if (!node_is_linked(dir))
         return dir->removed ? -ENOENT : -ESTALE;
@@ -49,22 +49,22 @@ static bool links_by_body(const struct fs *fs, const struct fs_template *templat
 
 static GHashTable *first_metadata(struct node *dir, const struct fs_template *template)
 {
-    GHashTable *changes = changes_new();
+    GHashTable *patch = patch_new();
     struct stat parent = node_entry(dir).attributes;
     bool inherits_group = parent.st_mode & S_ISGID;
     mode_t mode = template->mode;
 
-    put_mode(changes, dir->fs, mode | (inherits_group && S_ISDIR(mode) ? S_ISGID : 0));
-    put_uid(changes, dir->fs, template->caller.uid);
-    put_gid(changes, dir->fs, inherits_group ? parent.st_gid : template->caller.gid);
+    put_mode(patch, dir->fs, mode | (inherits_group && S_ISDIR(mode) ? S_ISGID : 0));
+    put_uid(patch, dir->fs, template->caller.uid);
+    put_gid(patch, dir->fs, inherits_group ? parent.st_gid : template->caller.gid);
     if (S_ISCHR(mode) || S_ISBLK(mode))
-        put_device(changes, template->device);
+        put_device(patch, template->device);
     if (links_by_body(dir->fs, template))
-        changes_put(changes, KEY_IS_SYMLINK, g_strdup("true"));
+        patch_put(patch, KEY_IS_SYMLINK, g_strdup("true"));
     /* For gcsfuse before 3.9, if JSON can hold it. */
     if (S_ISLNK(mode) && g_utf8_validate(template->target, -1, NULL))
-        changes_put(changes, KEY_SYMLINK_TARGET, g_strdup(template->target));
-    return changes;
+        patch_put(patch, KEY_SYMLINK_TARGET, g_strdup(template->target));
+    return patch;
 }
 
 static gboolean is_unset(void *key, void *value, void *unused)
@@ -79,21 +79,21 @@ static TASK_FN int make_node(struct node *dir, const char *name, const char *pat
     const char *content = links_by_body(dir->fs, template) ? template->target : "";
     struct chunk chunk = {.data = content, .fd = -1, .length = strlen(content)};
     struct store_body body = {&chunk, chunk.length > 0, crc32c_extend(0, content, chunk.length)};
-    g_autoptr(GHashTable) changes = first_metadata(dir, template);
+    g_autoptr(GHashTable) patch = first_metadata(dir, template);
 
-    g_hash_table_foreach_remove(changes, is_unset, NULL);
+    g_hash_table_foreach_remove(patch, is_unset, NULL);
 
-    bool has_attributes = g_hash_table_size(changes) > 0;
+    bool has_attributes = g_hash_table_size(patch) > 0;
 
-    put_mtime(changes, timestamp_now());
-    *node = is_dir ? write_back_mkdir(dir, name, changes, has_attributes) : NULL;
+    put_mtime(patch, timestamp_now());
+    *node = is_dir ? write_back_mkdir(dir, name, patch, has_attributes) : NULL;
     if (*node)
         return 0;
 
-    g_autoptr(GPtrArray) metadata = metadata_merge(NULL, changes);
+    g_autoptr(GPtrArray) metadata = metadata_merge(NULL, patch);
     struct store_target target = {.name = path, .metadata = (pairs)metadata->pdata};
     AUTO(object) made = NULL;
-    int result = backlog_settle_name(dir->fs, path);
+    int result = backlog_await_name(dir->fs, path);
 
     if (result == 0)
         result = is_dir
@@ -157,16 +157,16 @@ int fs_create(struct node *dir, const char *name, int flags, const struct fs_tem
 
     /* Appending takes the name before the commit does. */
     if (result == 0 && dir->fs->backlog && store_can_append(dir->fs->store))
-        result = backlog_settle_name(dir->fs, path);
+        result = backlog_await_name(dir->fs, path);
     if (result < 0)
         return result;
     if (is_taken(dir, name))
         return flags & O_EXCL ? -EEXIST : -ESTALE;
 
-    g_autoptr(GHashTable) changes = first_metadata(dir, template);
+    g_autoptr(GHashTable) patch = first_metadata(dir, template);
     struct node *node = node_make(dir, name, NODE_FILE, NULL);
 
-    metadata_defer(node, changes);
+    metadata_defer(node, patch);
     /* Even one that can only read has made the file, and so must commit it. */
     *handle = handle_open(node, O_RDWR, template->caller.thread);
     handle_note_change(*handle, template->caller.thread);

@@ -1,10 +1,12 @@
-#include "fs/hub.h"
+#include "fs/dynamic_root.h"
 
 #include <errno.h>
 
-#include "fs/attributes.h"
+#include "fs/attr/attributes.h"
+#include "fs/fs.h"
+#include "write/content/staging.h"
 
-struct hub {
+struct dynamic_root {
     open_bucket_fn *open;
     void *arg;
     GHashTable *buckets; /* name to fs */
@@ -15,8 +17,8 @@ struct fs *fs_new_dynamic(const struct fs_config *config, struct staging *stagin
 {
     struct fs *fs = fs_new(config, NULL, staging);
 
-    fs->hub = g_new(struct hub, 1);
-    *fs->hub = (struct hub){
+    fs->dynamic_root = g_new(struct dynamic_root, 1);
+    *fs->dynamic_root = (struct dynamic_root){
         .open = open,
         .arg = arg,
         .buckets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)fs_free),
@@ -26,8 +28,8 @@ struct fs *fs_new_dynamic(const struct fs_config *config, struct staging *stagin
 
 static void share_cache(const struct fs *fs)
 {
-    g_autoptr(GList) buckets = g_hash_table_get_values(fs->hub->buckets);
-    size_t share = fs->config.cache_bytes / g_hash_table_size(fs->hub->buckets);
+    g_autoptr(GList) buckets = g_hash_table_get_values(fs->dynamic_root->buckets);
+    size_t share = fs->config.cache_bytes / g_hash_table_size(fs->dynamic_root->buckets);
 
     for (GList *link = buckets; link; link = link->next) {
         struct fs *bucket = link->data;
@@ -39,31 +41,34 @@ static void share_cache(const struct fs *fs)
 
 static TASK_FN int open_bucket(struct fs *fs, const char *bucket)
 {
-    struct hub *hub = fs->hub;
+    struct dynamic_root *dynamic_root = fs->dynamic_root;
     struct store *store;
-    int result = hub->open(hub->arg, bucket, &store);
+    int result = dynamic_root->open(dynamic_root->arg, bucket, &store);
 
-    if (result < 0 || g_hash_table_contains(hub->buckets, bucket))
+    if (result < 0 || g_hash_table_contains(dynamic_root->buckets, bucket))
         return result;
-    g_hash_table_insert(hub->buckets, g_strdup(bucket), fs_new(&fs->config, store, fs->staging));
+    g_hash_table_insert(dynamic_root->buckets, g_strdup(bucket),
+                        fs_new(&fs->config, store, fs->staging));
     share_cache(fs);
     return 0;
 }
 
-int hub_lookup(struct fs *fs, const char *bucket, struct fs_entry *entry)
+int dynamic_root_lookup(struct fs *fs, const char *bucket, struct fs_entry *entry)
 {
-    int result = g_hash_table_contains(fs->hub->buckets, bucket) ? 0 : open_bucket(fs, bucket);
+    int result =
+        g_hash_table_contains(fs->dynamic_root->buckets, bucket) ? 0 : open_bucket(fs, bucket);
 
     if (result == 0)
-        *entry = node_entry(node_ref(fs_root(g_hash_table_lookup(fs->hub->buckets, bucket))));
+        *entry =
+            node_entry(node_ref(fs_root(g_hash_table_lookup(fs->dynamic_root->buckets, bucket))));
     else
         *entry = (struct fs_entry){.ttl = fs->config.negative_ttl};
     return result == -ENOENT ? 0 : result;
 }
 
-static TASK_FN int for_every_bucket(struct hub *hub, int (*fn)(void *))
+static TASK_FN int for_every_bucket(struct dynamic_root *dynamic_root, int (*fn)(void *))
 {
-    g_autoptr(GList) buckets = g_hash_table_get_values(hub->buckets);
+    g_autoptr(GList) buckets = g_hash_table_get_values(dynamic_root->buckets);
     struct task_group group = {0};
 
     for (GList *link = buckets; link; link = link->next)
@@ -71,20 +76,20 @@ static TASK_FN int for_every_bucket(struct hub *hub, int (*fn)(void *))
     return task_group_join(&group);
 }
 
-static TASK_FN int commit_open_files(void *fs)
+static TASK_FN int commit_bucket(void *fs)
 {
     fs_commit_open_files(fs);
     return 0;
 }
 
-void hub_commit_open_files(struct hub *hub)
+void dynamic_root_commit_open_files(struct dynamic_root *dynamic_root)
 {
-    for_every_bucket(hub, commit_open_files);
+    for_every_bucket(dynamic_root, commit_bucket);
 }
 
-void hub_cancel_chores(struct hub *hub)
+void dynamic_root_cancel_chores(struct dynamic_root *dynamic_root)
 {
-    g_autoptr(GList) buckets = g_hash_table_get_values(hub->buckets);
+    g_autoptr(GList) buckets = g_hash_table_get_values(dynamic_root->buckets);
 
     for (GList *link = buckets; link; link = link->next)
         fs_cancel_chores(link->data);
@@ -95,13 +100,13 @@ static TASK_FN int finish(void *fs)
     return fs_finish(fs) ? 0 : -EIO;
 }
 
-bool hub_finish(struct hub *hub)
+bool dynamic_root_finish(struct dynamic_root *dynamic_root)
 {
-    return for_every_bucket(hub, finish) == 0;
+    return for_every_bucket(dynamic_root, finish) == 0;
 }
 
-void hub_free(struct hub *hub)
+void dynamic_root_free(struct dynamic_root *dynamic_root)
 {
-    g_hash_table_unref(hub->buckets);
-    g_free(hub);
+    g_hash_table_unref(dynamic_root->buckets);
+    g_free(dynamic_root);
 }

@@ -2,12 +2,12 @@
  * one for each bucket that has been looked up. It cannot be listed or changed. */
 #pragma once
 
-#include "fs/node.h"
+#include "fs/node/node.h"
 
-TASK_FN int hub_lookup(struct fs *fs, const char *bucket, struct fs_entry *entry);
+TASK_FN int dynamic_root_lookup(struct fs *fs, const char *bucket, struct fs_entry *entry);
 
 /* Each does to every bucket what fs.h says. */
-TASK_FN void hub_commit_open_files(struct hub *hub);
-void hub_cancel_chores(struct hub *hub);
-TASK_FN bool hub_finish(struct hub *hub);
-TASK_FN void hub_free(struct hub *hub);
+TASK_FN void dynamic_root_commit_open_files(struct dynamic_root *dynamic_root);
+void dynamic_root_cancel_chores(struct dynamic_root *dynamic_root);
+TASK_FN bool dynamic_root_finish(struct dynamic_root *dynamic_root);
+TASK_FN void dynamic_root_free(struct dynamic_root *dynamic_root);

@@ -1,23 +1,14 @@
+#include "fs/fs.h"
+
 #include <unistd.h>
 
 #include "base/timestamp.h"
-#include "fs/backlog.h"
-#include "fs/commit.h"
-#include "fs/hub.h"
-#include "fs/next_files.h"
-#include "store/dirs.h"
-
-#define COLLECTION_INTERVAL (MINUTE * 60 * 24)
-
-static TASK_FN int collect_scratch(void *arg)
-{
-    struct fs *fs = arg;
-
-    do
-        store_collect_scratch(fs->store);
-    while (task_sleep(COLLECTION_INTERVAL) == 0);
-    return 0;
-}
+#include "fs/dir/lookup.h"
+#include "fs/dynamic_root.h"
+#include "fs/file/commit.h"
+#include "fs/predict/predict.h"
+#include "fs/write_back/backlog.h"
+#include "write/content/staging.h"
 
 struct fs *fs_new(const struct fs_config *config, struct store *store, struct staging *staging)
 {
@@ -31,18 +22,6 @@ struct fs *fs_new(const struct fs_config *config, struct store *store, struct st
                       .own_gid = getgid()};
     fs->root = node_new_root(fs);
     return fs;
-}
-
-bool fs_shows_unmarked_dirs(const struct fs *fs)
-{
-    return store_has_folders(fs->store) || fs->config.implicit_dirs;
-}
-
-void fs_note_upload(struct fs *fs)
-{
-    if (!fs->collecting)
-        task_group_spawn(&fs->chores, collect_scratch, fs);
-    fs->collecting = true;
 }
 
 static TASK_FN int release(void *handle)
@@ -61,14 +40,15 @@ bool fs_finish(struct fs *fs)
     task_group_join(&releases);
     while (fs->dir_handles.head)
         fs_releasedir(fs->dir_handles.head->data);
-    return backlog_drain(fs) && (!fs->hub || hub_finish(fs->hub)) && !fs->losses.any;
+    return backlog_drain(fs) && (!fs->dynamic_root || dynamic_root_finish(fs->dynamic_root)) &&
+           !fs->unreported.any;
 }
 
 void fs_cancel_chores(struct fs *fs)
 {
     task_group_cancel(&fs->chores);
-    if (fs->hub)
-        hub_cancel_chores(fs->hub);
+    if (fs->dynamic_root)
+        dynamic_root_cancel_chores(fs->dynamic_root);
 }
 
 void fs_free(struct fs *fs)
@@ -76,14 +56,27 @@ void fs_free(struct fs *fs)
     fs_cancel_chores(fs);
     task_group_join(&fs->chores);
     backlog_free(fs);
-    g_clear_pointer(&fs->hub, hub_free);
+    g_clear_pointer(&fs->dynamic_root, dynamic_root_free);
     next_files_free(fs->next_files);
     node_free_all(fs);
-    losses_clear(&fs->losses);
+    unreported_errors_clear(&fs->unreported);
     g_free(fs);
 }
 
 struct node *fs_root(struct fs *fs)
 {
     return fs->root;
+}
+
+int fs_lookup(struct node *dir, const char *name, struct fs_entry *entry)
+{
+    return dir->fs->dynamic_root ? dynamic_root_lookup(dir->fs, name, entry)
+                                 : lookup_entry(dir, name, entry);
+}
+
+void fs_commit_open_files(struct fs *fs)
+{
+    commit_open_files(fs);
+    if (fs->dynamic_root)
+        dynamic_root_commit_open_files(fs->dynamic_root);
 }

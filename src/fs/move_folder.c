@@ -1,6 +1,6 @@
 #include "fs/move_folder.h"
 
-#include "fs/file.h"
+#include "fs/node/open_file.h"
 #include "store/dirs.h"
 
 #define STATS_IN_FLIGHT 64

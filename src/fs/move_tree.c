@@ -3,8 +3,7 @@
 #include <errno.h>
 
 #include "base/log.h"
-#include "fs/file.h"
-#include "fs/lookup.h"
+#include "fs/node/open_file.h"
 #include "store/scan.h"
 
 #define MOVES_IN_FLIGHT 128

@@ -1,7 +1,7 @@
 /* Private to fs/: renaming a directory one object at a time, with many moves in flight. */
 #pragma once
 
-#include "fs/node.h"
+#include "fs/node/node.h"
 
 /* Moves every object under `dir`, on which nobody else has a claim, to `prefix`, where there is at
  * most `marker`. Cached nodes follow their objects. After a failure it tries to move them back;

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 
-#include "fs/claim.h"
-#include "fs/file.h"
-#include "fs/write_back.h"
+#include "fs/fs.h"
+#include "fs/node/claim.h"
+#include "fs/node/open_file.h"
+#include "fs/write_back/defer.h"
 #include "store/dirs.h"
 #include "store/scan.h"
+#include "write/upload/upload.h"
 
 /* The marker, and one thing more. */
 #define ENOUGH_TO_TELL 2
@@ -41,14 +43,14 @@ static TASK_FN int delete_file(struct node *node)
     if (write_back_unlink(node))
         return 0;
 
-    int result = backlog_settle(node);
+    int result = backlog_await(node);
 
     if (result < 0 || !node->parent)
         return result ?: -ESTALE;
     if (!node->object)
         return 0;
     if (node->file)
-        return draft_keep_aside(node->file->draft, node->object, true);
+        return draft_keep_unlinked(node->file->draft, node->object, true);
     return store_delete(node->fs->store, node->object);
 }
 
@@ -56,7 +58,7 @@ static TASK_FN int delete_dir(struct node *dir)
 {
     g_autofree char *prefix = node_path(dir, "");
     AUTO(object) marker = NULL;
-    int result = backlog_settle_tree(dir->fs, prefix);
+    int result = backlog_await_tree(dir->fs, prefix);
 
     if (result == 0)
         result = dir->dir->locals ? -ENOTEMPTY : check_empty(dir->fs->store, prefix, &marker);
@@ -68,7 +70,7 @@ static TASK_FN int remove_name(struct node *dir, const char *name, enum node_kin
     AUTO(node) node = node_child(dir, name);
     CLAIM(claim);
 
-    if (dir->fs->hub)
+    if (dir->fs->dynamic_root)
         return -EOPNOTSUPP;
     if (!node || node->kind != kind)
         return -ESTALE;

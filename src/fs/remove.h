@@ -1,7 +1,7 @@
 /* Private to fs/: what removing and replacing have in common. */
 #pragma once
 
-#include "fs/node.h"
+#include "fs/node/node.h"
 
 /* Asks the bucket whether anything is under `prefix`, and fails with -ENOTEMPTY if so. `marker` is
  * the object of that name, or NULL. */

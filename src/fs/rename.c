@@ -1,15 +1,17 @@
 /* Renaming a file or a directory: the checks, and the choice of how it moves. */
 #include <errno.h>
 
-#include "fs/claim.h"
-#include "fs/commit.h"
 #include "fs/create.h"
-#include "fs/file.h"
+#include "fs/file/commit.h"
+#include "fs/fs.h"
 #include "fs/move_folder.h"
 #include "fs/move_tree.h"
+#include "fs/node/claim.h"
+#include "fs/node/open_file.h"
 #include "fs/remove.h"
-#include "fs/write_back.h"
+#include "fs/write_back/defer.h"
 #include "store/dirs.h"
+#include "write/upload/upload.h"
 
 struct renaming {
     struct node *node;
@@ -37,7 +39,7 @@ static TASK_FN int move_file(const struct renaming *renaming, const struct objec
     int result = 0;
 
     if (replaced && renaming->victim->file)
-        result = draft_keep_aside(renaming->victim->file->draft, replaced, false);
+        result = draft_keep_unlinked(renaming->victim->file->draft, replaced, false);
     if (result == 0)
         result = store_move(node->fs->store, node->object, renaming->new_path, replaced, &moved);
     if (result == 0)
@@ -46,14 +48,14 @@ static TASK_FN int move_file(const struct renaming *renaming, const struct objec
 }
 
 /* A change that fails in the background takes its node out of the tree. */
-static TASK_FN int settle_files(const struct renaming *renaming)
+static TASK_FN int await_files(const struct renaming *renaming)
 {
     struct node *node = renaming->node;
-    int result = backlog_settle(node);
+    int result = backlog_await(node);
 
     /* A draft that just takes its new name along waits when it is committed. */
     if (result == 0 && (node->object || renaming->victim))
-        result = backlog_settle_name(node->fs, renaming->new_path);
+        result = backlog_await_name(node->fs, renaming->new_path);
     if (result == 0 && (!node->parent || (renaming->victim && !renaming->victim->parent)))
         return -ESTALE;
     return result;
@@ -68,7 +70,7 @@ static TASK_FN int rename_file(const struct renaming *renaming)
         return 0;
     }
 
-    int result = settle_files(renaming);
+    int result = await_files(renaming);
     const struct object *replaced = renaming->victim ? renaming->victim->object : NULL;
 
     /* An open draft just takes its new name along. But what it replaces must go now, and only a
@@ -88,7 +90,7 @@ static TASK_FN int move_dir(const struct renaming *renaming)
     AUTO(object) marker = NULL;
     g_autofree char *path = node_path(dir, "");
     int result =
-        backlog_settle_tree(dir->fs, path) ?: backlog_settle_tree(dir->fs, renaming->new_path);
+        backlog_await_tree(dir->fs, path) ?: backlog_await_tree(dir->fs, renaming->new_path);
 
     if (result < 0)
         return result;
@@ -147,7 +149,7 @@ int fs_rename(struct node *dir, const char *name, struct node *new_dir, const ch
     g_autofree char *new_path = NULL;
     CLAIM(claim);
 
-    if (dir->fs->hub || dir->fs != new_dir->fs)
+    if (dir->fs->dynamic_root || dir->fs != new_dir->fs)
         return -EOPNOTSUPP;
     if (!node)
         return -ESTALE;

@@ -1,13 +1,16 @@
-/* Changing a node's mode, owner, times and size. */
+/* Changing a node's mode, owner, times, size and xattrs. */
 #include <errno.h>
 #include <fcntl.h>
 
 #include "base/timestamp.h"
-#include "fs/attributes.h"
-#include "fs/claim.h"
-#include "fs/commit.h"
-#include "fs/file.h"
-#include "fs/metadata.h"
+#include "fs/attr/attributes.h"
+#include "fs/attr/metadata.h"
+#include "fs/attr/xattr.h"
+#include "fs/file/commit.h"
+#include "fs/file/handle.h"
+#include "fs/fs.h"
+#include "fs/node/claim.h"
+#include "fs/save_metadata.h"
 
 static struct timespec resolve(const struct timespec *time)
 {
@@ -15,17 +18,17 @@ static struct timespec resolve(const struct timespec *time)
 }
 
 /* An atime is stored only when it has to differ from the mtime by someone's wish. */
-static void put_times(GHashTable *changes, const struct fs_attributes *wanted)
+static void put_times(GHashTable *patch, const struct fs_attributes *wanted)
 {
     if (wanted->mtime)
-        put_mtime(changes, resolve(wanted->mtime));
+        put_mtime(patch, resolve(wanted->mtime));
     if (!wanted->atime)
         return;
 
     struct timespec atime = resolve(wanted->atime);
     bool same = wanted->mtime && memcmp(wanted->atime, wanted->mtime, sizeof atime) == 0;
 
-    put_atime(changes, same ? NULL : &atime);
+    put_atime(patch, same ? NULL : &atime);
 }
 
 /* On a file that its group cannot run, the setgid bit grants nothing. */
@@ -36,20 +39,20 @@ static mode_t set_id_bits(mode_t mode)
 
 static TASK_FN int save_attributes(struct node *node, const struct fs_attributes *wanted)
 {
-    g_autoptr(GHashTable) changes = changes_new();
+    g_autoptr(GHashTable) patch = patch_new();
     mode_t mode = node_mode(node);
 
     if (wanted->mode)
-        put_mode(changes, node->fs, (mode & S_IFMT) | (*wanted->mode & ALLPERMS));
+        put_mode(patch, node->fs, (mode & S_IFMT) | (*wanted->mode & ALLPERMS));
     else if (wanted->clear_set_id && set_id_bits(mode))
-        put_mode(changes, node->fs, mode & ~set_id_bits(mode));
+        put_mode(patch, node->fs, mode & ~set_id_bits(mode));
     if (wanted->uid)
-        put_uid(changes, node->fs, *wanted->uid);
+        put_uid(patch, node->fs, *wanted->uid);
     if (wanted->gid)
-        put_gid(changes, node->fs, *wanted->gid);
-    put_times(changes, wanted);
+        put_gid(patch, node->fs, *wanted->gid);
+    put_times(patch, wanted);
 
-    int result = metadata_save(node, changes);
+    int result = metadata_save(node, patch);
 
     if (result < 0)
         return result;
@@ -118,4 +121,19 @@ int fs_clear_set_id(struct node *node)
     if (!set_id_bits(node_mode(node)))
         return 0;
     return change(node, NULL, 0, &(struct fs_attributes){.clear_set_id = true}) ?: 1;
+}
+
+int fs_setxattr(struct node *node, const char *name, GBytes *value, int flags)
+{
+    g_autoptr(GHashTable) patch = patch_new();
+    int result = xattr_check_name(name);
+    CLAIM(claim);
+
+    if (result < 0)
+        return result;
+    claim_node(&claim, node);
+    result = put_xattr(patch, node, name, value, flags) ?: metadata_save(node, patch);
+    if (result == 0)
+        node->changed = timestamp_now();
+    return result;
 }

@@ -7,7 +7,6 @@
 #include "net/metrics_listener.h"
 #include "program/await_bucket.h"
 #include "program/configs.h"
-#include "write/journal.h"
 
 struct mount {
     const struct options *options;

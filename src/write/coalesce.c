@@ -1,7 +1,7 @@
 #include "write/coalesce.h"
 
-#include "write/assemble.h"
-#include "write/stage.h"
+#include "write/content/assemble.h"
+#include "write/content/stage.h"
 
 /* A lower number would save more memory, and copy each block more often. */
 #define CROWDED_SPANS 8
@@ -50,7 +50,7 @@ static TASK_FN void coalesce(struct draft *draft, struct extent extent)
 
     if (map_assemble(before, data) == 0 &&
         stage_bytes(draft->staging->shelf, &tail, extent, data, &after) == 0 && !draft->committing)
-        draft_settle(draft, before, after);
+        draft_relocate(draft, before, after);
     stage_drop_tail(&tail);
 }
 
@@ -61,7 +61,7 @@ void coalesce_crowded(struct draft *draft)
     while (!g_queue_is_empty(&draft->crowded)) {
         g_autofree uint64_t *position = g_queue_pop_head(&draft->crowded);
 
-        /* A commit settles only the bytes that are still where it found them. */
+        /* A commit relocates only the bytes that are still where it found them. */
         while (draft->committing)
             if (waitq_wait(&staging->sent, FOREVER) < 0)
                 return;

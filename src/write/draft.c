@@ -1,10 +1,12 @@
 /* A draft's content: changing it and reading it. */
+#include "write/draft.h"
+
 #include <errno.h>
 
-#include "write/assemble.h"
+#include "store/append.h"
 #include "write/coalesce.h"
-#include "write/stage.h"
-#include "write/state.h"
+#include "write/content/assemble.h"
+#include "write/content/stage.h"
 
 /* A part that is cut off may be made all the same, and could then not be deleted. */
 #define PART_PATIENCE (2 * SECOND)
@@ -23,11 +25,24 @@ struct draft *draft_new(struct staging *staging, struct store *store, const stru
     return draft;
 }
 
+void append_target_close(struct append_target *into)
+{
+    struct append_target old = *into;
+
+    *into = (struct append_target){0};
+    if (old.appender)
+        store_appender_free(old.appender);
+    if (old.remote)
+        backing_unref(&old.remote->backing);
+    g_strfreev(old.metadata);
+    g_strfreev(old.properties);
+}
+
 void draft_free(struct draft *draft)
 {
     draft->keeps_local = true;
     join_within(&draft->background, PART_PATIENCE);
-    outlet_close(&draft->outlet);
+    append_target_close(&draft->append_target);
     stage_drop_tail(&draft->tail);
     g_queue_clear_full(&draft->crowded, g_free);
     map_free(draft->content);
@@ -153,21 +168,21 @@ void draft_assign(struct draft *draft, const struct object *source)
     draft->content = remote_map(draft->staging, draft->store, source, REMOTE_FILE, 0);
 }
 
-void draft_settle(struct draft *draft, const struct map *before, const struct map *after)
+void draft_relocate(struct draft *draft, const struct map *before, const struct map *after)
 {
-    map_settle(draft->content, before, after);
+    map_relocate(draft->content, before, after);
     if (draft->committing && draft->committing != before)
-        map_settle(draft->committing, before, after);
+        map_relocate(draft->committing, before, after);
 }
 
-void draft_settle_into(struct draft *draft, const struct map *before, const struct object *object,
-                       enum remote_role role)
+void draft_relocate_into(struct draft *draft, const struct map *before, const struct object *object,
+                         enum remote_role role)
 {
     AUTO(map) after = remote_map(draft->staging, draft->store, object, role, before->extent.start);
 
     /* The store has compared checksums, so only a broken server can fail this. */
     if (after->extent.end == before->extent.end)
-        draft_settle(draft, before, after);
+        draft_relocate(draft, before, after);
 }
 
 struct remote *draft_find(const struct draft *draft, const struct object *object)
@@ -190,7 +205,7 @@ void draft_retarget(struct draft *draft, const struct object *from, const struct
     AUTO(map) after = remote_map(draft->staging, draft->store, to, role, 0);
 
     if (remote && to->size == from->size)
-        draft_settle(draft, before, after);
+        draft_relocate(draft, before, after);
 }
 
 void draft_begin_switch(struct draft *draft)

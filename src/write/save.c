@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "write/assemble.h"
-#include "write/disk.h"
+#include "write/content/assemble.h"
+#include "write/content/disk.h"
 #include "write/state.h"
 
 /* The server may be the reason why the draft is being saved. */

@@ -1,12 +1,12 @@
 /* The input is the newest file of a write-back journal. */
+#include "fs/write_back/journal.h"
 #include "fuzz.h"
-#include "write/journal.h"
 
 /* The changes that the journal holds, as JSON, or NULL if it is refused. */
 static TASK_FN json_t *read_changes(void)
 {
     struct journal_config config = {fuzz_directory(), .bucket = "b", .prefix = ""};
-    g_autoptr(GPtrArray) left = g_ptr_array_new_with_free_func((GDestroyNotify)deferred_free);
+    g_autoptr(GPtrArray) left = g_ptr_array_new_with_free_func((GDestroyNotify)change_free);
     g_autoptr(GError) error = NULL;
     struct journal *journal = journal_open(&config, left, &error);
 
@@ -18,10 +18,10 @@ static TASK_FN json_t *read_changes(void)
     json_t *changes = json_array();
 
     for (unsigned i = 0; i < left->len; i++) {
-        const struct deferred *change = left->pdata[i];
+        const struct change *change = left->pdata[i];
 
         g_assert_null(strchr(change->content.text, '/'));
-        g_assert_cmpint(json_array_append_new(changes, deferred_encode(change)), ==, 0);
+        g_assert_cmpint(json_array_append_new(changes, change_encode(change)), ==, 0);
     }
     return changes;
 }

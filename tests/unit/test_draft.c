@@ -3,7 +3,8 @@
 #include "fake_bucket.h"
 #include "scratch.h"
 #include "task_test.h"
-#include "write/staging.h"
+#include "write/content/staging.h"
+#include "write/upload/upload.h"
 
 #define POOL_SIZE (7 * MIB)
 #define CONNECTIONS 12
@@ -208,7 +209,7 @@ TASK_TEST(a_base_kept_aside_outlives_its_name_but_not_the_draft)
 {
     start(".", 5 * MIB);
     write_range(100, 100);
-    ck_assert_int_eq(draft_keep_aside(draft, base, true), 0);
+    ck_assert_int_eq(draft_keep_unlinked(draft, base, true), 0);
     ck_assert_ptr_null(bucket_find(base));
     ck_assert_uint_eq(bucket.downloaded, 0);
     check_content();

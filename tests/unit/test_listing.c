@@ -1,5 +1,5 @@
-#include "fs/listing.h"
-#include "fs/lookup.h"
+#include "fs/listing/entries.h"
+#include "fs/node/node.h"
 #include "suite.h"
 
 /* Words are objects, or with a leading '+' prefixes. */

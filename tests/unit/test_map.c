@@ -1,6 +1,6 @@
 /* The extent map, against an array that says where each byte is. */
 #include "suite.h"
-#include "write/map.h"
+#include "write/content/map.h"
 
 #define SIZE 200
 #define BACKINGS 4
@@ -69,7 +69,7 @@ static void resize_randomly(GRand *random, struct model *model)
         model->bytes[i].backing = NULL;
 }
 
-START_TEST(random_changes_and_settling_agree_with_an_array)
+START_TEST(random_changes_and_relocating_agree_with_an_array)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(_i);
     struct model live = {map_new((struct extent){0, SIZE})};
@@ -89,7 +89,7 @@ START_TEST(random_changes_and_settling_agree_with_an_array)
             check(&live);
         }
         check(&before);
-        map_settle(live.map, before.map, after.map);
+        map_relocate(live.map, before.map, after.map);
 
         struct extent both = extent_overlap(before.map->extent, live.map->extent);
 
@@ -111,7 +111,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("map");
     TCase *tcase = tcase_create("spans");
 
-    tcase_add_loop_test(tcase, random_changes_and_settling_agree_with_an_array, 0, 10);
+    tcase_add_loop_test(tcase, random_changes_and_relocating_agree_with_an_array, 0, 10);
     suite_add_tcase(suite, tcase);
     return suite;
 }

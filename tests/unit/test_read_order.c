@@ -1,6 +1,6 @@
 #include <glib.h>
 
-#include "fs/read_order.h"
+#include "fs/predict/read_order.h"
 #include "suite.h"
 
 #define FILES 1000

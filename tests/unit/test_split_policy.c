@@ -1,4 +1,4 @@
-#include "fs/split_policy.h"
+#include "fs/listing/split_policy.h"
 #include "suite.h"
 
 #define PAGE 1000

@@ -1,6 +1,6 @@
 #include <glib.h>
 
-#include "fs/walk_policy.h"
+#include "fs/predict/walk_policy.h"
 #include "suite.h"
 
 static const struct {

@@ -1,9 +1,9 @@
-#include "fs/attributes.h"
+#include "fs/attr/attributes.h"
 
 #include "base/timestamp.h"
-#include "fs/file.h"
-#include "fs/growth.h"
-#include "fs/metadata.h"
+#include "fs/attr/metadata.h"
+#include "fs/node/growth.h"
+#include "fs/node/open_file.h"
 
 #define KEY_MTIME "gcsfuse_mtime"
 #define KEY_RCLONE_MTIME "mtime"
@@ -83,18 +83,18 @@ mode_t node_mode(const struct node *node)
            stored_number(node, KEY_MODE, 8, ACCESSPERMS, default_permissions(type));
 }
 
-void put_mode(GHashTable *changes, const struct fs *fs, mode_t mode)
+void put_mode(GHashTable *patch, const struct fs *fs, mode_t mode)
 {
     bool fixed = fixed_permissions(fs, mode) >= 0;
     mode_t permissions = mode & ACCESSPERMS;
     mode_t extra = (is_special(mode) ? mode & S_IFMT : 0) | (mode & ALLPERMS & ~ACCESSPERMS);
 
     if (!fixed || is_special(mode))
-        changes_put(changes, KEY_EXTRA_MODE, extra ? g_strdup_printf("%o", extra) : NULL);
+        patch_put(patch, KEY_EXTRA_MODE, extra ? g_strdup_printf("%o", extra) : NULL);
     if (!fixed)
-        changes_put(
-            changes, KEY_MODE,
-            permissions == default_permissions(mode) ? NULL : g_strdup_printf("%03o", permissions));
+        patch_put(patch, KEY_MODE,
+                  permissions == default_permissions(mode) ? NULL
+                                                           : g_strdup_printf("%03o", permissions));
 }
 
 static uint32_t id_of(const struct node *node, const char *key, int64_t fixed, uint32_t own)
@@ -102,25 +102,25 @@ static uint32_t id_of(const struct node *node, const char *key, int64_t fixed, u
     return fixed >= 0 ? fixed : stored_number(node, key, 10, MAX_ID, own);
 }
 
-static void put_id(GHashTable *changes, const char *key, int64_t fixed, uint32_t own, uint32_t id)
+static void put_id(GHashTable *patch, const char *key, int64_t fixed, uint32_t own, uint32_t id)
 {
     if (fixed < 0)
-        changes_put(changes, key, id == own ? NULL : g_strdup_printf("%u", id));
+        patch_put(patch, key, id == own ? NULL : g_strdup_printf("%u", id));
 }
 
-void put_uid(GHashTable *changes, const struct fs *fs, uid_t uid)
+void put_uid(GHashTable *patch, const struct fs *fs, uid_t uid)
 {
-    put_id(changes, KEY_UID, fs->config.uid, fs->own_uid, uid);
+    put_id(patch, KEY_UID, fs->config.uid, fs->own_uid, uid);
 }
 
-void put_gid(GHashTable *changes, const struct fs *fs, gid_t gid)
+void put_gid(GHashTable *patch, const struct fs *fs, gid_t gid)
 {
-    put_id(changes, KEY_GID, fs->config.gid, fs->own_gid, gid);
+    put_id(patch, KEY_GID, fs->config.gid, fs->own_gid, gid);
 }
 
-void put_device(GHashTable *changes, dev_t device)
+void put_device(GHashTable *patch, dev_t device)
 {
-    changes_put(changes, KEY_DEVICE, g_strdup_printf("%" G_GUINT64_FORMAT, (guint64)device));
+    patch_put(patch, KEY_DEVICE, g_strdup_printf("%" G_GUINT64_FORMAT, (guint64)device));
 }
 
 static struct timespec stored_time(const struct node *node, const char *key,
@@ -150,11 +150,11 @@ static struct timespec mtime_of(const struct node *node, struct timespec otherwi
     return stored_time(node, KEY_RCLONE_MTIME, KEY_GSUTIL_MTIME, otherwise);
 }
 
-void put_mtime(GHashTable *changes, struct timespec time)
+void put_mtime(GHashTable *patch, struct timespec time)
 {
-    changes_put(changes, KEY_MTIME, timestamp_format(time));
-    changes_put(changes, KEY_RCLONE_MTIME, timestamp_format(time));
-    changes_put(changes, KEY_GSUTIL_MTIME, seconds_text(&time));
+    patch_put(patch, KEY_MTIME, timestamp_format(time));
+    patch_put(patch, KEY_RCLONE_MTIME, timestamp_format(time));
+    patch_put(patch, KEY_GSUTIL_MTIME, seconds_text(&time));
 }
 
 static struct timespec updated_at(const struct node *node)
@@ -162,18 +162,18 @@ static struct timespec updated_at(const struct node *node)
     return node->object ? node->object->updated : node->fs->mounted_at;
 }
 
-void keep_mtime(GHashTable *changes, const struct node *node)
+void keep_mtime(GHashTable *patch, const struct node *node)
 {
-    if (!g_hash_table_contains(changes, KEY_MTIME) && !node_metadata(node, KEY_MTIME))
-        put_mtime(changes, mtime_of(node, updated_at(node)));
+    if (!g_hash_table_contains(patch, KEY_MTIME) && !node_metadata(node, KEY_MTIME))
+        put_mtime(patch, mtime_of(node, updated_at(node)));
 }
 
-void put_atime(GHashTable *changes, const struct timespec *time)
+void put_atime(GHashTable *patch, const struct timespec *time)
 {
     bool needs_ours = time && (time->tv_nsec > 0 || time->tv_sec < 0);
 
-    changes_put(changes, KEY_ATIME, needs_ours ? timestamp_format(*time) : NULL);
-    changes_put(changes, KEY_GSUTIL_ATIME, seconds_text(time));
+    patch_put(patch, KEY_ATIME, needs_ours ? timestamp_format(*time) : NULL);
+    patch_put(patch, KEY_GSUTIL_ATIME, seconds_text(time));
 }
 
 static uint64_t size_of(const struct node *node)

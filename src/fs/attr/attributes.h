@@ -2,7 +2,7 @@
  * gcsfuse and rclone use. A value that cannot be read counts as absent. */
 #pragma once
 
-#include "fs/node.h"
+#include "fs/node/node.h"
 
 #define KEY_SYMLINK_TARGET "gcsfuse_symlink_target"
 #define KEY_IS_SYMLINK "goog-reserved-file-is-symlink"
@@ -21,16 +21,16 @@ mode_t node_mode(const struct node *node);
 /* For a file or a directory. Gives no reference. */
 struct fs_entry node_entry(struct node *node);
 
-/* These add to a table of changes. A mode or owner that the mount would show anyway is not
+/* These add to a patch. A mode or owner that the mount would show anyway is not
  * stored, and one that the mount fixes is left alone. `mode` includes the type. */
-void put_mode(GHashTable *changes, const struct fs *fs, mode_t mode);
-void put_uid(GHashTable *changes, const struct fs *fs, uid_t uid);
-void put_gid(GHashTable *changes, const struct fs *fs, gid_t gid);
-void put_device(GHashTable *changes, dev_t device);
-void put_mtime(GHashTable *changes, struct timespec time);
+void put_mode(GHashTable *patch, const struct fs *fs, mode_t mode);
+void put_uid(GHashTable *patch, const struct fs *fs, uid_t uid);
+void put_gid(GHashTable *patch, const struct fs *fs, gid_t gid);
+void put_device(GHashTable *patch, dev_t device);
+void put_mtime(GHashTable *patch, struct timespec time);
 /* NULL has it follow the mtime. */
-void put_atime(GHashTable *changes, const struct timespec *time);
+void put_atime(GHashTable *patch, const struct timespec *time);
 
 /* A patch moves an object's update time, which stands in for an mtime that no key holds. This
- * stores that mtime, unless `changes` sets another. */
-void keep_mtime(GHashTable *changes, const struct node *node);
+ * stores that mtime, unless `patch` sets another. */
+void keep_mtime(GHashTable *patch, const struct node *node);

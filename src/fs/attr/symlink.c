@@ -2,8 +2,9 @@
 #include <errno.h>
 
 #include "base/crc32c.h"
-#include "fs/attributes.h"
-#include "fs/metadata.h"
+#include "fs/attr/attr.h"
+#include "fs/attr/attributes.h"
+#include "fs/attr/metadata.h"
 
 static bool is_body_of(const struct object *object, const char *text)
 {

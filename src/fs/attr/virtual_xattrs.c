@@ -1,6 +1,6 @@
-#include "fs/facts.h"
+#include "fs/attr/virtual_xattrs.h"
 
-#include "fs/file.h"
+#include "fs/node/open_file.h"
 #include "store/describe.h"
 
 /* Where it is, or will be once the bucket has caught up. */
@@ -10,7 +10,7 @@ static char *uri_of(const struct node *node)
         return NULL;
 
     g_autofree char *name = node->kind == NODE_DIR ? node_path(node, "")
-                            : node->pending        ? node_path(node->parent, node->name)
+                            : node->queued         ? node_path(node->parent, node->name)
                                                    : file_object_name(node);
 
     return describe_uri(node->fs->store, name);
@@ -21,19 +21,19 @@ static TASK_FN char *location_of(const struct node *node)
     return describe_location(node->fs->store);
 }
 
-/* A file that is ahead of the bucket has no object that its facts would be true of. */
+/* A file that is ahead of the bucket has no object that these would be true of. */
 static bool is_its_object(const struct node *node)
 {
-    return node->kind == NODE_FILE && node->object && !node->pending && !node->removed &&
+    return node->kind == NODE_FILE && node->object && !node->queued && !node->removed &&
            !file_is_dirty(node);
 }
 
 /* Each has one of the two functions. */
-static const struct fact {
+static const struct virtual_xattr {
     const char *key;
     TASK_FN char *(*of_node)(const struct node *node);
     char *(*of_object)(const struct object *object);
-} facts[] = {
+} xattrs[] = {
     {"gcsfuse.uri", .of_node = uri_of},
     {"gcsfuse.location", .of_node = location_of},
     {"gcsfuse.generation", .of_object = describe_generation},
@@ -41,26 +41,26 @@ static const struct fact {
     {"gcsfuse.storage_class", .of_object = describe_storage_class},
 };
 
-static const struct fact *find_fact(const char *key)
+static const struct virtual_xattr *find(const char *key)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(facts); i++)
-        if (g_str_equal(facts[i].key, key))
-            return &facts[i];
+    for (size_t i = 0; i < G_N_ELEMENTS(xattrs); i++)
+        if (g_str_equal(xattrs[i].key, key))
+            return &xattrs[i];
     return NULL;
 }
 
-bool fact_is_named(const char *key)
+bool virtual_xattr_is_named(const char *key)
 {
-    return find_fact(key) != NULL;
+    return find(key) != NULL;
 }
 
-char *fact_of(const struct node *node, const char *key)
+char *virtual_xattr_of(const struct node *node, const char *key)
 {
-    const struct fact *fact = find_fact(key);
+    const struct virtual_xattr *xattr = find(key);
 
-    if (!fact || node->fs->hub)
+    if (!xattr || node->fs->dynamic_root)
         return NULL;
-    if (fact->of_node)
-        return fact->of_node(node);
-    return is_its_object(node) ? fact->of_object(node->object) : NULL;
+    if (xattr->of_node)
+        return xattr->of_node(node);
+    return is_its_object(node) ? xattr->of_object(node->object) : NULL;
 }

@@ -1,14 +1,16 @@
 /* The attribute user.NAME is the metadata key NAME, where other tools can use it. One that would
  * not survive as an HTTP header, or whose key is reserved, is stored encoded under a key of ours.
- * The names in facts.h stand apart: they are never stored or listed, so nothing copies them. */
+ * The names in virtual_xattrs.h stand apart: they are never stored or listed, so nothing copies
+ * them. */
+#include "fs/attr/xattr.h"
+
 #include <errno.h>
 #include <linux/xattr.h>
 
-#include "base/timestamp.h"
-#include "fs/attributes.h"
-#include "fs/claim.h"
-#include "fs/facts.h"
-#include "fs/metadata.h"
+#include "fs/attr/attr.h"
+#include "fs/attr/attributes.h"
+#include "fs/attr/metadata.h"
+#include "fs/attr/virtual_xattrs.h"
 
 #define ENCODED_PREFIX "gcsfuse-c-xattr-"
 #define PLAIN_KEY_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_."
@@ -38,9 +40,9 @@ static GBytes *value_of(const struct node *node, const char *key)
     return g_bytes_new_take(decoded, length);
 }
 
-static TASK_FN GBytes *fact_value(const struct node *node, const char *key)
+static TASK_FN GBytes *virtual_value(const struct node *node, const char *key)
 {
-    char *text = fact_of(node, key);
+    char *text = virtual_xattr_of(node, key);
 
     return text ? g_bytes_new_take(text, strlen(text)) : NULL;
 }
@@ -52,7 +54,7 @@ int fs_getxattr(const struct node *node, const char *name, GBytes **value)
 
     if (result < 0)
         return result;
-    *value = fact_is_named(key) ? fact_value(node, key) : value_of(node, key);
+    *value = virtual_xattr_is_named(key) ? virtual_value(node, key) : value_of(node, key);
     return *value ? 0 : -ENODATA;
 }
 
@@ -65,8 +67,8 @@ GBytes *fs_listxattr(const struct node *node)
         bool encoded = g_str_has_prefix(*pair, ENCODED_PREFIX);
         const char *key = *pair + (encoded ? strlen(ENCODED_PREFIX) : 0);
 
-        if (*key && XATTR_USER_PREFIX_LEN + strlen(key) <= XATTR_NAME_MAX && !fact_is_named(key) &&
-            (encoded || !key_is_reserved(key)))
+        if (*key && XATTR_USER_PREFIX_LEN + strlen(key) <= XATTR_NAME_MAX &&
+            !virtual_xattr_is_named(key) && (encoded || !key_is_reserved(key)))
             g_string_append_printf(names, XATTR_USER_PREFIX "%s%c", key, '\0');
     }
     return g_string_free_to_bytes(names);
@@ -83,60 +85,55 @@ static bool is_plain(const char *key, const char *value, size_t length)
 }
 
 /* Returns by how many bytes, at most, the metadata grows. */
-static size_t put_value(GHashTable *changes, const char *key, GBytes *value)
+static size_t put_value(GHashTable *patch, const char *key, GBytes *value)
 {
     g_autofree char *encoded_key = g_strconcat(ENCODED_PREFIX, key, NULL);
     size_t length = 0;
     const char *data = value ? g_bytes_get_data(value, &length) : NULL;
 
-    changes_put(changes, encoded_key, NULL);
+    patch_put(patch, encoded_key, NULL);
     if (!key_is_reserved(key))
-        changes_put(changes, key, NULL);
+        patch_put(patch, key, NULL);
     if (!value)
         return 0;
 
     bool plain = is_plain(key, data, length);
     char *text = plain ? g_strndup(data, length) : g_base64_encode((const guchar *)data, length);
 
-    changes_put(changes, plain ? key : encoded_key, text);
+    patch_put(patch, plain ? key : encoded_key, text);
     return strlen(plain ? key : encoded_key) + strlen(text);
 }
 
-static size_t size_apart_from(const struct node *node, GHashTable *changes)
+static size_t size_apart_from(const struct node *node, GHashTable *patch)
 {
     g_autoptr(GPtrArray) metadata = metadata_merge(node->object, node->unsaved);
     size_t size = 0;
 
     for (pairs pair = (pairs)metadata->pdata; *pair; pair += 2)
-        if (!g_hash_table_contains(changes, pair[0]))
+        if (!g_hash_table_contains(patch, pair[0]))
             size += strlen(pair[0]) + strlen(pair[1]);
     return size;
 }
 
-int fs_setxattr(struct node *node, const char *name, GBytes *value, int flags)
+int xattr_check_name(const char *name)
 {
     const char *key;
-    int result = key_of(name, &key);
-    CLAIM(claim);
 
-    if (result < 0)
-        return result;
-    if (fact_is_named(key))
-        return -EPERM;
-    claim_node(&claim, node);
+    return key_of(name, &key) ?: virtual_xattr_is_named(key) ? -EPERM : 0;
+}
 
+int put_xattr(GHashTable *patch, const struct node *node, const char *name, GBytes *value,
+              int flags)
+{
+    const char *key = name + XATTR_USER_PREFIX_LEN;
     g_autoptr(GBytes) old = value_of(node, key);
-    g_autoptr(GHashTable) changes = changes_new();
-    size_t added = put_value(changes, key, value);
+    size_t added = put_value(patch, key, value);
 
     if (old && (flags & XATTR_CREATE))
         return -EEXIST;
     if (!old && (!value || (flags & XATTR_REPLACE)))
         return -ENODATA;
-    if (value && added + size_apart_from(node, changes) > STORE_METADATA_MAX - ATTRIBUTE_ROOM)
+    if (value && added + size_apart_from(node, patch) > STORE_METADATA_MAX - ATTRIBUTE_ROOM)
         return -ENOSPC;
-    result = metadata_save(node, changes);
-    if (result == 0)
-        node->changed = timestamp_now();
-    return result;
+    return 0;
 }

@@ -1,13 +1,13 @@
-#include "fs/lookup.h"
+#include "fs/dir/lookup.h"
 
 #include <errno.h>
 
 #include "base/metrics.h"
-#include "fs/attributes.h"
-#include "fs/claim.h"
-#include "fs/growth.h"
-#include "fs/hub.h"
-#include "fs/lookup_batch.h"
+#include "fs/attr/attributes.h"
+#include "fs/dir/dir.h"
+#include "fs/node/claim.h"
+#include "fs/node/growth.h"
+#include "fs/predict/predict.h"
 
 struct probe {
     struct store *store;
@@ -87,14 +87,9 @@ static TASK_FN int ask_for_everyone(struct node *dir, const char *name, struct n
     int result = ask_bucket(dir, name, node);
     asked->asking = false;
     if (result == 0)
-        lookup_batch_note_answer(dir, node_exists(*node));
+        lookup_page_note_answer(dir, node_exists(*node));
     waitq_wake_all(&dir->fs->news);
     return result;
-}
-
-bool is_scratch(const struct node *dir, const char *name)
-{
-    return dir == dir->fs->root && g_str_equal(name, STORE_SCRATCH_DIR);
 }
 
 /* Gives a reference to the node of `name`, which may be of the missing kind. */
@@ -113,24 +108,24 @@ static TASK_FN int lookup_node(struct node *dir, const char *name, struct node *
     claim_paths(&claim, dir, NULL);
     while (node_is_linked(dir)) {
         AUTO(node) known = node_child(dir, name);
-        int64_t listed_at = MAX(dir->dir->listed_at, lookup_batch_covered_at(dir, name));
+        int64_t listed_at = MAX(dir->dir->listed_at, lookup_page_covered_at(dir, name));
 
         if (known && (known->known_at > arrived || node_ttl(known) > 0)) {
             metrics.lookups[known->known_at <= arrived]++;
-            lookup_batch_note_hit(dir, known->known_at);
+            lookup_page_note_hit(dir, known->known_at);
             *node = node_ref(known);
             return 0;
         }
         if (listing_rules_out(dir, known, listed_at)) {
             metrics.lookups[listed_at <= arrived]++;
-            lookup_batch_note_hit(dir, listed_at);
+            lookup_page_note_hit(dir, listed_at);
             *node = learn_missing(dir, name, listed_at);
             return 0;
         }
         if (known && known->asking) {
             if (waitq_wait(&dir->fs->news, FOREVER) < 0)
                 return -ECANCELED;
-        } else if (!batched && lookup_batch_try(dir, name)) {
+        } else if (!batched && lookup_page_try(dir, name)) {
             batched = true;
         } else {
             return ask_for_everyone(dir, name, known, node);
@@ -148,11 +143,8 @@ int lookup_again(struct node *node)
     return lookup_node(dir, name, &current);
 }
 
-int fs_lookup(struct node *dir, const char *name, struct fs_entry *entry)
+int lookup_entry(struct node *dir, const char *name, struct fs_entry *entry)
 {
-    if (dir->fs->hub)
-        return hub_lookup(dir->fs, name, entry);
-
     AUTO(node) node = NULL;
     int result = lookup_node(dir, name, &node) ?: growth_follow(node);
 

@@ -1,8 +1,7 @@
 /* Fills the metadata cache by listing the tree, a level at a time. */
-#include "fs/claim.h"
-#include "fs/listing.h"
-#include "fs/lookup.h"
-#include "fs/pager.h"
+#include "fs/dir/dir.h"
+#include "fs/listing/listing.h"
+#include "fs/node/claim.h"
 
 #define LISTINGS_AT_ONCE 16
 /* A cached name with its object, roughly. */

@@ -1,11 +1,11 @@
 /* Streams a listing to the kernel, holding about a page of it at a time. */
 #include <errno.h>
 
-#include "fs/attributes.h"
-#include "fs/claim.h"
-#include "fs/listing.h"
-#include "fs/lookup.h"
-#include "fs/walk.h"
+#include "fs/attr/attributes.h"
+#include "fs/dir/dir.h"
+#include "fs/listing/listing.h"
+#include "fs/node/claim.h"
+#include "fs/predict/predict.h"
 
 /* "." and ".." take the offsets before this one. */
 #define FIRST_NAME_OFFSET 2
@@ -241,7 +241,7 @@ static TASK_FN int read_locked(struct dir_handle *handle, uint64_t offset, emit_
 
 int fs_readdir(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg)
 {
-    if (handle->dir->fs->hub)
+    if (handle->dir->fs->dynamic_root)
         return -EOPNOTSUPP;
     task_mutex_lock(&handle->reading);
     int result = read_locked(handle, offset, emit, arg);

@@ -1,14 +1,15 @@
-#include "fs/appending.h"
+#include "fs/file/appending.h"
 
 #include <errno.h>
 
 #include "base/log.h"
-#include "fs/attributes.h"
-#include "fs/claim.h"
-#include "fs/growth.h"
-#include "fs/metadata.h"
+#include "fs/attr/attributes.h"
+#include "fs/attr/metadata.h"
+#include "fs/node/claim.h"
+#include "fs/node/growth.h"
 #include "store/append.h"
 #include "store/object_size.h"
+#include "write/upload/upload.h"
 
 static const struct object *base_of(const struct node *node)
 {
@@ -76,10 +77,10 @@ void appending_keep_pace(struct handle *handle)
 
 static void defer_size(struct node *node, char *text)
 {
-    g_autoptr(GHashTable) changes = changes_new();
+    g_autoptr(GHashTable) patch = patch_new();
 
-    changes_put(changes, KEY_CLOSED_SIZE, text);
-    metadata_defer(node, changes);
+    patch_put(patch, KEY_CLOSED_SIZE, text);
+    metadata_defer(node, patch);
 }
 
 static char *size_text(uint64_t size)
@@ -97,20 +98,20 @@ static gboolean is_saved(void *key, void *value, void *object)
     return g_strcmp0(pairs_get(((struct object *)object)->metadata, key), value) == 0;
 }
 
-/* Whether a program has asked for any of the changes, rather than just writing. */
-static bool has_requested_change(GHashTable *changes)
+/* Whether a program has asked for any of the patch, rather than just writing. */
+static bool has_requested_key(GHashTable *patch)
 {
     GHashTableIter keys;
     void *key;
 
-    g_hash_table_iter_init(&keys, changes);
+    g_hash_table_iter_init(&keys, patch);
     while (g_hash_table_iter_next(&keys, &key, NULL))
         if (!key_holds_mtime(key) && !g_str_equal(key, KEY_CLOSED_SIZE))
             return true;
     return false;
 }
 
-static TASK_FN int patch(struct node *node)
+static TASK_FN int send_patch(struct node *node)
 {
     AUTO(object) reply = NULL;
     int result = store_patch(node->fs->store, node->object, node->unsaved, &reply);
@@ -129,11 +130,11 @@ int appending_save_metadata(struct node *node, bool closing)
 {
     g_hash_table_foreach_remove(node->unsaved, is_saved, node->object);
 
-    bool requested = has_requested_change(node->unsaved);
+    bool requested = has_requested_key(node->unsaved);
     /* A size that was recorded at an earlier close must go now, or a crash would leave it. */
     bool is_due = requested || g_hash_table_contains(node->unsaved, KEY_CLOSED_SIZE) ||
                   (closing && g_hash_table_size(node->unsaved) > 0);
-    int result = is_due ? patch(node) : 0;
+    int result = is_due ? send_patch(node) : 0;
 
     if (result == 0 || requested)
         return result;

@@ -2,7 +2,7 @@
  * patch costs far more than a flush, so the mtime and the size wait for the close. */
 #pragma once
 
-#include "fs/file.h"
+#include "fs/file/handle.h"
 
 /* Starts sending what has been written, if there is enough, and waits while that is far behind. */
 TASK_FN void appending_keep_pace(struct handle *handle);

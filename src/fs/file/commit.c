@@ -1,15 +1,14 @@
-#include "fs/commit.h"
+#include "fs/file/commit.h"
 
 #include <errno.h>
 
 #include "base/log.h"
-#include "fs/appending.h"
-#include "fs/claim.h"
-#include "fs/file.h"
-#include "fs/hub.h"
-#include "fs/metadata.h"
-#include "fs/write_back.h"
+#include "fs/attr/metadata.h"
+#include "fs/file/appending.h"
+#include "fs/node/claim.h"
+#include "fs/write_back/defer.h"
 #include "store/append.h"
+#include "write/upload/upload.h"
 
 /* The store has already retried whatever looked temporary. */
 #define UNATTENDED_TRIES 3
@@ -74,13 +73,13 @@ static TASK_FN int adopt(struct node *node, const struct object *made, bool clos
 /* `closing` says that no more is expected to be written. */
 static TASK_FN int commit(struct node *node, bool closing)
 {
-    int result = backlog_settle(node);
+    int result = backlog_await(node);
 
     if (result < 0 || !file_is_dirty(node) || node->removed)
         return result ?: node->file->failure;
     closing = closing && store_can_append(node->fs->store);
 
-    uint64_t version = node->file->version;
+    uint64_t revision = node->file->revision;
     AUTO(object) made = NULL;
 
     result = node_is_linked(node) ? publish(node, closing, &made) : -ESTALE;
@@ -90,7 +89,7 @@ static TASK_FN int commit(struct node *node, bool closing)
         node_detach(node);
     if (result < 0)
         return result;
-    node->file->committed = version;
+    node->file->committed = revision;
     fs_note_upload(node->fs);
     node_set_local(node, file_is_dirty(node));
     return 0;
@@ -99,11 +98,11 @@ static TASK_FN int commit(struct node *node, bool closing)
 /* Only a writer's hearing of a failure allows the draft to be dropped. */
 static TASK_FN int commit_and_tell(struct node *node, bool closing, bool is_writer)
 {
-    uint64_t version = node->file->version;
+    uint64_t revision = node->file->revision;
     int result = commit(node, closing);
 
     if (result < 0 && result != -ECANCELED && is_writer)
-        node->file->refused = version;
+        node->file->refused = revision;
     return result == -EBADMSG ? -EIO : result;
 }
 
@@ -129,7 +128,7 @@ static TASK_FN void rescue(struct node *node, const char *name, int failure)
     g_autofree char *path = NULL;
     int result = draft_save(node->file->draft, name, &path);
 
-    losses_note(&node->fs->losses, name);
+    unreported_errors_note(&node->fs->unreported, name);
     if (result == 0)
         log_error("Cannot upload %s: %s. Its content is saved in %s", name, reason_for(failure),
                   path);
@@ -156,7 +155,7 @@ void commit_unattended(struct node *node)
     struct open_file *file = node->file;
     g_autofree char *name = file_object_name(node);
 
-    if (file->refused == file->version) {
+    if (file->refused == file->revision) {
         log_warning("Dropped the changes to %s, whose writer was told that they failed.", name);
     } else {
         int result = write_back_content(node) ? 0 : commit_persistently(node);
@@ -165,7 +164,7 @@ void commit_unattended(struct node *node)
             return;
         rescue(node, name, result);
     }
-    file->committed = file->version;
+    file->committed = file->revision;
     node_detach(node);
 }
 
@@ -173,7 +172,7 @@ static TASK_FN int sync_handle(struct handle *handle, bool closing)
 {
     AUTO(handle) in_use = handle_use(handle);
     struct node *node = in_use->node;
-    uint64_t wanted = node->file->version;
+    uint64_t wanted = node->file->revision;
     CLAIM(claim);
 
     claim_node(&claim, node);
@@ -198,7 +197,7 @@ int fs_flush(struct handle *handle, pid_t thread)
     /* A shell closes a duplicate before `command > file` starts, and a forked child closes what it
      * inherited. The release commits if nothing else does. */
     if (!handle->writable || !(file_is_dirty(handle->node) || file->awaits_close) ||
-        file->only_emptied == file->version || !handle_belongs_to(handle, thread))
+        file->only_emptied == file->revision || !handle_belongs_to(handle, thread))
         return 0;
     return sync_handle(handle, true);
 }
@@ -218,7 +217,9 @@ int fs_syncdir(struct node *dir)
 
     g_autofree char *prefix = node_path(dir, "");
 
-    return backlog_settle_tree(fs, prefix) < 0 || losses_report(&fs->losses, prefix) ? -EIO : 0;
+    return backlog_await_tree(fs, prefix) < 0 || unreported_errors_report(&fs->unreported, prefix)
+               ? -EIO
+               : 0;
 }
 
 /* A failure is left for the file's next commit to meet and report. */
@@ -228,13 +229,13 @@ static TASK_FN int commit_as_precaution(void *arg)
     CLAIM(claim);
 
     claim_node(&claim, node);
-    if (file_is_dirty(node) && node->file->only_emptied != node->file->version &&
+    if (file_is_dirty(node) && node->file->only_emptied != node->file->revision &&
         !write_back_content(node))
         commit(node, false);
     return 0;
 }
 
-void fs_commit_open_files(struct fs *fs)
+void commit_open_files(struct fs *fs)
 {
     g_autoptr(GPtrArray) nodes = g_ptr_array_new_with_free_func((GDestroyNotify)node_unref);
     struct task_group commits = {.limit = FINAL_COMMITS_AT_ONCE};
@@ -248,6 +249,4 @@ void fs_commit_open_files(struct fs *fs)
     for (unsigned i = 0; i < nodes->len; i++)
         task_group_spawn(&commits, commit_as_precaution, nodes->pdata[i]);
     task_group_join(&commits);
-    if (fs->hub)
-        hub_commit_open_files(fs->hub);
 }

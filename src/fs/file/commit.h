@@ -1,7 +1,7 @@
 /* Private to fs/: publishing the draft of a locked file. A clean or removed one is left alone. */
 #pragma once
 
-#include "fs/node.h"
+#include "fs/node/node.h"
 
 /* The caller passes any failure on: to a program that is writing the file, or to one that may know
  * nothing of its draft. */
@@ -14,3 +14,6 @@ TASK_FN int commit_for_bystander(struct node *node);
 /* For when no writer is left. Afterwards the file is clean: committed; or dropped, if a writer
  * has been told that it failed; or else saved in the temp directory. */
 TASK_FN void commit_unattended(struct node *node);
+
+/* As fs_commit_open_files, within one bucket. */
+TASK_FN void commit_open_files(struct fs *fs);

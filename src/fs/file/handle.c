@@ -1,45 +1,16 @@
-#include "fs/file.h"
+#include "fs/file/handle.h"
 
 #include <errno.h>
 #include <fcntl.h>
 
 #include "base/process.h"
 #include "base/timestamp.h"
-#include "fs/appending.h"
-#include "fs/backlog.h"
-#include "fs/claim.h"
-#include "fs/commit.h"
-#include "fs/growth.h"
-#include "fs/lookup.h"
-#include "store/object_size.h"
-
-uint64_t file_size(const struct node *node)
-{
-    if (node->file)
-        return draft_size(node->file->draft);
-    return node->object ? node->object->size : 0;
-}
-
-char *file_object_name(const struct node *node)
-{
-    if (node->object)
-        return g_strdup(node->object->name);
-    return node->parent ? node_path(node->parent, node->name) : g_strdup(node->name);
-}
-
-bool file_is_dirty(const struct node *node)
-{
-    return node->kind == NODE_FILE && node->file && node->file->version > node->file->committed;
-}
-
-void file_repin(struct node *node, const struct object *moved)
-{
-    AUTO(object) sized = object_keeping_size(moved, node->object);
-
-    if (node->file)
-        draft_repin(node->file->draft, node->object, sized);
-    node_update(node, sized);
-}
+#include "fs/dir/lookup.h"
+#include "fs/file/appending.h"
+#include "fs/file/commit.h"
+#include "fs/node/claim.h"
+#include "fs/node/growth.h"
+#include "fs/write_back/backlog.h"
 
 static bool has_process(const struct handle *handle, pid_t process)
 {
@@ -76,7 +47,7 @@ void handle_note_change(struct handle *handle, pid_t thread)
     struct node *node = handle->node;
 
     note_thread(handle, thread);
-    node->file->version++;
+    node->file->revision++;
     node->modified = node->changed = timestamp_now();
     node_set_local(node, true);
 }
@@ -131,39 +102,22 @@ void handle_close(struct handle *handle)
     file_release(node);
 }
 
-void file_retain(struct node *node)
-{
-    node->file->handles++;
-}
-
 int file_await_move(struct node *node)
 {
-    return node->pending && !node->file ? backlog_settle(node) : 0;
-}
-
-void file_release(struct node *node)
-{
-    struct open_file *file = node->file;
-
-    if (--file->handles > 0)
-        return;
-    node->file = NULL;
-    draft_free(file->draft);
-    object_unref(file->original);
-    g_free(file);
+    return node->queued && !node->file ? backlog_await(node) : 0;
 }
 
 static void empty_on_open(struct handle *handle, pid_t thread)
 {
     struct node *node = handle->node;
     struct open_file *file = node->file;
-    bool was_clean = !file_is_dirty(node) || file->only_emptied == file->version ||
-                     file->journaled == file->version;
+    bool was_clean = !file_is_dirty(node) || file->only_emptied == file->revision ||
+                     file->journaled == file->revision;
 
     draft_truncate(file->draft, 0);
     handle_note_change(handle, thread);
     if (was_clean)
-        file->only_emptied = file->version;
+        file->only_emptied = file->revision;
 }
 
 /* Detaches the node if its object has been replaced or deleted. */

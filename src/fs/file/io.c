@@ -2,13 +2,13 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "fs/appending.h"
-#include "fs/claim.h"
-#include "fs/commit.h"
-#include "fs/file.h"
-#include "fs/growth.h"
-#include "fs/next_files.h"
+#include "fs/file/appending.h"
+#include "fs/file/commit.h"
+#include "fs/node/claim.h"
+#include "fs/node/growth.h"
+#include "fs/predict/predict.h"
 #include "store/append.h"
+#include "write/upload/upload.h"
 
 /* The kernel splits a longer copy into steps of nearly 4 GiB. */
 #define LONG_COPY_STEP GIB
@@ -88,7 +88,7 @@ static bool is_start_of(const struct node *node, const struct object *original, 
     const struct open_file *file = node->file;
 
     return file_size(node) == length &&
-           (length == 0 || (file->original == original && file->copied == file->version));
+           (length == 0 || (file->original == original && file->copied == file->revision));
 }
 
 /* The original may be gone by the time that the copy is closed. But more may follow it, as in
@@ -97,7 +97,7 @@ static TASK_FN int secure_copy(struct node *node, const struct object *original)
 {
     bool replaces_content = node->object && node->object->size > 0;
 
-    if (replaces_content && draft_keep_aside(node->file->draft, original, false) == 0)
+    if (replaces_content && draft_keep_unlinked(node->file->draft, original, false) == 0)
         return 0;
     return commit_for_writer(node);
 }
@@ -114,7 +114,7 @@ static TASK_FN int64_t copy_on_server(struct handle *to, const struct object *or
         draft_truncate(file->draft, end);
     handle_note_change(to, thread);
     file->original = object_ref(original);
-    file->copied = file->version;
+    file->copied = file->revision;
 
     int result = end == original->size ? secure_copy(to->node, original) : 0;
 

@@ -1,7 +1,6 @@
-#include "fs/listing.h"
+#include "fs/listing/entries.h"
 
-#include "fs/lookup.h"
-#include "fs/page.h"
+#include "fs/listing/page.h"
 
 static void listed_free(void *entry)
 {

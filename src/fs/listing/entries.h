@@ -1,7 +1,7 @@
 /* Private to fs/: turns the pages of a listing into the names that a directory shows. No I/O. */
 #pragma once
 
-#include "fs/node.h"
+#include "fs/node/node.h"
 
 struct listed {
     enum node_kind kind;   /* missing for a name that only this mount knows */

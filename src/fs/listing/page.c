@@ -1,4 +1,4 @@
-#include "fs/page.h"
+#include "fs/listing/page.h"
 
 #include "base/compare.h"
 

@@ -1,10 +1,10 @@
-#include "fs/pager.h"
+#include "fs/listing/pager.h"
 
 #include <errno.h>
 
-#include "fs/growth.h"
-#include "fs/page.h"
-#include "fs/split_policy.h"
+#include "fs/listing/page.h"
+#include "fs/listing/split_policy.h"
+#include "fs/node/growth.h"
 #include "store/dirs.h"
 
 #define SMALLEST_PAGE 32

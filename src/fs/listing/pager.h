@@ -2,7 +2,7 @@
  * into ranges of names, which are fetched side by side ahead of the reader. */
 #pragma once
 
-#include "fs/node.h"
+#include "fs/node/node.h"
 
 struct pager;
 

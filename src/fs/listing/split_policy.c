@@ -1,6 +1,6 @@
 /* Reads the last name of a page as an odometer, whose wheels bear the characters by which the
  * page's names differ, and turns it on by the distance that the page covered. */
-#include "fs/split_policy.h"
+#include "fs/listing/split_policy.h"
 
 #include <stdint.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "fs/claim.h"
+#include "fs/node/claim.h"
 
 static bool is_being_moved(const struct node *node)
 {

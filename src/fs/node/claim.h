@@ -5,7 +5,7 @@
  * being opened or closed meanwhile. None of these waits can be cancelled. */
 #pragma once
 
-#include "fs/node.h"
+#include "fs/node/node.h"
 
 struct claim {
     GList link;

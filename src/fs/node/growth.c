@@ -1,12 +1,13 @@
-#include "fs/growth.h"
+#include "fs/node/growth.h"
 
 #include <errno.h>
 #include <fcntl.h>
 
-#include "fs/claim.h"
-#include "fs/file.h"
+#include "fs/node/claim.h"
+#include "fs/node/open_file.h"
 #include "store/append.h"
 #include "store/object_size.h"
+#include "write/upload/upload.h"
 
 #define MEASURES_AT_ONCE 32
 #define FOLLOW_INTERVAL SECOND

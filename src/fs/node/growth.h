@@ -4,7 +4,7 @@
  * records its size in a metadata key; without that key the object is measured. */
 #pragma once
 
-#include "fs/node.h"
+#include "fs/node/node.h"
 
 #define KEY_CLOSED_SIZE "gcsfuse-c-size"
 

@@ -1,9 +1,8 @@
 /* The lifetime of nodes, their places in the tree, and eviction. */
-#include "fs/node.h"
+#include "fs/node/node.h"
 
 #include "base/metrics.h"
-#include "fs/lookup_batch.h"
-#include "fs/node_links.h"
+#include "fs/node/node_links.h"
 
 /* A node's slot in its parent's table, and malloc's headers. */
 #define NODE_OVERHEAD 96
@@ -54,7 +53,7 @@ static void node_free(struct node *node)
     if (node->kind == NODE_DIR) {
         g_hash_table_unref(node->dir->children);
         g_clear_pointer(&node->dir->locals, g_hash_table_unref);
-        lookup_batch_free(node->dir->batch);
+        g_datalist_clear(&node->dir->guesses);
         g_free(node->dir);
     }
     g_clear_pointer(&node->unsaved, g_hash_table_unref);
@@ -123,7 +122,7 @@ struct node *node_child(struct node *dir, const char *name)
 
 void node_refresh_locality(struct node *dir)
 {
-    node_set_local(dir, dir->pending || dir->dir->emptied || dir->dir->locals);
+    node_set_local(dir, dir->queued || dir->dir->emptied || dir->dir->locals);
 }
 
 void node_set_local(struct node *node, bool local)
@@ -238,4 +237,9 @@ char *node_path(const struct node *dir, const char *name)
     for (; dir->parent; dir = dir->parent)
         g_string_prepend(g_string_prepend_c(path, '/'), dir->name);
     return g_string_free(path, FALSE);
+}
+
+bool is_scratch(const struct node *dir, const char *name)
+{
+    return dir == dir->fs->root && g_str_equal(name, STORE_SCRATCH_DIR);
 }

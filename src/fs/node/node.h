@@ -1,11 +1,12 @@
-/* Private to fs/: the tree of known names, which is both the inode table and the metadata cache.
+/* The room for what a mount knows: the tree of names, which is also the metadata cache, with the
+ * claims on it and the state of open files. Every other room of fs/ builds on it.
  *
  * A node is held by the kernel, by operations and by its children. One that nobody holds stays
  * as a cache entry until room is needed. A node never changes its kind, nor its generation except
  * by our own doing: what another client replaces is detached, and a new node takes the name. */
 #pragma once
 
-#include "fs/state.h"
+#include "fs/node/state.h"
 
 enum node_kind {
     NODE_MISSING,
@@ -23,8 +24,8 @@ struct directory {
     int64_t forgot_up_to; /* the latest `known_at` of any child that has left the cache */
     GHashTable *locals;   /* the set of children that are `local`; NULL if there are none */
     struct first_page *first_page;
-    int64_t kernel_listed_at;   /* when the kernel was last told to drop its copy of the listing */
-    struct lookup_batch *batch; /* NULL until a lookup is cold */
+    int64_t kernel_listed_at; /* when the kernel was last told to drop its copy of the listing */
+    GData *guesses;           /* what predict/ keeps about it */
     bool emptied;  /* it has no marker, and we may have removed the last object that implied it */
     bool vanished; /* for now, it seems: jobs remove a directory and make it again */
     bool moving;   /* it is being renamed */
@@ -51,7 +52,7 @@ struct node {
     bool asking;       /* a request about this name is in flight */
     bool locked;       /* see claim.h */
     bool local;        /* it is ahead of the bucket, so replies cannot overrule it */
-    bool pending;      /* a change in the backlog will give it its object; see backlog.h */
+    bool queued;       /* a change in the backlog will give it its object; see backlog.h */
     bool size_is_news; /* it has grown since its attributes were last given out */
     bool removed;      /* by us; unlike one that was detached, it has nothing to commit */
 };
@@ -91,8 +92,8 @@ void node_move(struct node *node, struct node *dir, const char *name);
 /* A directory is local for as long as any of its children is. */
 void node_set_local(struct node *node, bool local);
 
-/* A node is local for as long as it is pending. */
-void node_set_pending(struct node *node, bool pending);
+/* A node is local for as long as it is queued. */
+void node_set_queued(struct node *node, bool queued);
 
 /* Records that an object has gone from the directory, which may have been all that implied it. */
 void node_note_emptied(struct node *dir);
@@ -122,3 +123,9 @@ char *node_path(const struct node *dir, const char *name);
 /* The bucket has turned out to differ from the node: the next lookup of it must ask. */
 void node_expire(struct node *node);
 void node_expire_child(struct node *dir, const char *name);
+
+/* Ends the name under which a file shows when a directory has its own. */
+#define SHADOWED_SUFFIX "\n"
+
+/* Whether the name is that of the hidden directory of parts. */
+bool is_scratch(const struct node *dir, const char *name);

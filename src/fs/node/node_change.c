@@ -1,16 +1,16 @@
 /* What our own changes do to the tree. */
 #include "base/timestamp.h"
-#include "fs/file.h"
-#include "fs/node_links.h"
+#include "fs/node/node_links.h"
+#include "fs/node/open_file.h"
 #include "store/dirs.h"
 
-void node_set_pending(struct node *node, bool pending)
+void node_set_queued(struct node *node, bool queued)
 {
-    node->pending = pending;
+    node->queued = queued;
     if (node->kind == NODE_DIR)
         node_refresh_locality(node);
     else
-        node_set_local(node, pending || file_is_dirty(node));
+        node_set_local(node, queued || file_is_dirty(node));
 }
 
 void node_note_emptied(struct node *dir)

@@ -1,5 +1,5 @@
 /* What replies from the bucket do to the tree, and how long they are trusted. */
-#include "fs/node_links.h"
+#include "fs/node/node_links.h"
 #include "store/object_size.h"
 
 static bool is_still(const struct node *node, enum node_kind kind, const struct object *object)
@@ -10,7 +10,7 @@ static bool is_still(const struct node *node, enum node_kind kind, const struct 
 
 static bool is_changing(const struct node *node)
 {
-    return node->locked || node->pending ||
+    return node->locked || node->queued ||
            (node->kind == NODE_DIR ? node->dir->moving : node->local);
 }
 
@@ -106,7 +106,7 @@ int64_t node_ttl(const struct node *node)
 
     if (!node->parent)
         return node == node->fs->root ? FOREVER : 0;
-    if (node->pending || (node->local && node->kind != NODE_DIR))
+    if (node->queued || (node->local && node->kind != NODE_DIR))
         return MAX(node_exists(node) ? config->ttl : config->negative_ttl, 1);
     /* A later listing that showed it would have renewed it. */
     if (!node->local && node->known_at < node->parent->dir->listed_at)

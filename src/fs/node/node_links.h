@@ -1,7 +1,7 @@
 /* Private to the files that implement node.h: the steps that they share. */
 #pragma once
 
-#include "fs/node.h"
+#include "fs/node/node.h"
 
 /* Both take the name from whatever had it. The second returns a reference to a new node. */
 void node_join_parent(struct node *node, struct node *dir);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/sync.h"
-#include "fs/fs.h"
-#include "fs/losses.h"
+#include "fs/node/public.h"
+#include "fs/node/unreported_errors.h"
 
 #define MOST_REOPENINGS 32
 
@@ -17,7 +17,7 @@ struct reopening {
 struct fs {
     struct fs_config config;
     struct store *store;
-    struct hub *hub; /* in place of a store, at the root of a dynamic mount */
+    struct dynamic_root *dynamic_root; /* in place of a store, at the root of a dynamic mount */
     struct staging *staging;
     struct backlog *backlog; /* NULL without --write-back */
     struct timespec mounted_at;
@@ -32,7 +32,7 @@ struct fs {
 
     GQueue claims;     /* oldest first */
     struct waitq news; /* woken when a claim ends, or a node stops `asking` */
-    struct losses losses;
+    struct unreported_errors unreported;
     struct task_group chores;
     bool collecting;
     bool renames_change_generations; /* as seen after a folder was renamed */

@@ -1,21 +1,21 @@
-#include "fs/losses.h"
+#include "fs/node/unreported_errors.h"
 
 #define MOST_REMEMBERED 256
 
-void losses_note(struct losses *losses, const char *name)
+void unreported_errors_note(struct unreported_errors *errors, const char *name)
 {
-    losses->any = true;
-    if (g_slist_length(losses->unreported) < MOST_REMEMBERED)
-        losses->unreported = g_slist_prepend(losses->unreported, g_strdup(name));
+    errors->any = true;
+    if (g_slist_length(errors->names) < MOST_REMEMBERED)
+        errors->names = g_slist_prepend(errors->names, g_strdup(name));
     else
-        losses->forgot_some = true;
+        errors->forgot_some = true;
 }
 
-bool losses_report(struct losses *losses, const char *prefix)
+bool unreported_errors_report(struct unreported_errors *errors, const char *prefix)
 {
-    bool found = losses->forgot_some;
+    bool found = errors->forgot_some;
 
-    for (GSList **link = &losses->unreported; *link;) {
+    for (GSList **link = &errors->names; *link;) {
         if (g_str_has_prefix((*link)->data, prefix)) {
             g_free((*link)->data);
             *link = g_slist_delete_link(*link, *link);
@@ -25,11 +25,11 @@ bool losses_report(struct losses *losses, const char *prefix)
         }
     }
     if (!*prefix)
-        losses->forgot_some = false;
+        errors->forgot_some = false;
     return found;
 }
 
-void losses_clear(struct losses *losses)
+void unreported_errors_clear(struct unreported_errors *errors)
 {
-    g_clear_slist(&losses->unreported, g_free);
+    g_clear_slist(&errors->names, g_free);
 }

@@ -6,15 +6,15 @@
 #include <stdbool.h>
 
 /* All zeros has none. */
-struct losses {
+struct unreported_errors {
     bool any;
-    GSList *unreported; /* names of objects */
-    bool forgot_some;   /* there were too many, so any directory may have one */
+    GSList *names;    /* names of objects */
+    bool forgot_some; /* there were too many, so any directory may have one */
 };
 
-void losses_note(struct losses *losses, const char *name);
+void unreported_errors_note(struct unreported_errors *errors, const char *name);
 
 /* Whether there has been one under `prefix` since that was last said. */
-bool losses_report(struct losses *losses, const char *prefix);
+bool unreported_errors_report(struct unreported_errors *errors, const char *prefix);
 
-void losses_clear(struct losses *losses);
+void unreported_errors_clear(struct unreported_errors *errors);

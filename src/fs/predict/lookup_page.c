@@ -1,8 +1,6 @@
-#include "fs/lookup_batch.h"
+#include "fs/predict/lookup_page.h"
 
-#include "fs/listing.h"
-#include "fs/lookup.h"
-#include "fs/page.h"
+#include "fs/listing/listing.h"
 #include "store/append.h"
 #include "store/change.h"
 
@@ -16,7 +14,7 @@
 #define MAX_PAGES_AT_ONCE 4
 #define BYTES_PER_ENTRY 1024
 
-struct lookup_batch {
+struct lookup_history {
     unsigned cold; /* lookups since the latest page */
     int64_t last_cold;
     unsigned misses; /* answers in a row from the bucket, that a name is missing */
@@ -31,13 +29,26 @@ struct lookup_batch {
     char *last;  /* NULL if it ran to the end */
 };
 
-void lookup_batch_free(struct lookup_batch *batch)
+static GQuark history_key(void)
 {
-    if (!batch)
-        return;
-    g_free(batch->first);
-    g_free(batch->last);
-    g_free(batch);
+    static GQuark key;
+
+    return key = key ?: g_quark_from_static_string("lookup pages");
+}
+
+/* NULL until a lookup in `dir` is cold. */
+static struct lookup_history *history_of(const struct node *dir)
+{
+    return g_datalist_id_get_data(&dir->dir->guesses, history_key());
+}
+
+static void history_free(void *arg)
+{
+    struct lookup_history *history = arg;
+
+    g_free(history->first);
+    g_free(history->last);
+    g_free(history);
 }
 
 /* The pages on their way may take a quarter of the cache between them. */
@@ -72,7 +83,7 @@ static void learn_page(struct node *dir, const char *prefix, const struct store_
 /* A failure is left for the lookup's own requests to meet and report. */
 static TASK_FN void list_from(struct node *dir, const char *first)
 {
-    struct lookup_batch *batch = dir->dir->batch;
+    struct lookup_history *history = history_of(dir);
     g_autofree char *prefix = node_path(dir, "");
     g_autofree char *start = *first ? node_path(dir, first) : NULL;
     struct store_query query = {.prefix = prefix, .start = start, .limit = page_size(dir->fs)};
@@ -81,93 +92,96 @@ static TASK_FN void list_from(struct node *dir, const char *first)
 
     if ((start && store_check_name(dir->fs->store, start) < 0) ||
         store_list(dir->fs->store, &query, &page) < 0) {
-        batch->large = true;
+        history->large = true;
         return;
     }
     learn_page(dir, prefix, &page, began);
-    g_free(batch->first);
-    g_free(batch->last);
-    batch->began = began;
-    batch->first = g_strdup(first);
-    batch->last = page.token ? g_strdup(page_last_name(&page, prefix) + strlen(prefix)) : NULL;
-    batch->large |= page.token != NULL;
+    g_free(history->first);
+    g_free(history->last);
+    history->began = began;
+    history->first = g_strdup(first);
+    history->last = page.token ? g_strdup(page_last_name(&page, prefix) + strlen(prefix)) : NULL;
+    history->large |= page.token != NULL;
     store_page_clear(&page);
 }
 
 /* Returns whether a page is due. */
-static bool count_cold(struct lookup_batch *batch)
+static bool count_cold(struct lookup_history *history)
 {
     int64_t now = node_clock();
 
-    batch->cold = now - batch->last_cold > LONG_PAUSE ? 1 : batch->cold + 1;
-    batch->last_cold = now;
-    if (batch->hits >= LOOKUPS_PER_PAGE)
-        batch->doublings = 0;
-    return batch->cold > (unsigned)LOOKUPS_PER_PAGE << batch->doublings;
+    history->cold = now - history->last_cold > LONG_PAUSE ? 1 : history->cold + 1;
+    history->last_cold = now;
+    if (history->hits >= LOOKUPS_PER_PAGE)
+        history->doublings = 0;
+    return history->cold > (unsigned)LOOKUPS_PER_PAGE << history->doublings;
 }
 
-bool lookup_batch_try(struct node *dir, const char *name)
+bool lookup_page_try(struct node *dir, const char *name)
 {
     struct fs *fs = dir->fs;
 
     if (!can_help(fs))
         return false;
-    if (!dir->dir->batch)
-        dir->dir->batch = g_new0(struct lookup_batch, 1);
+    if (!history_of(dir))
+        g_datalist_id_set_data_full(&dir->dir->guesses, history_key(),
+                                    g_new0(struct lookup_history, 1), history_free);
 
-    struct lookup_batch *batch = dir->dir->batch;
+    struct lookup_history *history = history_of(dir);
 
-    if (batch->listing) {
-        while (batch->listing && waitq_wait(&fs->news, FOREVER) == 0)
+    if (history->listing) {
+        while (history->listing && waitq_wait(&fs->news, FOREVER) == 0)
             continue;
         return true;
     }
 
     /* A directory that has never filled a page may well fit in one. */
-    bool whole = batch->first && !batch->large;
-    bool is_due = count_cold(batch) || (whole && strcmp(name, batch->first) < 0);
+    bool whole = history->first && !history->large;
+    bool is_due = count_cold(history) || (whole && strcmp(name, history->first) < 0);
 
     if (!is_due || fs->lookup_pages >= MAX_PAGES_AT_ONCE)
         return false;
-    batch->cold = batch->hits = 0;
-    batch->doublings = MIN(batch->doublings + 1, MAX_DOUBLINGS);
-    batch->listing = true;
+    history->cold = history->hits = 0;
+    history->doublings = MIN(history->doublings + 1, MAX_DOUBLINGS);
+    history->listing = true;
     fs->lookup_pages++;
     list_from(dir, whole ? "" : name);
     fs->lookup_pages--;
-    batch->listing = false;
+    history->listing = false;
     waitq_wake_all(&fs->news);
     return true;
 }
 
-void lookup_batch_note_hit(struct node *dir, int64_t known_at)
+void lookup_page_note_hit(struct node *dir, int64_t known_at)
 {
-    if (dir->dir->batch && dir->dir->batch->began == known_at)
-        dir->dir->batch->hits++;
+    struct lookup_history *history = history_of(dir);
+
+    if (history && history->began == known_at)
+        history->hits++;
 }
 
-void lookup_batch_note_answer(struct node *dir, bool found)
+void lookup_page_note_answer(struct node *dir, bool found)
 {
-    struct lookup_batch *batch = dir->dir->batch;
+    struct lookup_history *history = history_of(dir);
 
-    if (batch)
-        batch->misses = found ? 0 : MIN(batch->misses + 1, LOOKUPS_PER_PAGE);
+    if (history)
+        history->misses = found ? 0 : MIN(history->misses + 1, LOOKUPS_PER_PAGE);
 }
 
-int64_t lookup_batch_covered_at(const struct node *dir, const char *name)
+int64_t lookup_page_covered_at(const struct node *dir, const char *name)
 {
-    const struct lookup_batch *batch = dir->dir->batch;
+    const struct lookup_history *history = history_of(dir);
 
     /* If the cache has lost something newer, what the page showed went in as expired. */
-    if (!batch || !batch->first || batch->began < dir->dir->forgot_up_to ||
-        g_str_has_suffix(name, SHADOWED_SUFFIX) || strcmp(name, batch->first) < 0)
+    if (!history || !history->first || history->began < dir->dir->forgot_up_to ||
+        g_str_has_suffix(name, SHADOWED_SUFFIX) || strcmp(name, history->first) < 0)
         return NEVER_KNOWN;
     /* A program that finds what it asks for is being told names, as by the log of a Spark sink, and
      * the next may be newer than the page. */
-    if (batch->misses < LOOKUPS_PER_PAGE)
+    if (history->misses < LOOKUPS_PER_PAGE)
         return NEVER_KNOWN;
 
     g_autofree char *as_dir = g_strconcat(name, "/", NULL);
 
-    return !batch->last || strcmp(as_dir, batch->last) < 0 ? batch->began : NEVER_KNOWN;
+    return !history->last || strcmp(as_dir, history->last) < 0 ? history->began : NEVER_KNOWN;
 }

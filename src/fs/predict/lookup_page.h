@@ -1,22 +1,19 @@
 /* Private to fs/: answers many cold lookups in one directory with a page of its listing. */
 #pragma once
 
-#include "fs/node.h"
+#include "fs/node/node.h"
 
 /* Notes a lookup that the cache cannot answer. Once they are many, lists one page into the cache,
  * or waits for the page that is on its way, and returns true: the cache may have the answer now.
  * The caller has a claim on `dir`. */
-TASK_FN bool lookup_batch_try(struct node *dir, const char *name);
+TASK_FN bool lookup_page_try(struct node *dir, const char *name);
 
 /* Notes a lookup that the cache has answered from a request that began at `known_at`. */
-void lookup_batch_note_hit(struct node *dir, int64_t known_at);
+void lookup_page_note_hit(struct node *dir, int64_t known_at);
 
 /* Notes what the bucket said to a lookup that asked for its own name. */
-void lookup_batch_note_answer(struct node *dir, bool found);
+void lookup_page_note_answer(struct node *dir, bool found);
 
 /* When the latest page was asked for, if it would have shown `name` and may be trusted to rule it
  * out; otherwise NEVER_KNOWN. */
-int64_t lookup_batch_covered_at(const struct node *dir, const char *name);
-
-/* Takes NULL. */
-void lookup_batch_free(struct lookup_batch *batch);
+int64_t lookup_page_covered_at(const struct node *dir, const char *name);

@@ -1,7 +1,7 @@
-#include "fs/next_files.h"
+#include "fs/predict/next_files.h"
 
 #include "base/compare.h"
-#include "fs/read_order.h"
+#include "fs/predict/read_order.h"
 
 #define MAX_WATCHES 8
 #define HISTORY 256

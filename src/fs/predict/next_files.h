@@ -3,7 +3,7 @@
  * It watches reads rather than opens, so files that the kernel has cached cost nothing. */
 #pragma once
 
-#include "fs/node.h"
+#include "fs/node/node.h"
 
 /* Notes that the start of an open file is about to be read. Does not yield. */
 void next_files_note_read(struct node *node);

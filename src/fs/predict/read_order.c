@@ -1,4 +1,4 @@
-#include "fs/read_order.h"
+#include "fs/predict/read_order.h"
 
 #include <glib.h>
 #include <stdint.h>

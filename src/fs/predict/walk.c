@@ -1,9 +1,8 @@
-#include "fs/walk.h"
+#include "fs/predict/walk.h"
 
-#include "fs/claim.h"
-#include "fs/listing.h"
-#include "fs/lookup.h"
-#include "fs/walk_policy.h"
+#include "fs/listing/listing.h"
+#include "fs/node/claim.h"
+#include "fs/predict/walk_policy.h"
 
 #define LONGEST_PAUSE SECOND
 #define MOST_WALKS 32

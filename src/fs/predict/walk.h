@@ -5,7 +5,7 @@
  * What was listed ahead is used once, by that walk alone. */
 #pragma once
 
-#include "fs/pager.h"
+#include "fs/listing/pager.h"
 
 struct walk_visit {
     uint64_t walk;       /* 0 if the caller cannot be followed */

@@ -1,4 +1,4 @@
-#include "fs/walk_policy.h"
+#include "fs/predict/walk_policy.h"
 
 #include <glib.h>
 

@@ -1,9 +1,10 @@
 /* Opens and closes the backlog, and lets changes into it. */
-#include "fs/backlog.h"
+#include "fs/write_back/backlog.h"
 
 #include "base/error.h"
 #include "base/log.h"
-#include "fs/backlog_state.h"
+#include "fs/write_back/backlog_state.h"
+#include "fs/write_back/journal_state.h"
 
 /* Long enough for the chmod, utimens and rename that often follow a close. */
 #define DELAY (200 * MILLISECOND)
@@ -42,17 +43,17 @@ void backlog_make_room(struct fs *fs)
     }
 }
 
-int backlog_hold(struct node *node, struct pending **held)
+int backlog_hold(struct node *node, struct queued_change **held)
 {
     *held = g_hash_table_lookup(node->fs->backlog->by_node, node);
-    if (*held && (*held)->queue && (*held)->change->kind != DEFERRED_MOVE) {
+    if (*held && (*held)->queue && (*held)->change->kind != CHANGE_MOVE) {
         (*held)->held = true;
         return 0;
     }
-    return g_steal_pointer(held) ? backlog_settle(node) : 0;
+    return g_steal_pointer(held) ? backlog_await(node) : 0;
 }
 
-void backlog_let_go(struct fs *fs, struct pending *held)
+void backlog_let_go(struct fs *fs, struct queued_change *held)
 {
     if (!held)
         return;
@@ -60,10 +61,10 @@ void backlog_let_go(struct fs *fs, struct pending *held)
     backlog_release_followers(fs->backlog, held);
 }
 
-int backlog_add(struct fs *fs, const struct pending *model, struct pending *held)
+int backlog_add(struct fs *fs, const struct queued_change *model, struct queued_change *held)
 {
     struct backlog *backlog = fs->backlog;
-    AUTO(deferred) change = deferred_new(model->change);
+    AUTO(change) change = change_new(model->change);
     AUTO(object) replaced = model->replaced ? object_ref(model->replaced) : NULL;
     AUTO(object) source = model->source ? object_ref(model->source) : NULL;
 
@@ -78,27 +79,27 @@ int backlog_add(struct fs *fs, const struct pending *model, struct pending *held
         return length;
     }
 
-    struct pending *pending = g_new(struct pending, 1);
+    struct queued_change *queued = g_new(struct queued_change, 1);
 
-    *pending = (struct pending){.footprint = ENTRY_OVERHEAD + COPIES_OF_A_LINE * length +
-                                             (replaced ? object_footprint(replaced) : 0),
-                                .node = model->node ? node_ref(model->node) : NULL,
-                                .version = model->version,
-                                /* A name that keeps changing must still reach the bucket. */
-                                .due = held ? held->due
-                                            : g_get_monotonic_time() + (model->node ? DELAY : 0)};
-    pending->change = g_steal_pointer(&change);
-    pending->replaced = g_steal_pointer(&replaced);
-    pending->source = g_steal_pointer(&source);
-    backlog_enlist(backlog, pending);
-    if (!pending->due)
-        pending_put_first_in(&backlog->waiting, pending);
+    *queued = (struct queued_change){
+        .footprint = ENTRY_OVERHEAD + COPIES_OF_A_LINE * length +
+                     (replaced ? object_footprint(replaced) : 0),
+        .node = model->node ? node_ref(model->node) : NULL,
+        .revision = model->revision,
+        /* A name that keeps changing must still reach the bucket. */
+        .due = held ? held->due : g_get_monotonic_time() + (model->node ? DELAY : 0)};
+    queued->change = g_steal_pointer(&change);
+    queued->replaced = g_steal_pointer(&replaced);
+    queued->source = g_steal_pointer(&source);
+    backlog_enlist(backlog, queued);
+    if (!queued->due)
+        queued_put_first_in(&backlog->waiting, queued);
     if (held)
         backlog_retire(backlog, held, false);
     return 0;
 }
 
-int backlog_withdraw(struct fs *fs, struct pending *held)
+int backlog_withdraw(struct fs *fs, struct queued_change *held)
 {
     int result = journal_end(fs->backlog->journal, held->change->id, false);
 
@@ -128,12 +129,12 @@ bool fs_open_journal(struct fs *fs, const struct journal_config *config, unsigne
                          .sending_max = connections / 2,
                          .replaying = true};
     for (unsigned i = 0; i < left->len; i++) {
-        struct pending *pending = g_new0(struct pending, 1);
+        struct queued_change *queued = g_new0(struct queued_change, 1);
 
-        pending->change = left->pdata[i];
+        queued->change = left->pdata[i];
         /* One may stay in the journal, where a new change with its id would supersede it. */
-        fs->backlog->last_id = MAX(fs->backlog->last_id, pending->change->id);
-        backlog_enlist(fs->backlog, pending);
+        fs->backlog->last_id = MAX(fs->backlog->last_id, queued->change->id);
+        backlog_enlist(fs->backlog, queued);
     }
     return true;
 }

@@ -2,22 +2,23 @@
  *
  * They are sent side by side, in order for any one name, and after the directory that holds them.
  * Sending takes no claim, so a caller may wait for it while holding any. Instead, whoever is about
- * to change a name in the bucket, or to rely on a node's object, settles it first.
+ * to change a name in the bucket, or to rely on a node's object, awaits it first.
  *
  * Without --write-back `fs->backlog` is NULL, and the last group of functions does nothing. */
 #pragma once
 
-#include "fs/node.h"
-#include "write/journal.h"
+#include "fs/node/node.h"
+#include "fs/write_back/journal.h"
 
-struct pending {
-    struct deferred *change;
-    struct object *replaced; /* these two as in struct delivery */
+struct queued_change {
+    struct change *change;
+    struct object *replaced; /* these two as in struct attempt */
     struct object *source;
     struct node *node; /* that will have the name; NULL for a deletion, and in a replay */
-    uint64_t version;  /* of the node's content, for a put, which keeps the file open */
+    uint64_t revision; /* of the node's content, for a put, which keeps the file open */
 
     /* The backlog's own. */
+    struct backlog *backlog;
     GList link;    /* in `all` */
     GList turn;    /* in `queue` */
     GQueue *queue; /* NULL once it is being sent */
@@ -29,17 +30,18 @@ struct pending {
 
 /* The change of a locked node that has not left yet, or NULL if it has none. One that has left, or
  * is a move, is waited for. The caller must pass what it gets to one of the next three. */
-TASK_FN int backlog_hold(struct node *node, struct pending **held);
+TASK_FN int backlog_hold(struct node *node, struct queued_change **held);
 
 /* Takes NULL. */
-void backlog_let_go(struct fs *fs, struct pending *held);
+void backlog_let_go(struct fs *fs, struct queued_change *held);
 
 /* Journals a copy of `model`, in place of `held` if that is not NULL. On success the result is
- * known to be unsent until the caller yields. `model->node` becomes pending and local. */
-TASK_FN int backlog_add(struct fs *fs, const struct pending *model, struct pending *held);
+ * known to be unsent until the caller yields. `model->node` becomes queued and local. */
+TASK_FN int backlog_add(struct fs *fs, const struct queued_change *model,
+                        struct queued_change *held);
 
 /* Takes back a change. */
-TASK_FN int backlog_withdraw(struct fs *fs, struct pending *held);
+TASK_FN int backlog_withdraw(struct fs *fs, struct queued_change *held);
 
 /* Waits until one more change is within the bounds. */
 TASK_FN void backlog_make_room(struct fs *fs);
@@ -53,10 +55,10 @@ void backlog_warn(struct fs *fs, const char *name, int error);
 void backlog_hide(struct node *dir, const char *name);
 
 /* These wait for changes to be sent, or to fail. They give -ECANCELED if the mount ends first. */
-TASK_FN int backlog_settle_name(struct fs *fs, const char *name);
-TASK_FN int backlog_settle(struct node *node);
+TASK_FN int backlog_await_name(struct fs *fs, const char *name);
+TASK_FN int backlog_await(struct node *node);
 /* The directory's own name, and everything beneath it. */
-TASK_FN int backlog_settle_tree(struct fs *fs, const char *prefix);
+TASK_FN int backlog_await_tree(struct fs *fs, const char *prefix);
 
 /* Sends everything, logging progress. False if something stays in the journal. */
 TASK_FN bool backlog_drain(struct fs *fs);

@@ -1,16 +1,16 @@
 /* Waits for changes to reach the bucket. */
 #include "base/log.h"
-#include "fs/backlog_state.h"
+#include "fs/write_back/backlog_state.h"
 
 #define PROGRESS_INTERVAL SECOND
 
-int backlog_settle_name(struct fs *fs, const char *name)
+int backlog_await_name(struct fs *fs, const char *name)
 {
     int result = 0;
 
     while (fs->backlog && result == 0) {
         GQueue *changes = backlog_changes_to(fs->backlog, name);
-        struct pending *first =
+        struct queued_change *first =
             changes ? changes->head->data : backlog_making_parent_of(fs->backlog, name);
 
         if (!first)
@@ -21,17 +21,17 @@ int backlog_settle_name(struct fs *fs, const char *name)
     return result;
 }
 
-int backlog_settle(struct node *node)
+int backlog_await(struct node *node)
 {
     if (!node->fs->backlog || !node->parent)
         return 0;
 
     g_autofree char *name = node_path(node->parent, node->name);
 
-    return backlog_settle_name(node->fs, name);
+    return backlog_await_name(node->fs, name);
 }
 
-static bool is_under(const struct deferred *change, const char *prefix)
+static bool is_under(const struct change *change, const char *prefix)
 {
     return g_str_has_prefix(change->name, prefix) ||
            (change->from && g_str_has_prefix(change->from, prefix));
@@ -40,7 +40,7 @@ static bool is_under(const struct deferred *change, const char *prefix)
 static bool has_change_under(const struct backlog *backlog, const char *prefix, int64_t last_id)
 {
     for (GList *link = backlog->all.head; link; link = link->next) {
-        const struct deferred *change = ((struct pending *)link->data)->change;
+        const struct change *change = ((struct queued_change *)link->data)->change;
 
         if (change->id <= last_id && is_under(change, prefix))
             return true;
@@ -51,11 +51,11 @@ static bool has_change_under(const struct backlog *backlog, const char *prefix, 
 static void hurry_tree(struct backlog *backlog, const char *prefix)
 {
     for (GList *link = backlog->all.tail; link; link = link->prev)
-        if (is_under(((struct pending *)link->data)->change, prefix))
+        if (is_under(((struct queued_change *)link->data)->change, prefix))
             backlog_hurry(backlog, link->data);
 }
 
-int backlog_settle_tree(struct fs *fs, const char *prefix)
+int backlog_await_tree(struct fs *fs, const char *prefix)
 {
     if (!fs->backlog)
         return 0;
@@ -67,7 +67,7 @@ int backlog_settle_tree(struct fs *fs, const char *prefix)
     hurry_tree(fs->backlog, prefix);
     while (result == 0 && has_change_under(fs->backlog, prefix, last_id))
         result = backlog_await_progress(fs->backlog, FOREVER);
-    return result ?: backlog_settle_name(fs, prefix);
+    return result ?: backlog_await_name(fs, prefix);
 }
 
 bool backlog_drain(struct fs *fs)

@@ -1,7 +1,7 @@
 /* Keeps the changes in order by name, and the tree in step with them. */
 #include "base/metrics.h"
-#include "fs/backlog_state.h"
-#include "fs/file.h"
+#include "fs/node/open_file.h"
+#include "fs/write_back/backlog_state.h"
 
 /* A file and a directory of one name take turns. */
 static char *key_of(const char *name)
@@ -18,100 +18,101 @@ GQueue *backlog_changes_to(const struct backlog *backlog, const char *name)
     return g_hash_table_lookup(backlog->by_name, key);
 }
 
-static void join_name(struct backlog *backlog, const char *name, struct pending *pending)
+static void join_name(struct backlog *backlog, const char *name, struct queued_change *queued)
 {
     if (!name)
         return;
     if (!backlog_changes_to(backlog, name))
         g_hash_table_insert(backlog->by_name, key_of(name), g_queue_new());
-    g_queue_push_tail(backlog_changes_to(backlog, name), pending);
+    g_queue_push_tail(backlog_changes_to(backlog, name), queued);
 }
 
-static void leave_name(struct backlog *backlog, const char *name, struct pending *pending)
+static void leave_name(struct backlog *backlog, const char *name, struct queued_change *queued)
 {
     GQueue *changes = name ? backlog_changes_to(backlog, name) : NULL;
 
-    if (changes && g_queue_remove(changes, pending) && changes->length == 0) {
+    if (changes && g_queue_remove(changes, queued) && changes->length == 0) {
         g_autofree char *key = key_of(name);
 
         g_hash_table_remove(backlog->by_name, key);
     }
 }
 
-struct pending *backlog_making_parent_of(const struct backlog *backlog, const char *name)
+struct queued_change *backlog_making_parent_of(const struct backlog *backlog, const char *name)
 {
     g_autofree char *key = key_of(name);
     g_autofree char *parent = g_path_get_dirname(key);
     GQueue *changes = backlog_changes_to(backlog, parent);
-    struct pending *last = changes ? changes->tail->data : NULL;
+    struct queued_change *last = changes ? changes->tail->data : NULL;
 
-    return last && last->change->kind == DEFERRED_MKDIR ? last : NULL;
+    return last && last->change->kind == CHANGE_MKDIR ? last : NULL;
 }
 
-struct pending *backlog_blocker_of(const struct backlog *backlog, const struct pending *pending)
+struct queued_change *backlog_blocker_of(const struct backlog *backlog,
+                                         const struct queued_change *queued)
 {
-    const char *names[] = {pending->change->name, pending->change->from};
+    const char *names[] = {queued->change->name, queued->change->from};
 
-    for (size_t i = 0; i < (pending->change->from ? 2 : 1); i++) {
-        struct pending *first = g_queue_peek_head(backlog_changes_to(backlog, names[i]));
+    for (size_t i = 0; i < (queued->change->from ? 2 : 1); i++) {
+        struct queued_change *first = g_queue_peek_head(backlog_changes_to(backlog, names[i]));
 
-        if (first != pending)
+        if (first != queued)
             return first;
     }
 
-    struct pending *parent = backlog_making_parent_of(backlog, pending->change->name);
+    struct queued_change *parent = backlog_making_parent_of(backlog, queued->change->name);
 
-    return parent != pending ? parent : NULL;
+    return parent != queued ? parent : NULL;
 }
 
-void pending_put_first_in(GQueue *queue, struct pending *pending)
+void queued_put_first_in(GQueue *queue, struct queued_change *queued)
 {
-    if (pending->queue)
-        g_queue_unlink(pending->queue, &pending->turn);
-    pending->queue = queue;
+    if (queued->queue)
+        g_queue_unlink(queued->queue, &queued->turn);
+    queued->queue = queue;
     if (queue)
-        g_queue_push_head_link(queue, &pending->turn);
+        g_queue_push_head_link(queue, &queued->turn);
 }
 
-void backlog_release_followers(struct backlog *backlog, struct pending *pending)
+void backlog_release_followers(struct backlog *backlog, struct queued_change *queued)
 {
-    while (pending->followers.head)
-        pending_put_first_in(&backlog->waiting, pending->followers.head->data);
+    while (queued->followers.head)
+        queued_put_first_in(&backlog->waiting, queued->followers.head->data);
     waitq_wake_all(&backlog->work);
 }
 
-void backlog_hurry(struct backlog *backlog, struct pending *pending)
+void backlog_hurry(struct backlog *backlog, struct queued_change *queued)
 {
-    for (; pending && pending->queue && pending->due;
-         pending = backlog_blocker_of(backlog, pending)) {
-        pending->due = 0;
-        if (pending->queue == &backlog->waiting)
-            pending_put_first_in(&backlog->waiting, pending);
+    for (; queued && queued->queue && queued->due; queued = backlog_blocker_of(backlog, queued)) {
+        queued->due = 0;
+        if (queued->queue == &backlog->waiting)
+            queued_put_first_in(&backlog->waiting, queued);
     }
     waitq_wake_all(&backlog->work);
 }
 
-static uint64_t bytes_of(const struct pending *pending)
+static uint64_t bytes_of(const struct queued_change *queued)
 {
-    return pending->change->kind == DEFERRED_PUT ? pending->change->size : 0;
+    return queued->change->kind == CHANGE_PUT ? queued->change->size : 0;
 }
 
-void backlog_enlist(struct backlog *backlog, struct pending *pending)
+void backlog_enlist(struct backlog *backlog, struct queued_change *queued)
 {
-    pending->link.data = pending->turn.data = pending;
-    pending->queue = &backlog->waiting;
-    g_queue_push_tail_link(&backlog->waiting, &pending->turn);
-    g_queue_push_tail_link(&backlog->all, &pending->link);
-    join_name(backlog, pending->change->name, pending);
-    join_name(backlog, pending->change->from, pending);
-    backlog->bytes += bytes_of(pending);
-    metrics.unsent_bytes += bytes_of(pending);
-    backlog->footprint += pending->footprint;
-    if (pending->node) {
-        g_hash_table_insert(backlog->by_node, pending->node, pending);
-        if (pending->version)
-            file_retain(pending->node);
-        node_set_pending(pending->node, true);
+    queued->backlog = backlog;
+    queued->link.data = queued->turn.data = queued;
+    queued->queue = &backlog->waiting;
+    g_queue_push_tail_link(&backlog->waiting, &queued->turn);
+    g_queue_push_tail_link(&backlog->all, &queued->link);
+    join_name(backlog, queued->change->name, queued);
+    join_name(backlog, queued->change->from, queued);
+    backlog->bytes += bytes_of(queued);
+    metrics.unsent_bytes += bytes_of(queued);
+    backlog->footprint += queued->footprint;
+    if (queued->node) {
+        g_hash_table_insert(backlog->by_node, queued->node, queued);
+        if (queued->revision)
+            file_retain(queued->node);
+        node_set_queued(queued->node, true);
     }
     waitq_wake_all(&backlog->work);
 }
@@ -151,29 +152,29 @@ static void unhide(struct backlog *backlog, const char *name, bool failed)
         node_expire(missing);
 }
 
-void backlog_retire(struct backlog *backlog, struct pending *pending, bool failed)
+void backlog_retire(struct backlog *backlog, struct queued_change *queued, bool failed)
 {
-    AUTO(node) node = pending->node;
-    AUTO(deferred) change = pending->change;
-    bool retains_file = pending->version > 0;
+    AUTO(node) node = queued->node;
+    AUTO(change) change = queued->change;
+    bool retains_file = queued->revision > 0;
 
-    pending_put_first_in(NULL, pending);
-    g_queue_unlink(&backlog->all, &pending->link);
-    leave_name(backlog, change->name, pending);
-    leave_name(backlog, change->from, pending);
-    backlog->bytes -= bytes_of(pending);
-    metrics.unsent_bytes -= bytes_of(pending);
-    backlog->footprint -= pending->footprint;
-    backlog_release_followers(backlog, pending);
+    queued_put_first_in(NULL, queued);
+    g_queue_unlink(&backlog->all, &queued->link);
+    leave_name(backlog, change->name, queued);
+    leave_name(backlog, change->from, queued);
+    backlog->bytes -= bytes_of(queued);
+    metrics.unsent_bytes -= bytes_of(queued);
+    backlog->footprint -= queued->footprint;
+    backlog_release_followers(backlog, queued);
     unhide(backlog, change->name, failed);
     unhide(backlog, change->from, failed);
-    if (node && g_hash_table_lookup(backlog->by_node, node) == pending) {
+    if (node && g_hash_table_lookup(backlog->by_node, node) == queued) {
         g_hash_table_remove(backlog->by_node, node);
-        node_set_pending(node, false);
+        node_set_queued(node, false);
     }
-    object_unref(pending->replaced);
-    object_unref(pending->source);
-    g_free(pending);
+    object_unref(queued->replaced);
+    object_unref(queued->source);
+    g_free(queued);
     waitq_wake_all(&backlog->progress);
     if (node && retains_file)
         file_release(node);

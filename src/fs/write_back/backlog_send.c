@@ -3,15 +3,15 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "fs/backlog_state.h"
-#include "fs/file.h"
+#include "fs/node/open_file.h"
+#include "fs/write_back/backlog_state.h"
 
-static void adopt(const struct pending *pending, const struct object *made, int result)
+static void adopt(const struct queued_change *queued, const struct object *made, int result)
 {
-    struct node *node = pending->node;
+    struct node *node = queued->node;
 
-    if (pending->version) {
-        node->file->committed = MAX(node->file->committed, pending->version);
+    if (queued->revision) {
+        node->file->committed = MAX(node->file->committed, queued->revision);
         node->file->failure = result;
     }
     if (result < 0) {
@@ -35,20 +35,20 @@ static const char *reason_for(int result)
 }
 
 /* Returns false if the content could not be kept, so that the change must stay in the journal. */
-static TASK_FN bool keep_content(struct backlog *backlog, const struct pending *pending,
+static TASK_FN bool keep_content(struct backlog *backlog, const struct queued_change *queued,
                                  int failure)
 {
-    const char *name = pending->change->name;
+    const char *name = queued->change->name;
     g_autofree char *path = NULL;
     /* A draft that has not changed since, and so is idle, still holds what the journal has lost. */
-    bool from_draft = failure == -EBADMSG && pending->node &&
-                      pending->node->file->version == pending->version &&
-                      draft_save(pending->node->file->draft, name, &path) == 0;
+    bool from_draft = failure == -EBADMSG && queued->node &&
+                      queued->node->file->revision == queued->revision &&
+                      draft_save(queued->node->file->draft, name, &path) == 0;
 
     if (!from_draft)
         g_clear_pointer(&path, g_free);
 
-    int kept = from_draft ? 0 : journal_keep_content(backlog->journal, pending->change, &path);
+    int kept = from_draft ? 0 : journal_keep_content(backlog->journal, queued->change, &path);
 
     if (kept == -ENOENT)
         log_error("Cannot upload %s: %s.", name, reason_for(failure));
@@ -59,24 +59,24 @@ static TASK_FN bool keep_content(struct backlog *backlog, const struct pending *
 }
 
 /* Returns whether the change may leave the journal. */
-static TASK_FN bool report_failure(struct backlog *backlog, const struct pending *pending,
+static TASK_FN bool report_failure(struct backlog *backlog, const struct queued_change *queued,
                                    int failure)
 {
-    const struct deferred *change = pending->change;
+    const struct change *change = queued->change;
     bool may_end = true;
 
-    if (change->kind == DEFERRED_PUT)
-        may_end = keep_content(backlog, pending, failure);
+    if (change->kind == CHANGE_PUT)
+        may_end = keep_content(backlog, queued, failure);
     else if (change->from)
         log_error("Cannot rename %s to %s: %s.", change->from, change->name, reason_for(failure));
     else
-        log_error("Cannot %s %s: %s.", change->kind == DEFERRED_DELETE ? "remove" : "make",
+        log_error("Cannot %s %s: %s.", change->kind == CHANGE_DELETE ? "remove" : "make",
                   change->name, reason_for(failure));
-    losses_note(&backlog->fs->losses, change->name);
+    unreported_errors_note(&backlog->fs->unreported, change->name);
     return may_end;
 }
 
-static TASK_FN bool is_damaged(const struct backlog *backlog, const struct deferred *change)
+static TASK_FN bool is_damaged(const struct backlog *backlog, const struct change *change)
 {
     int fd = journal_open_content(backlog->journal, change, true);
 
@@ -85,52 +85,46 @@ static TASK_FN bool is_damaged(const struct backlog *backlog, const struct defer
     return fd == -EBADMSG;
 }
 
-static TASK_FN int deliver(const struct backlog *backlog, const struct pending *pending,
-                           struct object **made)
+static TASK_FN int make_attempt(const struct backlog *backlog, const struct queued_change *queued,
+                                struct object **made)
 {
-    struct delivery delivery = {pending->change, -1, backlog->replaying, pending->replaced,
-                                pending->source};
+    struct attempt attempt = {queued->change, -1, backlog->replaying, queued->replaced,
+                              queued->source};
 
-    if (pending->change->kind != DEFERRED_PUT)
-        return deferred_deliver(backlog->fs->store, &delivery, made);
-    delivery.content_fd =
-        journal_open_content(backlog->journal, pending->change, backlog->replaying);
-    if (delivery.content_fd == -EBADMSG)
-        return deferred_confirm(backlog->fs->store, pending->change, made);
-    if (delivery.content_fd < 0)
-        return delivery.content_fd;
+    if (queued->change->kind != CHANGE_PUT)
+        return change_send(backlog->fs->store, &attempt, made);
+    attempt.content_fd = journal_open_content(backlog->journal, queued->change, backlog->replaying);
+    if (attempt.content_fd == -EBADMSG)
+        return change_confirm(backlog->fs->store, queued->change, made);
+    if (attempt.content_fd < 0)
+        return attempt.content_fd;
 
-    int result = deferred_deliver(backlog->fs->store, &delivery, made);
+    int result = change_send(backlog->fs->store, &attempt, made);
 
-    close(delivery.content_fd);
-    return result == -EIO && is_damaged(backlog, pending->change) ? -EBADMSG : result;
+    close(attempt.content_fd);
+    return result == -EIO && is_damaged(backlog, queued->change) ? -EBADMSG : result;
 }
 
-struct errand {
-    struct backlog *backlog;
-    struct pending *pending;
-};
-
-static TASK_FN void conclude(struct backlog *backlog, struct pending *pending,
+static TASK_FN void conclude(struct backlog *backlog, struct queued_change *queued,
                              const struct object *made, int result)
 {
-    if (result == 0 || report_failure(backlog, pending, result)) {
-        int ended = journal_end(backlog->journal, pending->change->id, true);
+    if (result == 0 || report_failure(backlog, queued, result)) {
+        int ended = journal_end(backlog->journal, queued->change->id, true);
 
         if (ended < 0)
-            backlog_warn(backlog->fs, pending->change->name, ended);
+            backlog_warn(backlog->fs, queued->change->name, ended);
     }
-    if (pending->node)
-        adopt(pending, made, result);
-    backlog_retire(backlog, pending, result < 0);
+    if (queued->node)
+        adopt(queued, made, result);
+    backlog_retire(backlog, queued, result < 0);
 }
 
 static TASK_FN int send_one(void *arg)
 {
-    g_autofree struct errand *errand = arg;
-    struct backlog *backlog = errand->backlog;
+    struct queued_change *queued = arg;
+    struct backlog *backlog = queued->backlog;
     AUTO(object) made = NULL;
-    int result = deliver(backlog, errand->pending, &made);
+    int result = make_attempt(backlog, queued, &made);
     /* Wrong credentials must not turn a whole journal into files to be sorted out by hand. */
     bool may_pass = backlog->replaying && (result == -EACCES || result == -EIO);
 
@@ -138,7 +132,7 @@ static TASK_FN int send_one(void *arg)
         backlog->obstacle = result;
         waitq_wake_all(&backlog->progress);
     } else if (result != -ECANCELED) {
-        conclude(backlog, errand->pending, made, result);
+        conclude(backlog, queued, made, result);
     }
     backlog->sending--;
     waitq_wake_all(&backlog->work);
@@ -149,22 +143,21 @@ static TASK_FN int send_one(void *arg)
 static TASK_FN int64_t start_what_is_due(struct backlog *backlog)
 {
     while (backlog->waiting.head && backlog->sending < backlog->sending_max) {
-        struct pending *pending = backlog->waiting.head->data;
-        int64_t wait = pending->due - g_get_monotonic_time();
+        struct queued_change *queued = backlog->waiting.head->data;
+        int64_t wait = queued->due - g_get_monotonic_time();
 
         if (wait > 0 && backlog->cramped == 0)
             return wait;
 
-        struct pending *blocker = pending->held ? pending : backlog_blocker_of(backlog, pending);
+        struct queued_change *blocker = queued->held ? queued : backlog_blocker_of(backlog, queued);
 
-        pending_put_first_in(blocker ? &blocker->followers : NULL, pending);
+        queued_put_first_in(blocker ? &blocker->followers : NULL, queued);
         if (blocker) {
             backlog_hurry(backlog, blocker);
             continue;
         }
         backlog->sending++;
-        task_group_spawn(&backlog->senders, send_one,
-                         g_memdup2(&(struct errand){backlog, pending}, sizeof(struct errand)));
+        task_group_spawn(&backlog->senders, send_one, queued);
     }
     return FOREVER;
 }

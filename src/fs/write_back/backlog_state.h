@@ -1,7 +1,7 @@
 /* Private to the files of the backlog. */
 #pragma once
 
-#include "fs/backlog.h"
+#include "fs/write_back/backlog.h"
 
 struct backlog {
     struct fs *fs;
@@ -30,19 +30,20 @@ struct backlog {
 /* The changes to a name, oldest first, or NULL. */
 GQueue *backlog_changes_to(const struct backlog *backlog, const char *name);
 /* The change that makes the directory which holds `name`, or NULL. */
-struct pending *backlog_making_parent_of(const struct backlog *backlog, const char *name);
+struct queued_change *backlog_making_parent_of(const struct backlog *backlog, const char *name);
 /* What has to end before it may be sent, or NULL. */
-struct pending *backlog_blocker_of(const struct backlog *backlog, const struct pending *pending);
+struct queued_change *backlog_blocker_of(const struct backlog *backlog,
+                                         const struct queued_change *queued);
 
 /* `queue` may be NULL. */
-void pending_put_first_in(GQueue *queue, struct pending *pending);
-void backlog_release_followers(struct backlog *backlog, struct pending *pending);
+void queued_put_first_in(GQueue *queue, struct queued_change *queued);
+void backlog_release_followers(struct backlog *backlog, struct queued_change *queued);
 /* Makes it due now, with whatever it has to wait for. */
-void backlog_hurry(struct backlog *backlog, struct pending *pending);
+void backlog_hurry(struct backlog *backlog, struct queued_change *queued);
 
-void backlog_enlist(struct backlog *backlog, struct pending *pending);
-/* Frees `pending`. Everything that others can see happens before it yields. */
-TASK_FN void backlog_retire(struct backlog *backlog, struct pending *pending, bool failed);
+void backlog_enlist(struct backlog *backlog, struct queued_change *queued);
+/* Frees `queued`. Everything that others can see happens before it yields. */
+TASK_FN void backlog_retire(struct backlog *backlog, struct queued_change *queued, bool failed);
 
 /* The task that sends what is due, until it is cancelled. Takes the backlog. */
 TASK_FN int backlog_dispatch(void *arg);

@@ -1,18 +1,18 @@
-#include "write/deferred.h"
+#include "fs/write_back/change.h"
 
-static const char *const kind_names[] = {[DEFERRED_PUT] = "put",
-                                         [DEFERRED_DELETE] = "delete",
-                                         [DEFERRED_MKDIR] = "mkdir",
-                                         [DEFERRED_MOVE] = "move"};
+static const char *const kind_names[] = {[CHANGE_PUT] = "put",
+                                         [CHANGE_DELETE] = "delete",
+                                         [CHANGE_MKDIR] = "mkdir",
+                                         [CHANGE_MOVE] = "move"};
 
 static void copy_pair(void *key, void *value, void *table)
 {
     g_hash_table_insert(table, g_strdup(key), g_strdup(value));
 }
 
-struct deferred *deferred_new(const struct deferred *model)
+struct change *change_new(const struct change *model)
 {
-    struct deferred *change = g_memdup2(model, sizeof *model);
+    struct change *change = g_memdup2(model, sizeof *model);
 
     change->name = g_strdup(model->name);
     change->from = g_strdup(model->from);
@@ -22,7 +22,7 @@ struct deferred *deferred_new(const struct deferred *model)
     return change;
 }
 
-void deferred_free(struct deferred *change)
+void change_free(struct change *change)
 {
     g_hash_table_unref(change->metadata);
     g_free(change->from);
@@ -43,19 +43,19 @@ static json_t *encode_metadata(GHashTable *metadata)
     return g_steal_pointer(&json);
 }
 
-static json_t *encode_particulars(const struct deferred *change)
+static json_t *encode_particulars(const struct change *change)
 {
     json_int_t size = change->size, crc32c = change->crc32c;
 
     switch (change->kind) {
-    case DEFERRED_PUT:
+    case CHANGE_PUT:
         return json_pack("{ss sI sI sb so}", "content", change->content.text, "size", size,
                          "crc32c", crc32c, "inherits", change->inherits, "metadata",
                          encode_metadata(change->metadata));
-    case DEFERRED_MKDIR:
+    case CHANGE_MKDIR:
         return json_pack("{sb so}", "marker", change->needs_marker, "metadata",
                          encode_metadata(change->metadata));
-    case DEFERRED_MOVE:
+    case CHANGE_MOVE:
         return json_pack("{ss sI sI sI}", "from", change->from, "source",
                          (json_int_t)change->source, "size", size, "crc32c", crc32c);
     default:
@@ -63,7 +63,7 @@ static json_t *encode_particulars(const struct deferred *change)
     }
 }
 
-json_t *deferred_encode(const struct deferred *change)
+json_t *change_encode(const struct change *change)
 {
     g_autoptr(json_t) json =
         json_pack("{sI ss ss sI}", "id", (json_int_t)change->id, "op", kind_names[change->kind],
@@ -88,19 +88,19 @@ static bool decode_metadata(json_t *json, GHashTable *metadata)
 }
 
 /* The content's id becomes part of a path, so it may be nothing but an id. */
-static bool is_complete(const struct deferred *change, const char *content)
+static bool is_complete(const struct change *change, const char *content)
 {
     if (change->id <= 0 || change->id > INT64_MAX / 2 || !*change->name ||
-        (change->kind == DEFERRED_MKDIR) != g_str_has_suffix(change->name, "/") ||
-        (change->kind == DEFERRED_MOVE) != (change->from != NULL))
+        (change->kind == CHANGE_MKDIR) != g_str_has_suffix(change->name, "/") ||
+        (change->kind == CHANGE_MOVE) != (change->from != NULL))
         return false;
-    if (change->kind != DEFERRED_PUT)
+    if (change->kind != CHANGE_PUT)
         return !*content && g_strcmp0(change->from, change->name) != 0;
-    return change->size <= DEFERRED_SIZE_MAX && strlen(content) == RANDOM_ID_LENGTH &&
+    return change->size <= CHANGE_SIZE_MAX && strlen(content) == RANDOM_ID_LENGTH &&
            strspn(content, "0123456789abcdef") == RANDOM_ID_LENGTH;
 }
 
-struct deferred *deferred_decode(json_t *json)
+struct change *change_decode(json_t *json)
 {
     json_int_t id, replaces, source = 0, size = 0, crc32c = 0;
     const char *op, *name, *from = NULL, *content = "";
@@ -117,17 +117,17 @@ struct deferred *deferred_decode(json_t *json)
         if (++kind == G_N_ELEMENTS(kind_names))
             return NULL;
 
-    struct deferred model = {.id = id,
-                             .kind = kind,
-                             .name = (char *)name,
-                             .replaces = replaces,
-                             .from = (char *)from,
-                             .source = source,
-                             .inherits = inherits,
-                             .needs_marker = marker,
-                             .size = size,
-                             .crc32c = crc32c};
-    AUTO(deferred) change = deferred_new(&model);
+    struct change model = {.id = id,
+                           .kind = kind,
+                           .name = (char *)name,
+                           .replaces = replaces,
+                           .from = (char *)from,
+                           .source = source,
+                           .inherits = inherits,
+                           .needs_marker = marker,
+                           .size = size,
+                           .crc32c = crc32c};
+    AUTO(change) change = change_new(&model);
 
     g_strlcpy(change->content.text, content, sizeof change->content.text);
     return is_complete(change, content) && decode_metadata(metadata, change->metadata)

@@ -6,18 +6,18 @@
 #include "store/random_id.h"
 
 /* The most bytes that one may upload, which takes one request. */
-#define DEFERRED_SIZE_MAX (16 * MIB)
+#define CHANGE_SIZE_MAX (16 * MIB)
 
-enum deferred_kind {
-    DEFERRED_PUT,
-    DEFERRED_DELETE,
-    DEFERRED_MKDIR,
-    DEFERRED_MOVE
+enum change_kind {
+    CHANGE_PUT,
+    CHANGE_DELETE,
+    CHANGE_MKDIR,
+    CHANGE_MOVE
 };
 
-struct deferred {
+struct change {
     int64_t id;
-    enum deferred_kind kind;
+    enum change_kind kind;
     char *name;
     int64_t replaces;     /* the generation that has `name`; 0 for none */
     char *from;           /* a move's source; otherwise NULL */
@@ -32,16 +32,16 @@ struct deferred {
 };
 
 /* Copies `model`, whose `metadata` may be NULL, and all that it points to. */
-struct deferred *deferred_new(const struct deferred *model);
-void deferred_free(struct deferred *change);
-DEFINE_AUTO(deferred, deferred_free)
+struct change *change_new(const struct change *model);
+void change_free(struct change *change);
+DEFINE_AUTO(change, change_free)
 
 /* Each gives NULL for what the other form cannot hold. */
-json_t *deferred_encode(const struct deferred *change);
-struct deferred *deferred_decode(json_t *json);
+json_t *change_encode(const struct change *change);
+struct change *change_decode(json_t *json);
 
-struct delivery {
-    const struct deferred *change;
+struct attempt {
+    const struct change *change;
     int content_fd;
     bool in_doubt; /* it may have been made already, and the next two are unknown */
     const struct object *replaced;
@@ -50,9 +50,7 @@ struct delivery {
 
 /* Makes the change, unless it turns out to have been made. Gives -ESTALE if someone else's came
  * first. `made` is what has the name afterwards, if anything. */
-TASK_FN int deferred_deliver(struct store *store, const struct delivery *delivery,
-                             struct object **made);
+TASK_FN int change_send(struct store *store, const struct attempt *attempt, struct object **made);
 
 /* For a put whose content is gone: -EBADMSG unless the bucket already has it. */
-TASK_FN int deferred_confirm(struct store *store, const struct deferred *change,
-                             struct object **made);
+TASK_FN int change_confirm(struct store *store, const struct change *change, struct object **made);

@@ -1,10 +1,10 @@
-#include "fs/write_back.h"
+#include "fs/write_back/defer.h"
 
 #include <errno.h>
 
-#include "fs/attributes.h"
-#include "fs/file.h"
-#include "fs/metadata.h"
+#include "fs/attr/attributes.h"
+#include "fs/attr/metadata.h"
+#include "fs/node/open_file.h"
 #include "store/append.h"
 
 /* A file that a directory shadows shows under a name other than its object's. */
@@ -15,14 +15,14 @@ static bool has_plain_name(const struct node *node)
 
     g_autofree char *path = node_path(node->parent, node->name);
 
-    return !node->object || node->pending || g_str_equal(path, node->object->name);
+    return !node->object || node->queued || g_str_equal(path, node->object->name);
 }
 
-static TASK_FN bool begin(struct node *node, struct pending **held)
+static TASK_FN bool begin(struct node *node, struct queued_change **held)
 {
     if (!node->fs->backlog || !has_plain_name(node))
         return false;
-    if (!node->pending)
+    if (!node->queued)
         backlog_make_room(node->fs);
     return backlog_hold(node, held) == 0 && (*held || node_is_linked(node));
 }
@@ -31,11 +31,11 @@ bool write_back_content(struct node *node)
 {
     struct open_file *file = node->file;
     struct fs *fs = node->fs;
-    struct pending *held;
+    struct queued_change *held;
 
     if (!fs->backlog || node->removed)
         return false;
-    if (file->journaled == file->version)
+    if (file->journaled == file->revision)
         return true;
     /* An appendable object has no checksum by which a replay could know it for ours. */
     if (store_can_append(fs->store) || !begin(node, &held))
@@ -43,14 +43,14 @@ bool write_back_content(struct node *node)
     metadata_defer_mtime(node);
 
     g_autofree char *name = file_object_name(node);
-    struct deferred change = {.kind = DEFERRED_PUT,
-                              .name = name,
-                              .metadata = node->unsaved,
-                              .inherits = node->object != NULL};
-    struct pending put = {.change = &change,
-                          .replaced = held ? held->replaced : node->object,
-                          .node = node,
-                          .version = file->version};
+    struct change change = {.kind = CHANGE_PUT,
+                            .name = name,
+                            .metadata = node->unsaved,
+                            .inherits = node->object != NULL};
+    struct queued_change put = {.change = &change,
+                                .replaced = held ? held->replaced : node->object,
+                                .node = node,
+                                .revision = file->revision};
     int result = journal_store_content(backlog_journal(fs), file->draft, &change);
 
     if (result < 0) {
@@ -61,27 +61,27 @@ bool write_back_content(struct node *node)
     }
     if (backlog_add(fs, &put, held) < 0)
         return false;
-    file->journaled = put.version;
+    file->journaled = put.revision;
     fs_note_upload(fs);
     return true;
 }
 
-bool write_back_metadata(struct node *node, GHashTable *changes)
+bool write_back_metadata(struct node *node, GHashTable *patch)
 {
-    struct pending *held;
+    struct queued_change *held;
 
-    if (!node->pending || backlog_hold(node, &held) < 0 || !held)
+    if (!node->queued || backlog_hold(node, &held) < 0 || !held)
         return false;
 
-    AUTO(deferred) change = deferred_new(held->change);
-    struct pending amended = *held;
+    AUTO(change) change = change_new(held->change);
+    struct queued_change updated = *held;
 
-    changes_put_all(change->metadata, changes);
+    patch_put_all(change->metadata, patch);
     change->needs_marker = true;
-    amended.change = change;
-    if (backlog_add(node->fs, &amended, held) < 0)
+    updated.change = change;
+    if (backlog_add(node->fs, &updated, held) < 0)
         return false;
-    metadata_defer(node, changes);
+    metadata_defer(node, patch);
     return true;
 }
 
@@ -94,14 +94,14 @@ struct node *write_back_mkdir(struct node *dir, const char *name, GHashTable *me
 
     AUTO(node) node = node_make(dir, name, NODE_DIR, NULL);
     g_autofree char *path = node_path(node, "");
-    struct deferred change = {
-        .kind = DEFERRED_MKDIR, .name = path, .metadata = metadata, .needs_marker = needs_marker};
+    struct change change = {
+        .kind = CHANGE_MKDIR, .name = path, .metadata = metadata, .needs_marker = needs_marker};
 
     metadata_defer(node, metadata);
-    node_set_pending(node, true);
-    if (backlog_add(dir->fs, &(struct pending){.change = &change, .node = node}, NULL) == 0)
+    node_set_queued(node, true);
+    if (backlog_add(dir->fs, &(struct queued_change){.change = &change, .node = node}, NULL) == 0)
         return g_steal_pointer(&node);
-    node_set_pending(node, false);
+    node_set_queued(node, false);
     node_remove(node);
     backlog_hide(dir, name);
     return NULL;
@@ -109,7 +109,7 @@ struct node *write_back_mkdir(struct node *dir, const char *name, GHashTable *me
 
 bool write_back_unlink(struct node *node)
 {
-    struct pending *held;
+    struct queued_change *held;
 
     if (!begin(node, &held))
         return false;
@@ -122,17 +122,18 @@ bool write_back_unlink(struct node *node)
         return false;
 
     struct object *doomed = held ? held->replaced : node->object;
-    struct deferred change = {.kind = DEFERRED_DELETE, .name = (char *)doomed->name};
+    struct change change = {.kind = CHANGE_DELETE, .name = (char *)doomed->name};
 
-    return backlog_add(node->fs, &(struct pending){.change = &change, .replaced = doomed}, held) ==
-           0;
+    return backlog_add(node->fs, &(struct queued_change){.change = &change, .replaced = doomed},
+                       held) == 0;
 }
 
 /* It has never been in the bucket, so it may as well go there under its new name. */
-static TASK_FN bool redirect(struct pending *held, struct object *replaced, const char *new_path)
+static TASK_FN bool redirect(struct queued_change *held, struct object *replaced,
+                             const char *new_path)
 {
-    struct deferred change = *held->change;
-    struct pending put = *held;
+    struct change change = *held->change;
+    struct queued_change put = *held;
 
     change.name = (char *)new_path;
     put.change = &change;
@@ -149,35 +150,36 @@ static TASK_FN bool move_later(struct node *node, struct object *replaced, const
         node_links_by_body(node))
         return false;
 
-    struct deferred change = {.kind = DEFERRED_MOVE,
-                              .name = (char *)new_path,
-                              .from = (char *)source->name,
-                              .source = source->generation,
-                              .size = source->size,
-                              .crc32c = source->crc32c};
-    struct pending move = {.change = &change, .replaced = replaced, .source = source, .node = node};
+    struct change change = {.kind = CHANGE_MOVE,
+                            .name = (char *)new_path,
+                            .from = (char *)source->name,
+                            .source = source->generation,
+                            .size = source->size,
+                            .crc32c = source->crc32c};
+    struct queued_change move = {
+        .change = &change, .replaced = replaced, .source = source, .node = node};
 
     return backlog_add(node->fs, &move, NULL) == 0;
 }
 
 bool write_back_rename(struct node *node, struct node *victim, const char *new_path)
 {
-    struct pending *held;
+    struct queued_change *held;
 
     if (!node->fs->backlog)
         return false;
     if (victim &&
-        (backlog_settle(victim) < 0 || !has_plain_name(victim) || (victim->object && victim->file)))
+        (backlog_await(victim) < 0 || !has_plain_name(victim) || (victim->object && victim->file)))
         return false;
     if (!begin(node, &held))
         return false;
 
     struct object *replaced = victim ? victim->object : NULL;
 
-    if (held && !held->replaced && node->file->journaled == node->file->version)
+    if (held && !held->replaced && node->file->journaled == node->file->revision)
         return redirect(held, replaced, new_path);
     backlog_let_go(node->fs, held);
-    if (held && (backlog_settle(node) < 0 || !node_is_linked(node)))
+    if (held && (backlog_await(node) < 0 || !node_is_linked(node)))
         return false;
     return move_later(node, replaced, new_path);
 }

@@ -1,11 +1,13 @@
 /* Appends to the journal, and compacts it. */
+#include "fs/write_back/journal.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "write/disk.h"
-#include "write/journal_state.h"
+#include "fs/write_back/journal_state.h"
+#include "write/content/disk.h"
 
 #define NEXT_FILE "journal.new"
 /* Compaction waits for so many dead bytes, and for as many as are live. */
@@ -37,32 +39,32 @@ static char *line_of(const json_t *json)
 
 static struct random_id content_of(const struct journal *journal, int64_t id)
 {
-    const struct entry *entry = g_hash_table_lookup(journal->entries, &id);
+    const struct live_line *live = g_hash_table_lookup(journal->lines, &id);
 
-    return entry ? entry->content : (struct random_id){0};
+    return live ? live->content : (struct random_id){0};
 }
 
-void journal_drop_entry(struct journal *journal, int64_t id)
+void journal_drop_line(struct journal *journal, int64_t id)
 {
-    struct entry *entry = g_hash_table_lookup(journal->entries, &id);
+    struct live_line *live = g_hash_table_lookup(journal->lines, &id);
 
-    if (!entry)
+    if (!live)
         return;
-    g_hash_table_remove(journal->entries, &id);
-    g_queue_unlink(&journal->order, &entry->link);
-    journal->live_bytes -= strlen(entry->line);
-    g_free(entry->line);
-    g_free(entry);
+    g_hash_table_remove(journal->lines, &id);
+    g_queue_unlink(&journal->order, &live->link);
+    journal->live_bytes -= strlen(live->line);
+    g_free(live->line);
+    g_free(live);
 }
 
-void journal_set_entry(struct journal *journal, const struct deferred *change, const char *line)
+void journal_set_line(struct journal *journal, const struct change *change, const char *line)
 {
-    struct entry *entry = g_new(struct entry, 1);
+    struct live_line *live = g_new(struct live_line, 1);
 
-    journal_drop_entry(journal, change->id);
-    *entry = (struct entry){change->id, {.data = entry}, g_strdup(line), change->content};
-    g_hash_table_insert(journal->entries, &entry->id, entry);
-    g_queue_push_tail_link(&journal->order, &entry->link);
+    journal_drop_line(journal, change->id);
+    *live = (struct live_line){change->id, {.data = live}, g_strdup(line), change->content};
+    g_hash_table_insert(journal->lines, &live->id, live);
+    g_queue_push_tail_link(&journal->order, &live->link);
     journal->live_bytes += strlen(line);
 }
 
@@ -76,13 +78,13 @@ static int write_line(int fd, uint64_t *length, const char *line)
     return result;
 }
 
-static int write_live_entries(const struct journal *journal, int fd, uint64_t *length)
+static int write_live_lines(const struct journal *journal, int fd, uint64_t *length)
 {
     g_autofree char *header = line_of(journal->header);
     int result = header ? write_line(fd, length, header) : -ENOMEM;
 
     for (GList *link = journal->order.head; link && result == 0; link = link->next)
-        result = write_line(fd, length, ((struct entry *)link->data)->line);
+        result = write_line(fd, length, ((struct live_line *)link->data)->line);
     return result ?: fdatasync(fd) < 0 ? -errno : 0;
 }
 
@@ -98,7 +100,7 @@ int journal_compact(struct journal *journal)
     if (fd < 0)
         return -errno;
 
-    int result = write_live_entries(journal, fd, &length);
+    int result = write_live_lines(journal, fd, &length);
 
     if (result == 0 && renameat(journal->dir_fd, NEXT_FILE, AT_FDCWD, next) < 0)
         result = -errno;
@@ -121,7 +123,7 @@ int journal_compact(struct journal *journal)
 struct update {
     struct journal *journal;
     int64_t id;
-    const struct deferred *change; /* NULL to end it */
+    const struct change *change; /* NULL to end it */
     const char *line;
     bool was_made;
 };
@@ -159,9 +161,9 @@ static int apply_update(void *arg)
         return result;
     }
     if (update->change)
-        journal_set_entry(journal, update->change, update->line);
+        journal_set_line(journal, update->change, update->line);
     else
-        journal_drop_entry(journal, update->id);
+        journal_drop_line(journal, update->id);
     remove_content_unless(journal, before, after);
     journal->misleading |= result < 0;
     return result < 0 ? journal_compact(journal) : 0;
@@ -175,9 +177,9 @@ static TASK_FN int run_update(struct update update)
     return result;
 }
 
-int journal_record(struct journal *journal, const struct deferred *change)
+int journal_record(struct journal *journal, const struct change *change)
 {
-    g_autoptr(json_t) json = deferred_encode(change);
+    g_autoptr(json_t) json = change_encode(change);
     g_autofree char *line = line_of(json);
     bool fits = line && strlen(line) <= LINE_LIMIT;
     int result =

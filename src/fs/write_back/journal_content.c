@@ -3,99 +3,26 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/crc32c.h"
-#include "write/assemble.h"
-#include "write/disk.h"
-#include "write/journal.h"
-#include "write/state.h"
-
-#define STEP (128 * KIB)
+#include "fs/write_back/journal_state.h"
+#include "write/content/disk.h"
 
 struct content_file {
     const char *path;
-    const struct deferred *change;
+    const struct change *change;
     bool verify;
     const char *kept_path;
-    struct disk_io io;
 };
 
-static bool is_all_here(const struct draft *draft)
+int journal_store_content(struct journal *journal, struct draft *draft, struct change *change)
 {
-    MAP_FOREACH (span, draft->content)
-        if (span_remote(span))
-            return false;
-    return draft->background.children.length == 0;
-}
-
-static int write_step(void *arg)
-{
-    struct content_file *file = arg;
-
-    file->io.fd = open(file->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-
-    int result = file->io.fd < 0 ? -errno : disk_write_blocking(file->io);
-
-    if (file->io.fd >= 0 && close(file->io.fd) < 0 && result == 0)
-        result = -errno;
-    return result;
-}
-
-static int remove_file(void *path)
-{
-    return unlink(path);
-}
-
-static TASK_FN int copy_out(const struct map *content, const char *path, uint32_t *crc32c)
-{
-    uint64_t size = content->extent.end, offset = 0;
-    g_autofree char *data = g_malloc(MIN(size, STEP) + 1);
-    int result;
-
-    *crc32c = 0;
-    do {
-        size_t length = MIN(size - offset, STEP);
-        AUTO(map) step = map_slice(content, (struct extent){offset, offset + length});
-        struct content_file file = {.path = path, .io = {-1, offset, data, length}};
-
-        result = length > 0 ? map_assemble(step, data) : 0;
-        if (result < 0)
-            break;
-        *crc32c = crc32c_extend(*crc32c, data, length);
-        result = task_offload(write_step, &file);
-        offset += length;
-    } while (result == 0 && offset < size);
-    return result;
-}
-
-int journal_store_content(struct journal *journal, struct draft *draft, struct deferred *change)
-{
-    if (draft_size(draft) > MIN(draft->staging->single_max, DEFERRED_SIZE_MAX) ||
-        !is_all_here(draft))
-        return -EFBIG;
-
-    AUTO(map) content = map_slice(draft->content, draft->content->extent);
-    int result = task_semaphore_acquire(&draft->staging->assemblies);
-
-    if (result < 0)
-        return result;
     change->content = random_id_new();
-    change->size = content->extent.end;
 
     g_autofree char *path = journal_content_path(journal, change->content.text);
 
-    result = copy_out(content, path, &change->crc32c);
-    task_semaphore_release(&draft->staging->assemblies);
-    if (result < 0) {
-        task_offload(remove_file, path);
-        return result;
-    }
-    /* From here on the backlog counts these bytes as unsent. */
-    MAP_FOREACH (span, content)
-        buffer_note_sent(span_buffer(span));
-    return 0;
+    return draft_copy_out(draft, path, CHANGE_SIZE_MAX, &change->size, &change->crc32c);
 }
 
-static bool is_intact(int fd, const struct deferred *change)
+static bool is_intact(int fd, const struct change *change)
 {
     uint32_t crc32c = 0;
 
@@ -116,7 +43,7 @@ static int open_file(void *arg)
     return -EBADMSG;
 }
 
-int journal_open_content(struct journal *journal, const struct deferred *change, bool verify)
+int journal_open_content(struct journal *journal, const struct change *change, bool verify)
 {
     g_autofree char *path = journal_content_path(journal, change->content.text);
 
@@ -134,7 +61,7 @@ static int keep_file(void *arg)
     return rename(file->path, file->kept_path) < 0 ? -errno : 0;
 }
 
-int journal_keep_content(struct journal *journal, const struct deferred *change, char **path)
+int journal_keep_content(struct journal *journal, const struct change *change, char **path)
 {
     g_autofree char *from = journal_content_path(journal, change->content.text);
     g_autofree char *base = disk_name_recalling(change->name);

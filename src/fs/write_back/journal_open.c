@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "write/journal_state.h"
+#include "fs/write_back/journal_state.h"
 
 #define FORMAT "gcsfuse-c-journal"
 #define VERSION 1
@@ -47,15 +47,15 @@ static bool check_header(const struct journal *journal, const char *path, const 
     return true;
 }
 
-static bool load_entry(struct journal *journal, json_t *json, const char *line)
+static bool load_line(struct journal *journal, json_t *json, const char *line)
 {
     const json_t *id = json_object_get(json, "id");
-    AUTO(deferred) change = deferred_decode(json);
+    AUTO(change) change = change_decode(json);
 
     if (change)
-        journal_set_entry(journal, change, line);
+        journal_set_line(journal, change, line);
     else if (json_is_integer(id) && g_strcmp0(json_string_at(json, "op"), "done") == 0)
-        journal_drop_entry(journal, json_integer_value(id));
+        journal_drop_line(journal, json_integer_value(id));
     else
         return false;
     return true;
@@ -87,7 +87,7 @@ static bool load_lines(struct journal *journal, const char *path, FILE *file, GE
             return false;
         if (!is_whole && feof(file))
             log_warning("Dropped the torn last line of %s.", path);
-        else if (number > 1 && !load_entry(journal, json, line))
+        else if (number > 1 && !load_line(journal, json, line))
             return fail_with(error, EINVAL,
                              "line %zu of the journal %s is damaged or too long; mend or remove "
                              "that line",
@@ -124,7 +124,7 @@ static void sweep(const struct journal *journal, GDir *dir)
     g_autoptr(GHashTable) needed = g_hash_table_new(g_str_hash, g_str_equal);
 
     for (GList *link = journal->order.head; link; link = link->next)
-        g_hash_table_add(needed, ((struct entry *)link->data)->content.text);
+        g_hash_table_add(needed, ((struct live_line *)link->data)->content.text);
     g_dir_rewind(dir);
     for (const char *name; (name = g_dir_read_name(dir));) {
         bool is_content = g_str_has_prefix(name, CONTENT_PREFIX) &&
@@ -188,7 +188,7 @@ struct journal *journal_open(const struct journal_config *config, GPtrArray *lef
                                                     config->bucket, "prefix", config->prefix),
                                 .dir_fd = -1,
                                 .fd = -1,
-                                .entries = g_hash_table_new(g_int64_hash, g_int64_equal)};
+                                .lines = g_hash_table_new(g_int64_hash, g_int64_equal)};
     if (!journal->header)
         g_set_error(error, GCSFUSE_ERROR, EINVAL, "the bucket and its directory must be UTF-8");
     if (!journal->header || !task_offload(take_over, &(struct opening){journal, error})) {
@@ -196,9 +196,9 @@ struct journal *journal_open(const struct journal_config *config, GPtrArray *lef
         return NULL;
     }
     for (GList *link = journal->order.head; link; link = link->next) {
-        g_autoptr(json_t) json = json_loads(((struct entry *)link->data)->line, 0, NULL);
+        g_autoptr(json_t) json = json_loads(((struct live_line *)link->data)->line, 0, NULL);
 
-        g_ptr_array_add(left, deferred_decode(json));
+        g_ptr_array_add(left, change_decode(json));
     }
     return journal;
 }
@@ -221,8 +221,8 @@ void journal_close(struct journal *journal)
 {
     task_offload(close_files, journal);
     while (journal->order.head)
-        journal_drop_entry(journal, ((struct entry *)journal->order.head->data)->id);
-    g_hash_table_unref(journal->entries);
+        journal_drop_line(journal, ((struct live_line *)journal->order.head->data)->id);
+    g_hash_table_unref(journal->lines);
     json_decref(journal->header);
     g_free(journal->dir);
     g_free(journal);

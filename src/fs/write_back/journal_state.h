@@ -2,14 +2,14 @@
 #pragma once
 
 #include "base/sync.h"
-#include "write/journal.h"
+#include "fs/write_back/journal.h"
 
 #define FILE_PREFIX "journal-"
 #define CONTENT_PREFIX "content-"
 /* Two names and all of an object's metadata fit, however they are escaped. */
 #define LINE_LIMIT (128 * KIB)
 
-struct entry {
+struct live_line {
     int64_t id;
     GList link;
     char *line;
@@ -25,7 +25,7 @@ struct journal {
     int fd;
     uint64_t number; /* of the file in use; 0 if there is none yet */
     uint64_t length;
-    GHashTable *entries; /* by id */
+    GHashTable *lines; /* by id */
     GQueue order;
     uint64_t live_bytes;
     bool misleading; /* the file lacks the end of a change that was made */
@@ -34,8 +34,8 @@ struct journal {
 char *journal_file_path(const struct journal *journal, uint64_t number);
 
 /* These two change only what is in memory. */
-void journal_set_entry(struct journal *journal, const struct deferred *change, const char *line);
-void journal_drop_entry(struct journal *journal, int64_t id);
+void journal_set_line(struct journal *journal, const struct change *change, const char *line);
+void journal_drop_line(struct journal *journal, int64_t id);
 
-/* Moves on to a new file, which holds only the live entries. */
+/* Moves on to a new file, which holds only the live lines. */
 int journal_compact(struct journal *journal);

@@ -1,8 +1,8 @@
-#include "write/assemble.h"
+#include "write/content/assemble.h"
 
 #include <string.h>
 
-#include "write/disk.h"
+#include "write/content/disk.h"
 
 struct scatter {
     const struct map *map;

@@ -1,7 +1,7 @@
 /* Copies the bytes that a map names, wherever they are, into one piece of memory. */
 #pragma once
 
-#include "write/remote.h"
+#include "write/content/remote.h"
 
 /* `map` is the caller's own, and no longer than PREFETCHER_MAX_READ. Fails as prefetcher_read does,
  * or with the disk's errno. */

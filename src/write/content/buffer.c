@@ -1,4 +1,4 @@
-#include "write/buffer.h"
+#include "write/content/buffer.h"
 
 #include <errno.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "base/crc32c.h"
 #include "base/log.h"
 #include "base/metrics.h"
-#include "write/disk.h"
+#include "write/content/disk.h"
 
 #define SPILL_BATCH 16
 /* A buffer left alone for this long gives way even to read-ahead. */

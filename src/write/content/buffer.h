@@ -5,8 +5,8 @@
 
 #include "base/chunk.h"
 #include "base/sync.h"
-#include "write/map.h"
-#include "write/spill.h"
+#include "write/content/map.h"
+#include "write/content/spill.h"
 
 /* Keeps the buffers of a process, and decides which of them go to disk. */
 struct shelf;

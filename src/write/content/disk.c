@@ -1,4 +1,4 @@
-#include "write/disk.h"
+#include "write/content/disk.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "write/map.h"
+#include "write/content/map.h"
 
 /* The tree goes from the address of a span's `extent.end` to the span. It holds no holes, and no
  * two spans that could be one. */
@@ -172,7 +172,7 @@ struct map *map_slice(const struct map *map, struct extent extent)
     return slice;
 }
 
-void map_settle(struct map *map, const struct map *before, const struct map *after)
+void map_relocate(struct map *map, const struct map *before, const struct map *after)
 {
     MAP_FOREACH (old, before) {
         struct extent rest = extent_overlap(old.extent, map->extent);

@@ -5,7 +5,7 @@
 
 #include "base/auto.h"
 #include "read/extent.h"
-#include "write/backing.h"
+#include "write/content/backing.h"
 
 struct span {
     struct extent extent;
@@ -48,7 +48,7 @@ void map_resize(struct map *map, uint64_t end);
 
 /* `before` and `after` are the same bytes in two places. Wherever `map` still agrees with `before`,
  * makes it agree with `after`. */
-void map_settle(struct map *map, const struct map *before, const struct map *after);
+void map_relocate(struct map *map, const struct map *before, const struct map *after);
 
 /* The least span that takes in every use of `backing`, all of which must be in line with each
  * other; empty if there is none. */

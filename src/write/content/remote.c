@@ -1,13 +1,10 @@
-#include "write/remote.h"
+#include "write/content/remote.h"
 
 #include <errno.h>
 
 #include "base/log.h"
 #include "read/checksum.h"
 #include "store/append.h"
-
-/* An object up to this size is downloaded whole, however little of it is needed. */
-#define SMALL_OBJECT (2 * MIB)
 
 static void destroy(struct backing *backing)
 {
@@ -178,7 +175,7 @@ int map_fetch(const struct map *map, struct map **local)
         if (result < 0)
             return result;
         map_set(original, hull);
-        map_settle(fetched, original, copy);
+        map_relocate(fetched, original, copy);
     }
     *local = g_steal_pointer(&fetched);
     return 0;

@@ -1,12 +1,12 @@
 /* Bytes of a draft that are in an object. A map uses each remote at one place in the file only. */
 #pragma once
 
-#include "write/staging.h"
+#include "write/content/staging.h"
 
 enum remote_role {
-    REMOTE_FILE,  /* a file in its own right: a base, or the source of a copy */
-    REMOTE_PART,  /* ours, and made to be composed or moved into place */
-    REMOTE_ASIDE, /* ours: a base that has lost its name */
+    REMOTE_FILE,     /* a file in its own right: a base, or the source of a copy */
+    REMOTE_PART,     /* ours, and made to be composed or moved into place */
+    REMOTE_UNLINKED, /* ours: a base that has lost its name */
 };
 
 struct remote {

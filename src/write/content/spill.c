@@ -1,4 +1,4 @@
-#include "write/spill.h"
+#include "write/content/spill.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "write/stage.h"
+#include "write/content/stage.h"
 
 /* How long to wait for the blocks of cancelled read-ahead when the disk cannot stand in. */
 #define RECLAIM_STEP (2 * MILLISECOND)

@@ -1,7 +1,7 @@
 /* Copies what a program writes into buffers. */
 #pragma once
 
-#include "write/buffer.h"
+#include "write/content/buffer.h"
 
 #define STAGE_MAX MIB
 

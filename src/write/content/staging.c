@@ -1,9 +1,9 @@
-#include "write/staging.h"
+#include "write/content/staging.h"
 
 #include <errno.h>
 
 #include "base/log.h"
-#include "write/stage.h"
+#include "write/content/stage.h"
 
 #define SINGLE_MAX (16 * MIB)
 #define PART_MIN MIB

@@ -1,8 +1,8 @@
 /* Private to write/: what the drafts of a process share. */
 #pragma once
 
-#include "write/buffer.h"
-#include "write/draft.h"
+#include "write/content/buffer.h"
+#include "write/content/content.h"
 
 /* A smaller object is cheaper to fetch or to send again than to build on in the bucket. */
 #define SMALL_OBJECT (2 * MIB)

@@ -1,49 +1,35 @@
-#include "write/outlet.h"
+#include "write/upload/append_target.h"
 
 #include <errno.h>
 
 #include "store/append.h"
 #include "store/object_size.h"
-#include "write/body.h"
-#include "write/state.h"
+#include "write/upload/body.h"
 
 #define EXTENSION_MAX 16
 
-void outlet_close(struct outlet *outlet)
+void append_target_select(struct append_target *into, struct remote *remote)
 {
-    struct outlet old = *outlet;
-
-    *outlet = (struct outlet){0};
-    if (old.appender)
-        store_appender_free(old.appender);
-    if (old.remote)
-        backing_unref(&old.remote->backing);
-    g_strfreev(old.metadata);
-    g_strfreev(old.properties);
-}
-
-void outlet_select(struct outlet *outlet, struct remote *remote)
-{
-    if (outlet->remote == remote)
+    if (into->remote == remote)
         return;
     backing_ref(&remote->backing);
-    outlet_close(outlet);
-    outlet->remote = remote;
+    append_target_close(into);
+    into->remote = remote;
 }
 
-static TASK_FN int create(struct draft *draft, struct outlet *outlet,
+static TASK_FN int create(struct draft *draft, struct append_target *into,
                           const struct store_target *target, enum remote_role role)
 {
-    outlet_close(outlet);
+    append_target_close(into);
 
-    int result = store_appender_create(draft->store, target, &outlet->appender);
+    int result = store_appender_create(draft->store, target, &into->appender);
 
     if (result < 0)
         return result;
 
-    AUTO(object) empty = store_appender_object(outlet->appender);
+    AUTO(object) empty = store_appender_object(into->appender);
 
-    outlet->remote = remote_new(draft->staging, draft->store, empty, role);
+    into->remote = remote_new(draft->staging, draft->store, empty, role);
     return 0;
 }
 
@@ -64,34 +50,34 @@ static pairs properties_of(const struct store_target *target)
     return target->like && target->like->properties ? target->like->properties : none;
 }
 
-bool outlet_suits(const struct outlet *outlet, const struct store_target *target)
+bool append_target_suits(const struct append_target *into, const struct store_target *target)
 {
-    return g_strv_equal((pairs)outlet->properties, properties_of(target));
+    return g_strv_equal((pairs)into->properties, properties_of(target));
 }
 
-int outlet_open_scratch(struct draft *draft, struct outlet *outlet,
-                        const struct store_target *target)
+int append_target_open_scratch(struct draft *draft, struct append_target *into,
+                               const struct store_target *target)
 {
     g_autofree char *name = scratch_name_for(target->name);
     struct store_target scratch = {
         .name = name, .like = target->like, .metadata = target->metadata};
-    int result = create(draft, outlet, &scratch, REMOTE_PART);
+    int result = create(draft, into, &scratch, REMOTE_PART);
 
     if (result < 0)
         return result;
-    outlet->metadata = g_strdupv((char **)target->metadata);
-    outlet->properties = g_strdupv((char **)properties_of(target));
+    into->metadata = g_strdupv((char **)target->metadata);
+    into->properties = g_strdupv((char **)properties_of(target));
     return 0;
 }
 
-static TASK_FN int take_over(struct outlet *outlet)
+static TASK_FN int take_over(struct append_target *into)
 {
-    if (outlet->appender)
+    if (into->appender)
         return 0;
-    return store_appender_resume(outlet->remote->store, outlet->remote->object, &outlet->appender);
+    return store_appender_resume(into->remote->store, into->remote->object, &into->appender);
 }
 
-static TASK_FN int append(struct outlet *outlet, const struct map *step)
+static TASK_FN int append(struct append_target *into, const struct map *step)
 {
     AUTO(map) local = NULL;
     AUTO(body) body = NULL;
@@ -99,64 +85,65 @@ static TASK_FN int append(struct outlet *outlet, const struct map *step)
     if (extent_length(step->extent) == 0)
         return 0;
     return map_fetch(step, &local)
-               ?: body_new(local, &body) ?: store_append(outlet->appender, &body->bytes);
+               ?: body_new(local, &body) ?: store_append(into->appender, &body->bytes);
 }
 
-static void settle_durable(struct draft *draft, struct outlet *outlet, const struct map *step)
+static void relocate_durable(struct draft *draft, struct append_target *into,
+                             const struct map *step)
 {
-    AUTO(object) object = store_appender_object(outlet->appender);
+    AUTO(object) object = store_appender_object(into->appender);
     struct extent durable = {step->extent.start,
                              CLAMP(object->size, step->extent.start, step->extent.end)};
-    AUTO(object) grown = object_at_size(outlet->remote->object, durable.end);
+    AUTO(object) grown = object_at_size(into->remote->object, durable.end);
     AUTO(map) before = map_slice(step, durable);
     AUTO(map) after = map_new(durable);
 
-    remote_grow(outlet->remote, grown);
-    map_set(after, (struct span){durable, &outlet->remote->backing, durable.start});
-    draft_settle(draft, before, after);
+    remote_grow(into->remote, grown);
+    map_set(after, (struct span){durable, &into->remote->backing, durable.start});
+    draft_relocate(draft, before, after);
 }
 
-int outlet_create(struct draft *draft, struct outlet *outlet, const struct store_target *target,
-                  const struct map *content)
+int append_target_create(struct draft *draft, struct append_target *into,
+                         const struct store_target *target, const struct map *content)
 {
-    int result = create(draft, outlet, target, REMOTE_FILE);
+    int result = create(draft, into, target, REMOTE_FILE);
 
     if (result < 0)
         return result;
-    result = append(outlet, content);
+    result = append(into, content);
     if (result == 0) {
-        settle_durable(draft, outlet, content);
+        relocate_durable(draft, into, content);
         return 0;
     }
     /* The name is left free for another try, unless another writer has made it theirs. */
     if (result != -ESTALE)
-        store_delete(draft->store, outlet->remote->object);
-    outlet_close(outlet);
+        store_delete(draft->store, into->remote->object);
+    append_target_close(into);
     return result;
 }
 
-int outlet_send(struct draft *draft, struct outlet *outlet, const struct map *content)
+int append_target_send(struct draft *draft, struct append_target *into, const struct map *content)
 {
     int result = 0;
 
-    while (result == 0 && outlet->remote->object->size < content->extent.end) {
-        uint64_t start = outlet->remote->object->size;
+    while (result == 0 && into->remote->object->size < content->extent.end) {
+        uint64_t start = into->remote->object->size;
         struct extent extent = {start,
                                 MIN(start + draft->staging->single_max, content->extent.end)};
         AUTO(map) step = map_slice(content, extent);
 
-        if ((result = take_over(outlet)) < 0)
+        if ((result = take_over(into)) < 0)
             break;
-        result = append(outlet, step);
-        settle_durable(draft, outlet, step);
+        result = append(into, step);
+        relocate_durable(draft, into, step);
     }
     return result;
 }
 
-int outlet_label(struct outlet *outlet, pairs metadata)
+int append_target_label(struct append_target *into, pairs metadata)
 {
     g_autoptr(GHashTable) changes = g_hash_table_new(g_str_hash, g_str_equal);
-    pairs given = (pairs)outlet->metadata;
+    pairs given = (pairs)into->metadata;
     AUTO(object) patched = NULL;
 
     for (pairs pair = given; pair && *pair; pair += 2)
@@ -168,16 +155,16 @@ int outlet_label(struct outlet *outlet, pairs metadata)
     if (g_hash_table_size(changes) == 0)
         return 0;
 
-    int result = store_patch(outlet->remote->store, outlet->remote->object, changes, &patched);
+    int result = store_patch(into->remote->store, into->remote->object, changes, &patched);
 
     if (result == 0) {
-        g_strfreev(outlet->metadata);
-        outlet->metadata = g_strdupv((char **)metadata);
+        g_strfreev(into->metadata);
+        into->metadata = g_strdupv((char **)metadata);
     }
     return result;
 }
 
-int outlet_finalize(struct outlet *outlet)
+int append_target_finalize(struct append_target *into)
 {
-    return take_over(outlet) ?: store_appender_finalize(outlet->appender);
+    return take_over(into) ?: store_appender_finalize(into->appender);
 }

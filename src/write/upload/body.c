@@ -1,4 +1,4 @@
-#include "write/body.h"
+#include "write/upload/body.h"
 
 #include "base/crc32c.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/change.h"
-#include "write/buffer.h"
+#include "write/content/buffer.h"
 
 struct body {
     struct store_body bytes;

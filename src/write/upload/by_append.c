@@ -1,19 +1,21 @@
 /* What only adds to an unfinalized object is appended to it, and a small new file is made under its
  * own name. Anything else goes to a scratch object, which is then moved into place: making an
  * appendable object would replace the old one at once. */
-#include "write/appending.h"
+#include "write/upload/by_append.h"
 
 #include <errno.h>
 
 #include "store/append.h"
 #include "store/object_size.h"
+#include "write/upload/append_target.h"
+#include "write/upload/upload.h"
 
 /* One is being sent while the program writes the next. */
 #define READY_PARTS 2
 
 static bool has_scratch(const struct draft *draft)
 {
-    return draft->outlet.remote && draft->outlet.remote->role == REMOTE_PART;
+    return draft->append_target.remote && draft->append_target.remote->role == REMOTE_PART;
 }
 
 /* The base or the draft's scratch object, if `content` begins with all of it and it can grow. */
@@ -23,18 +25,18 @@ static struct remote *extendable(const struct draft *draft, const struct map *co
     struct remote *first = span_whole_remote(map_at(content, 0));
 
     if (first && first->role == REMOTE_PART)
-        return first == draft->outlet.remote ? first : NULL;
+        return first == draft->append_target.remote ? first : NULL;
     return first && base && base->unfinalized && remote_is(first, base) ? first : NULL;
 }
 
 static TASK_FN void select_object(struct draft *draft, const struct object *base)
 {
-    if (draft->outlet.remote && remote_is(draft->outlet.remote, base))
+    if (draft->append_target.remote && remote_is(draft->append_target.remote, base))
         return;
 
     struct remote *remote = remote_new(draft->staging, draft->store, base, REMOTE_FILE);
 
-    outlet_select(&draft->outlet, remote);
+    append_target_select(&draft->append_target, remote);
     backing_unref(&remote->backing);
 }
 
@@ -55,7 +57,7 @@ static TASK_FN int check_unchanged(struct store *store, const struct object *bas
 static TASK_FN int move_into_place(struct draft *draft, const struct store_target *target,
                                    struct object **made)
 {
-    struct remote *scratch = draft->outlet.remote;
+    struct remote *scratch = draft->append_target.remote;
     AUTO(object) moved = NULL;
 
     draft_begin_switch(draft);
@@ -65,7 +67,7 @@ static TASK_FN int move_into_place(struct draft *draft, const struct store_targe
         *made = object_keeping_size(moved, scratch->object);
         scratch->owned = false;
         draft_retarget(draft, scratch->object, *made, REMOTE_FILE);
-        outlet_close(&draft->outlet);
+        append_target_close(&draft->append_target);
     }
     draft_end_switch(draft);
     return result;
@@ -74,8 +76,8 @@ static TASK_FN int move_into_place(struct draft *draft, const struct store_targe
 static TASK_FN int commit_scratch(struct draft *draft, const struct store_target *target,
                                   struct object **made)
 {
-    int result = outlet_send(draft, &draft->outlet, draft->committing)
-                     ?: outlet_label(&draft->outlet, target->metadata);
+    int result = append_target_send(draft, &draft->append_target, draft->committing)
+                     ?: append_target_label(&draft->append_target, target->metadata);
 
     if (result == 0 && target->replaces)
         result = check_unchanged(draft->store, target->replaces);
@@ -85,14 +87,14 @@ static TASK_FN int commit_scratch(struct draft *draft, const struct store_target
 static TASK_FN int commit_rewrite(struct draft *draft, const struct store_target *target,
                                   struct object **made)
 {
-    return outlet_open_scratch(draft, &draft->outlet, target)
+    return append_target_open_scratch(draft, &draft->append_target, target)
                ?: commit_scratch(draft, target, made);
 }
 
 static TASK_FN int commit_in_place(struct draft *draft, const struct store_target *target,
                                    struct object **made)
 {
-    int result = outlet_send(draft, &draft->outlet, draft->committing);
+    int result = append_target_send(draft, &draft->append_target, draft->committing);
 
     if (result == 0)
         *made = object_at_size(target->replaces, draft->committing->extent.end);
@@ -103,24 +105,25 @@ static TASK_FN int commit_new(struct draft *draft, const struct store_target *ta
                               struct object **made)
 {
     AUTO(map) content = map_slice(draft->committing, draft->committing->extent);
-    int result = outlet_create(draft, &draft->outlet, target, content);
+    int result = append_target_create(draft, &draft->append_target, target, content);
 
     if (result == 0)
-        *made = object_ref(draft->outlet.remote->object);
+        *made = object_ref(draft->append_target.remote->object);
     return result;
 }
 
-int appending_commit(struct draft *draft, const struct store_target *target, struct object **made)
+int commit_by_append(struct draft *draft, const struct store_target *target, struct object **made)
 {
     const struct object *base = target->replaces;
     struct remote *start = extendable(draft, draft->committing, base);
 
     draft->holds_back = false;
     if (start && start->role == REMOTE_PART)
-        return outlet_suits(&draft->outlet, target) ? commit_scratch(draft, target, made)
-                                                    : commit_rewrite(draft, target, made);
+        return append_target_suits(&draft->append_target, target)
+                   ? commit_scratch(draft, target, made)
+                   : commit_rewrite(draft, target, made);
     if (start)
-        outlet_select(&draft->outlet, start);
+        append_target_select(&draft->append_target, start);
     else if (base && base->unfinalized && base->size == 0)
         select_object(draft, base);
     else if (!base && draft->committing->extent.end <= draft->staging->single_max)
@@ -130,7 +133,7 @@ int appending_commit(struct draft *draft, const struct store_target *target, str
     return commit_in_place(draft, target, made);
 }
 
-int appending_copy_aside(struct draft *draft, const struct object *base)
+int copy_by_append(struct draft *draft, const struct object *base)
 {
     struct remote *remote = draft_find(draft, base);
 
@@ -138,11 +141,11 @@ int appending_copy_aside(struct draft *draft, const struct object *base)
         return 0;
 
     AUTO(map) whole = map_of((struct extent){0, remote->object->size}, &remote->backing);
-    struct outlet aside = {0};
-    int result = outlet_open_scratch(draft, &aside, &(struct store_target){"", .like = base})
-                     ?: outlet_send(draft, &aside, whole);
+    struct append_target kept = {0};
+    int result = append_target_open_scratch(draft, &kept, &(struct store_target){"", .like = base})
+                     ?: append_target_send(draft, &kept, whole);
 
-    outlet_close(&aside);
+    append_target_close(&kept);
     return result;
 }
 
@@ -172,8 +175,9 @@ static struct extent ready_extent(const struct draft *draft, const struct object
 
     /* A program that went back into what was sent would have it sent again at every such edit. */
     if (end - written < staging->part_size ||
-        (!first && (draft_size(draft) <= staging->single_max ||
-                    (has_scratch(draft) && draft_find(draft, draft->outlet.remote->object)))))
+        (!first &&
+         (draft_size(draft) <= staging->single_max ||
+          (has_scratch(draft) && draft_find(draft, draft->append_target.remote->object)))))
         return (struct extent){0};
     return (struct extent){start, end};
 }
@@ -201,11 +205,11 @@ static TASK_FN int send_early(struct draft *draft, const struct store_target *ta
     struct extent extent = {ready.start, ready.start + draft->staging->part_size};
     AUTO(map) step = map_slice(draft->content, extent);
     struct remote *first = extendable(draft, draft->content, target->replaces);
-    int result = first ? 0 : outlet_open_scratch(draft, &draft->outlet, target);
+    int result = first ? 0 : append_target_open_scratch(draft, &draft->append_target, target);
 
     if (first)
-        outlet_select(&draft->outlet, first);
-    return result ?: outlet_send(draft, &draft->outlet, step);
+        append_target_select(&draft->append_target, first);
+    return result ?: append_target_send(draft, &draft->append_target, step);
 }
 
 void draft_send_early(struct draft *draft, const struct store_target *target)
@@ -215,25 +219,25 @@ void draft_send_early(struct draft *draft, const struct store_target *target)
 
 uint64_t draft_base_size(const struct draft *draft, const struct object *base)
 {
-    const struct remote *remote = draft->outlet.remote;
+    const struct remote *remote = draft->append_target.remote;
 
     return remote && remote_is(remote, base) ? MAX(remote->object->size, base->size) : base->size;
 }
 
 void draft_stop_appending(struct draft *draft)
 {
-    outlet_close(&draft->outlet);
+    append_target_close(&draft->append_target);
 }
 
 int draft_finalize(struct draft *draft, const struct object *base, struct object **finalized)
 {
     select_object(draft, base);
 
-    int result = outlet_finalize(&draft->outlet);
+    int result = append_target_finalize(&draft->append_target);
 
     if (result == 0)
-        *finalized = store_appender_object(draft->outlet.appender);
-    outlet_close(&draft->outlet);
+        *finalized = store_appender_object(draft->append_target.appender);
+    append_target_close(&draft->append_target);
     return result;
 }
 

@@ -1,9 +1,10 @@
-#include "write/write_behind.h"
+#include "write/upload/early_parts.h"
 
 #include <errno.h>
 
 #include "write/coalesce.h"
-#include "write/parts.h"
+#include "write/upload/parts.h"
+#include "write/upload/upload.h"
 
 struct sending {
     struct draft *draft;
@@ -92,7 +93,7 @@ void draft_throttle(struct draft *draft)
     shelf_wait_for_room(staging->shelf, staging->headroom / POOL_BLOCK);
 }
 
-int write_behind_finish(struct draft *draft)
+int early_parts_finish(struct draft *draft)
 {
     struct extent last = runs_ending_at(&draft->runs, draft_size(draft));
 

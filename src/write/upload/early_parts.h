@@ -6,4 +6,4 @@
 
 /* For a commit that has just begun: sends the end of the file beside any parts that are under way,
  * and waits for them all. Returns 0 or -ECANCELED. */
-TASK_FN int write_behind_finish(struct draft *draft);
+TASK_FN int early_parts_finish(struct draft *draft);

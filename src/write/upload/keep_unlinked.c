@@ -3,8 +3,8 @@
 
 #include "store/append.h"
 #include "store/object_size.h"
-#include "write/appending.h"
-#include "write/state.h"
+#include "write/upload/by_append.h"
+#include "write/upload/upload.h"
 
 static bool is_gone(int result)
 {
@@ -20,31 +20,31 @@ static TASK_FN int fetch_base(struct draft *draft, struct span needed)
     int result = map_fetch(before, &local);
 
     if (result == 0)
-        draft_settle(draft, before, local);
+        draft_relocate(draft, before, local);
     return result;
 }
 
 static TASK_FN int keep_in_bucket(struct draft *draft, const struct object *base, bool remove)
 {
     if (!remove && store_can_append(draft->store))
-        return appending_copy_aside(draft, base);
+        return copy_by_append(draft, base);
 
     g_autofree char *name = store_scratch_name();
     struct store_target target = {.name = name, .like = base};
-    AUTO(object) aside = NULL;
-    int result = remove ? store_move(draft->store, base, name, NULL, &aside)
-                        : store_copy(draft->store, base, &target, &aside);
+    AUTO(object) kept = NULL;
+    int result = remove ? store_move(draft->store, base, name, NULL, &kept)
+                        : store_copy(draft->store, base, &target, &kept);
 
     if (result < 0)
         return result;
 
-    AUTO(object) sized = object_keeping_size(aside, base);
+    AUTO(object) sized = object_keeping_size(kept, base);
 
-    draft_retarget(draft, base, sized, REMOTE_ASIDE);
+    draft_retarget(draft, base, sized, REMOTE_UNLINKED);
     return 0;
 }
 
-static TASK_FN int keep_aside(struct draft *draft, const struct object *base, bool remove)
+static TASK_FN int keep_unlinked(struct draft *draft, const struct object *base, bool remove)
 {
     struct remote *remote = draft_find(draft, base);
 
@@ -66,10 +66,10 @@ static TASK_FN int keep_aside(struct draft *draft, const struct object *base, bo
     return remove ? store_delete(draft->store, base) : 0;
 }
 
-int draft_keep_aside(struct draft *draft, const struct object *base, bool remove)
+int draft_keep_unlinked(struct draft *draft, const struct object *base, bool remove)
 {
     draft_begin_switch(draft);
-    int result = keep_aside(draft, base, remove);
+    int result = keep_unlinked(draft, base, remove);
 
     draft_end_switch(draft);
     return result;

@@ -1,8 +1,8 @@
-#include "write/parts.h"
+#include "write/upload/parts.h"
 
 #include <errno.h>
 
-#include "write/body.h"
+#include "write/upload/body.h"
 
 #define MERGES_AT_ONCE 16
 
@@ -37,7 +37,7 @@ static TASK_FN int upload(struct draft *draft, const struct map *slice)
         result = body_upload(draft->store, &(struct store_target){.name = name}, local, &part);
     if (result != 0)
         return result;
-    draft_settle_into(draft, slice, part, REMOTE_PART);
+    draft_relocate_into(draft, slice, part, REMOTE_PART);
     return part->size == extent_length(slice->extent) ? 0 : -EIO;
 }
 
@@ -54,7 +54,7 @@ int part_upload(struct draft *draft, const struct map *slice)
 }
 
 /* Every span of `slice` is reusable. A part that is whole here is used nowhere else in the file,
- * so once this has been settled nothing needs it. */
+ * so once this has been relocated nothing needs it. */
 static TASK_FN int compose(struct draft *draft, const struct map *slice,
                            const struct store_target *target, enum remote_role role,
                            struct object **made)
@@ -76,7 +76,7 @@ static TASK_FN int compose(struct draft *draft, const struct map *slice,
     if (result == 0) {
         for (size_t i = 0; consume && i < count; i++)
             remotes[i]->owned = false;
-        draft_settle_into(draft, slice, *made, role);
+        draft_relocate_into(draft, slice, *made, role);
     }
     draft_end_switch(draft);
     return result;

@@ -1,13 +1,14 @@
-/* Chooses how a draft becomes an object. Each way settles what it has published. */
+/* Chooses how a draft becomes an object. Each way relocates what it has published. */
 #include <errno.h>
 
 #include "base/log.h"
 #include "store/append.h"
-#include "write/appending.h"
-#include "write/body.h"
-#include "write/parts.h"
-#include "write/stage.h"
-#include "write/write_behind.h"
+#include "write/content/stage.h"
+#include "write/upload/body.h"
+#include "write/upload/by_append.h"
+#include "write/upload/early_parts.h"
+#include "write/upload/parts.h"
+#include "write/upload/upload.h"
 
 /* Each request of a stream costs a round trip, so they are long unless bytes must be fetched. */
 #define STREAM_STEP (64 * MIB)
@@ -25,7 +26,7 @@ struct commit {
 static int adopt(const struct commit *commit, int result)
 {
     if (result == 0)
-        draft_settle_into(commit->draft, commit->content, *commit->made, REMOTE_FILE);
+        draft_relocate_into(commit->draft, commit->content, *commit->made, REMOTE_FILE);
     draft_end_switch(commit->draft);
     return result;
 }
@@ -45,7 +46,7 @@ static TASK_FN int commit_single(const struct commit *commit)
 
     if (result < 0)
         return result;
-    draft_settle(draft, before, local);
+    draft_relocate(draft, before, local);
     draft_begin_switch(draft);
     result = body_upload(draft->store, commit->target, local, commit->made);
     if (!commit->edited && local->extent.end >= SMALL_OBJECT)
@@ -125,7 +126,7 @@ static bool has_reusable_span(const struct map *content)
 static TASK_FN int publish(const struct commit *commit)
 {
     if (store_can_append(commit->draft->store))
-        return appending_commit(commit->draft, commit->target, commit->made);
+        return commit_by_append(commit->draft, commit->target, commit->made);
 
     const struct map *content = commit->content;
     const struct remote *first = span_whole_remote(map_at(content, 0));
@@ -158,7 +159,7 @@ int draft_commit(struct draft *draft, const struct store_target *target, struct 
     draft->committing = content;
     draft->edited = false;
 
-    int result = write_behind_finish(draft);
+    int result = early_parts_finish(draft);
 
     if (result == 0)
         result = publish(&commit);

@@ -1,0 +1,7 @@
+/* The room for listing the bucket: fetching pages (pager.h), and turning them into the names that
+ * a directory shows (entries.h). Both readers and guessers use it. */
+#pragma once
+
+#include "fs/listing/entries.h"
+#include "fs/listing/page.h"
+#include "fs/listing/pager.h"

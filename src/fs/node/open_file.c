@@ -1,0 +1,48 @@
+#include "fs/node/open_file.h"
+
+#include "store/object_size.h"
+
+uint64_t file_size(const struct node *node)
+{
+    if (node->file)
+        return draft_size(node->file->draft);
+    return node->object ? node->object->size : 0;
+}
+
+char *file_object_name(const struct node *node)
+{
+    if (node->object)
+        return g_strdup(node->object->name);
+    return node->parent ? node_path(node->parent, node->name) : g_strdup(node->name);
+}
+
+bool file_is_dirty(const struct node *node)
+{
+    return node->kind == NODE_FILE && node->file && node->file->revision > node->file->committed;
+}
+
+void file_repin(struct node *node, const struct object *moved)
+{
+    AUTO(object) sized = object_keeping_size(moved, node->object);
+
+    if (node->file)
+        draft_repin(node->file->draft, node->object, sized);
+    node_update(node, sized);
+}
+
+void file_retain(struct node *node)
+{
+    node->file->handles++;
+}
+
+void file_release(struct node *node)
+{
+    struct open_file *file = node->file;
+
+    if (--file->handles > 0)
+        return;
+    node->file = NULL;
+    draft_free(file->draft);
+    object_unref(file->original);
+    g_free(file);
+}

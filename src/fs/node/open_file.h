@@ -1,0 +1,39 @@
+/* Private to fs/: what a node has while it is open, or has content in the backlog. */
+#pragma once
+
+#include "fs/node/node.h"
+
+/* What the handles of one node share. */
+struct open_file {
+    struct draft *draft;
+    unsigned handles; /* and changes in the backlog */
+    unsigned writers;
+
+    /* Changes of content are numbered from 1. */
+    uint64_t revision;
+    uint64_t committed;
+    uint64_t journaled;    /* the last that was put in the backlog */
+    uint64_t refused;      /* the last whose failed commit was reported to a caller */
+    uint64_t only_emptied; /* the last that was open's truncation of a clean object */
+    uint64_t copied;       /* the last that made it the start of `original` */
+    struct object *original;
+    int failure; /* of writing it back, which fsync reports */
+
+    bool streaming;    /* a task is appending what is written */
+    bool awaits_close; /* to record the mtime and the size of what has been appended */
+};
+
+/* Keep an open file's draft without a handle. */
+void file_retain(struct node *node);
+TASK_FN void file_release(struct node *node);
+
+uint64_t file_size(const struct node *node);
+
+/* The name that its object has, or would be given. */
+char *file_object_name(const struct node *node);
+
+/* Whether it is a file with content that is yet to be committed. */
+bool file_is_dirty(const struct node *node);
+
+/* Records that we have renamed the object of a locked node. */
+void file_repin(struct node *node, const struct object *moved);

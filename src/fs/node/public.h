@@ -1,0 +1,48 @@
+/* What the rooms of fs/ and its callers have in common. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "write/draft.h"
+
+struct fs_config {
+    /* Shown in place of what is stored; -1 to show what is stored. */
+    int64_t uid;
+    int64_t gid;
+    int64_t file_mode;
+    int64_t dir_mode;
+
+    bool implicit_dirs;
+    bool finalize; /* an appendable object, when its last writer closes it */
+    int64_t ttl;   /* these two may be FOREVER */
+    int64_t negative_ttl;
+    int64_t list_ttl;              /* how long the kernel may reuse a listing; may be FOREVER */
+    size_t cache_bytes;            /* for names that neither the kernel nor an operation holds */
+    struct read_ahead *read_ahead; /* fetches the files that are expected to be read next */
+    size_t backlog_bytes;          /* of memory, for changes that wait in the journal */
+
+    uint64_t rename_limit; /* most objects in a directory that is renamed one by one */
+    bool old_symlinks;     /* write the target in the metadata alone */
+    bool create_empty;     /* fs_create makes an empty object at once */
+    bool verify_opens;     /* fs_open asks the bucket */
+};
+
+struct fs;
+struct node;
+
+struct node *node_ref(struct node *node);
+void node_unref(struct node *node);
+DEFINE_AUTO(node, node_unref)
+
+/* Who is asking. `thread` is 0 for a caller in another pid namespace. */
+struct caller {
+    uid_t uid;
+    gid_t gid;
+    pid_t thread;
+};
+
+struct fs_entry {
+    struct node *node; /* NULL if the name is missing */
+    struct stat attributes;
+    int64_t ttl; /* how much longer this may be trusted */
+};

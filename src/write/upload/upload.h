@@ -1,0 +1,42 @@
+/* The room for how a draft travels: in one request, in parts, as a stream or by appending. What
+ * draft.h says of "exclusive" holds here too. */
+#pragma once
+
+#include "write/draft.h"
+
+/* Call it after each write, before acknowledging it: waits until the uploads have caught up and
+ * there is room for another like it. */
+TASK_FN void draft_throttle(struct draft *draft);
+
+/* Exclusive. Publishes the content. If only the metadata of `target->replaces` has changed, that
+ * is -ESTALE too, and the caller may try again at little cost. A failure loses nothing.
+ * If it only had to append, `made` has the generation and the metadata that it had before. */
+TASK_FN int draft_commit(struct draft *draft, const struct store_target *target,
+                         struct object **made);
+
+/* Exclusive. Stops depending on the base, which is about to lose its name, by fetching what is
+ * needed of it or keeping it under a scratch name on the server. With `remove`, the name is gone on
+ * success. */
+TASK_FN int draft_keep_unlinked(struct draft *draft, const struct object *base, bool remove);
+
+/* Where objects are written by appending. `base` is what a commit would replace, or NULL. */
+
+/* Whether enough has been written to be worth sending before the commit; and whether so much has
+ * that the writer should wait for that. */
+bool draft_can_send_early(const struct draft *draft, const struct object *base);
+bool draft_is_behind(const struct draft *draft, const struct object *base);
+
+/* Exclusive. Appends some of it to the base or to a scratch object. A failure is left for the
+ * commit to meet. */
+TASK_FN void draft_send_early(struct draft *draft, const struct store_target *target);
+
+/* The size of `base` with all that the draft has appended to it. */
+uint64_t draft_base_size(const struct draft *draft, const struct object *base);
+
+/* Exclusive. Each gives up being the writer of the base. */
+TASK_FN void draft_stop_appending(struct draft *draft);
+TASK_FN int draft_finalize(struct draft *draft, const struct object *base,
+                           struct object **finalized);
+
+/* Exclusive, for a draft with no changes. `grown` is its base, which another has appended to. */
+void draft_grow(struct draft *draft, const struct object *grown);
