@@ -25,7 +25,7 @@ static TASK_FN void on_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *valu
         .atime = which & FUSE_SET_ATTR_ATIME ? &values->st_atim : NULL,
         .mtime = which & FUSE_SET_ATTR_MTIME ? &values->st_mtim : NULL,
     };
-    struct handle *handle = info && wanted.size ? file_of(info) : NULL;
+    struct handle *handle = info && wanted.size ? file_of(req, info) : NULL;
     struct fs_entry entry;
 
     if (which & FUSE_SET_ATTR_ATIME_NOW)

@@ -3,14 +3,15 @@
 
 static TASK_FN void on_opendir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
+    struct ids *ids = ids_of(req);
     struct node *dir = node_of(req, ino);
     enum list_caching caching = fs_list_caching(dir);
 
-    info->fh = (uint64_t)fs_opendir(dir, caller_of(req).thread);
+    info->fh = ids_add_dir(ids, fs_opendir(dir, caller_of(req).thread));
     info->cache_readdir = caching != LIST_UNCACHED;
     info->keep_cache = caching == LIST_CACHE_KEPT;
     if (fuse_reply_open(req, info) != 0)
-        fs_releasedir(dir_of(info));
+        fs_releasedir(ids_remove_dir(ids, info->fh));
 }
 
 struct batch {
@@ -18,7 +19,8 @@ struct batch {
     char *buffer;
     size_t size;
     size_t used;
-    GPtrArray *nodes; /* references that pass to the kernel with the reply */
+    struct ids *ids;
+    GArray *counted; /* fuse_ino_t: lookups to take back unless the kernel gets the reply */
 };
 
 static bool add_to_batch(void *arg, const char *name, const struct fs_entry *entry, uint64_t next)
@@ -32,8 +34,8 @@ static bool add_to_batch(void *arg, const char *name, const struct fs_entry *ent
     if (needed > room)
         return false;
     batch->used += needed;
-    if (entry->node)
-        g_ptr_array_add(batch->nodes, node_ref(entry->node));
+    ids_count_lookup(batch->ids, entry);
+    g_array_append_val(batch->counted, encoded.ino);
     return true;
 }
 
@@ -41,20 +43,25 @@ static TASK_FN void on_readdirplus(fuse_req_t req, fuse_ino_t ino, size_t size, 
                                    struct fuse_file_info *info)
 {
     g_autofree char *buffer = g_malloc(size);
-    g_autoptr(GPtrArray) nodes = g_ptr_array_new_with_free_func((GDestroyNotify)node_unref);
-    struct batch batch = {.req = req, .buffer = buffer, .size = size, .nodes = nodes};
-    int result = fs_readdir(dir_of(info), offset, add_to_batch, &batch);
+    g_autoptr(GArray) counted = g_array_new(false, false, sizeof(fuse_ino_t));
+    struct batch batch = {
+        .req = req, .buffer = buffer, .size = size, .ids = ids_of(req), .counted = counted};
+    int result = fs_readdir(dir_of(req, info), offset, add_to_batch, &batch);
 
     if (result < 0)
         reply_status(req, result);
     else if (fuse_reply_buf(req, buffer, batch.used) == 0)
-        g_ptr_array_set_free_func(nodes, NULL);
+        return;
+    for (unsigned i = 0; i < counted->len; i++)
+        ids_forget(batch.ids, g_array_index(counted, fuse_ino_t, i), 1);
 }
 
 static TASK_FN void on_releasedir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
+    struct dir_handle *handle = ids_remove_dir(ids_of(req), info->fh);
+
     reply_status(req, 0);
-    fs_releasedir(dir_of(info));
+    fs_releasedir(handle);
 }
 
 static TASK_FN void on_fsyncdir(fuse_req_t req, fuse_ino_t ino, int data_only,

@@ -19,6 +19,7 @@
 
 struct dispatcher {
     struct fuse_session *fuse;
+    const struct ids *ids;
     struct waitq *news;
     uv_poll_t poll;
     uv_timer_t patrol;
@@ -61,14 +62,20 @@ static void cancel_if_harmless(const struct call *call)
         task_cancel(call->task);
 }
 
-/* Answers behind libfuse's back. The handler's own reply, later, fails with ENOENT. */
-static void abandon(struct dispatcher *dispatcher, struct call *call)
+/* Answers behind libfuse's back. False if the kernel no longer waits for an answer. */
+static bool fail_call(const struct dispatcher *dispatcher, const struct call *call, int error)
 {
     struct fuse_out_header reply = {
-        .len = sizeof reply, .error = -EINTR, .unique = call->header.unique};
+        .len = sizeof reply, .error = -error, .unique = call->header.unique};
 
+    return write(fuse_session_fd(dispatcher->fuse), &reply, sizeof reply) > 0;
+}
+
+/* The handler's own reply, later, fails with ENOENT. */
+static void abandon(struct dispatcher *dispatcher, struct call *call)
+{
     call->abandoned = true;
-    if (write(fuse_session_fd(dispatcher->fuse), &reply, sizeof reply) > 0)
+    if (fail_call(dispatcher, call, EINTR))
         cancel_if_harmless(call);
 }
 
@@ -102,23 +109,32 @@ static void interrupt(struct dispatcher *dispatcher, const struct fuse_interrupt
     }
 }
 
+static TASK_FN void run_handler(struct dispatcher *dispatcher, struct call *call)
+{
+    g_autofree void *copy = call->header.opcode == FUSE_WRITE
+                                ? NULL
+                                : g_memdup2(dispatcher->buffer, dispatcher->length);
+    struct fuse_buf request = {.size = dispatcher->length, .mem = copy ?: dispatcher->buffer};
+
+    dispatcher->buffer_lent = !copy;
+    g_queue_push_tail_link(&dispatcher->calls, &call->link);
+    fuse_session_process_buf(dispatcher->fuse, &request);
+    g_queue_unlink(&dispatcher->calls, &call->link);
+}
+
 static TASK_FN void run_call(void *arg)
 {
     struct dispatcher *dispatcher = arg;
-    struct call call = {.header = *(struct fuse_in_header *)dispatcher->buffer,
-                        .task = task_self(),
-                        .link.data = &call};
-    g_autofree void *copy =
-        call.header.opcode == FUSE_WRITE ? NULL : g_memdup2(dispatcher->buffer, dispatcher->length);
-    struct fuse_buf request = {.size = dispatcher->length, .mem = copy ?: dispatcher->buffer};
+    const struct fuse_in_header *request = (const void *)dispatcher->buffer;
+    struct call call = {.header = *request, .task = task_self(), .link.data = &call};
     int64_t began = g_get_monotonic_time();
 
-    if (call.header.opcode == FUSE_INTERRUPT && dispatcher->interruptible)
-        interrupt(dispatcher, (const void *)(dispatcher->buffer + sizeof call.header));
-    dispatcher->buffer_lent = !copy;
-    g_queue_push_tail_link(&dispatcher->calls, &call.link);
-    fuse_session_process_buf(dispatcher->fuse, &request);
-    g_queue_unlink(&dispatcher->calls, &call.link);
+    if (request->opcode == FUSE_INTERRUPT && dispatcher->interruptible)
+        interrupt(dispatcher, (const void *)(request + 1));
+    if (ids_are_known(dispatcher->ids, request))
+        run_handler(dispatcher, &call);
+    else if (fail_call(dispatcher, &call, ESTALE))
+        metrics_count_op_error(fs_op_of(request->opcode), ESTALE);
     metrics_count_op(fs_op_of(call.header.opcode), g_get_monotonic_time() - began);
     waitq_wake_all(&dispatcher->call_ended);
     if (call.header.opcode == FUSE_INIT) {
@@ -231,12 +247,14 @@ static ssize_t read_request(int fd, void *buffer, size_t size, void *userdata)
     return read(fd, buffer, size);
 }
 
-struct dispatcher *dispatcher_new(struct fuse_session *fuse, struct waitq *news)
+struct dispatcher *dispatcher_new(struct fuse_session *fuse, const struct ids *ids,
+                                  struct waitq *news)
 {
     static const struct fuse_custom_io io = {.writev = send_reply, .read = read_request};
     struct dispatcher *dispatcher = g_new(struct dispatcher, 1);
 
     *dispatcher = (struct dispatcher){.fuse = fuse,
+                                      .ids = ids,
                                       .news = news,
                                       .poll.data = dispatcher,
                                       .patrol.data = dispatcher,

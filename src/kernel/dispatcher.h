@@ -1,18 +1,21 @@
 /* Private to kernel/: reads requests from /dev/fuse and runs each as a task, so that a handler
  * may yield. A request's arguments last until its handler returns, except for those of a
- * WRITE, which last until dispatcher_release_write. */
+ * WRITE, which last until dispatcher_release_write. A request that has an unknown id is answered
+ * ESTALE, and reaches no handler. */
 #pragma once
 
 #include <fuse_lowlevel.h>
 
 #include "base/task.h"
+#include "kernel/ids.h"
 
 #define DISPATCHER_MAX_WRITE MIB
 
 struct dispatcher;
 
 /* `fuse` must be mounted. `news` is woken when either question below gets a new answer. */
-struct dispatcher *dispatcher_new(struct fuse_session *fuse, struct waitq *news);
+struct dispatcher *dispatcher_new(struct fuse_session *fuse, const struct ids *ids,
+                                  struct waitq *news);
 
 /* From now on any signal to a caller, and not only a fatal one, ends its wait with EINTR, if it
  * waits for a request that changes nothing, or for an fsync, which carries on. */

@@ -7,7 +7,7 @@
 
 static void describe_handle(fuse_req_t req, struct fuse_file_info *info, struct handle *handle)
 {
-    info->fh = (uint64_t)handle;
+    info->fh = ids_add_file(ids_of(req), handle);
     /* A node's content changes only through this kernel, so its cached pages stay right. */
     info->keep_cache = true;
     info->direct_io = context_of(req)->direct_io;
@@ -27,6 +27,7 @@ static TASK_FN int clear_set_id(fuse_req_t req, struct node *node, fuse_ino_t in
 static TASK_FN void on_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
     AUTO(node) node = hold(req, ino);
+    struct ids *ids = ids_of(req);
     bool clears_set_id = dispatcher_request_clears_set_id(context_of(req)->dispatcher);
     struct handle *handle = NULL;
     int result = clears_set_id ? clear_set_id(req, node, ino) : 0;
@@ -39,7 +40,7 @@ static TASK_FN void on_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_inf
     }
     describe_handle(req, info, handle);
     if (fuse_reply_open(req, info) != 0)
-        fs_release(handle);
+        fs_release(ids_remove_file(ids, info->fh));
 }
 
 static TASK_FN void on_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
@@ -56,13 +57,15 @@ static TASK_FN void on_create(fuse_req_t req, fuse_ino_t parent, const char *nam
         return;
     }
 
+    AUTO(node) node = entry.node;
+    struct ids *ids = ids_of(req);
     struct fuse_entry_param encoded = encode_entry(&entry);
 
     describe_handle(req, info, handle);
-    if (fuse_reply_create(req, &encoded, info) != 0) {
-        fs_release(handle);
-        node_unref(entry.node);
-    }
+    if (fuse_reply_create(req, &encoded, info) == 0)
+        ids_count_lookup(ids, &entry);
+    else
+        fs_release(ids_remove_file(ids, info->fh));
 }
 
 static void reply_data(void *req, const struct iovec *iov, size_t count)
@@ -74,7 +77,7 @@ static void reply_data(void *req, const struct iovec *iov, size_t count)
 static TASK_FN void on_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
                             struct fuse_file_info *info)
 {
-    int result = fs_read(file_of(info), offset, size, reply_data, req);
+    int result = fs_read(file_of(req, info), offset, size, reply_data, req);
 
     if (result < 0)
         reply_status(req, result);
@@ -92,14 +95,15 @@ static TASK_FN void on_write(fuse_req_t req, fuse_ino_t ino, const char *data, s
                              off_t offset, struct fuse_file_info *info)
 {
     AUTO(node) node = hold(req, ino);
+    struct handle *handle = file_of(req, info);
     struct dispatcher *dispatcher = context_of(req)->dispatcher;
     bool clears_set_id = dispatcher_request_clears_set_id(dispatcher);
-    int result = fs_write(file_of(info), caller_of(req).thread, offset, data, size);
+    int result = fs_write(handle, caller_of(req).thread, offset, data, size);
 
     metrics.bytes_written += result == 0 ? size : 0;
     dispatcher_release_write(dispatcher);
     if (result == 0)
-        fs_throttle(file_of(info));
+        fs_throttle(handle);
     if (result == 0 && clears_set_id)
         result = clear_set_id(req, node, ino);
     reply_count(req, result < 0 ? result : (int64_t)size);
@@ -108,7 +112,7 @@ static TASK_FN void on_write(fuse_req_t req, fuse_ino_t ino, const char *data, s
 static void on_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset, off_t length,
                          struct fuse_file_info *info)
 {
-    reply_status(req, fs_allocate(file_of(info), caller_of(req).thread, mode, offset, length));
+    reply_status(req, fs_allocate(file_of(req, info), caller_of(req).thread, mode, offset, length));
 }
 
 static TASK_FN void on_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_t from_offset,
@@ -119,7 +123,7 @@ static TASK_FN void on_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_
     /* The reply counts in 32 bits. */
     size_t step = MIN(length, 4 * GIB - MIB);
 
-    reply_count(req, fs_copy(file_of(from), from_offset, file_of(to), to_offset, step,
+    reply_count(req, fs_copy(file_of(req, from), from_offset, file_of(req, to), to_offset, step,
                              caller_of(req).thread));
 }
 
@@ -132,19 +136,25 @@ static void reply_committed(fuse_req_t req, struct handle *handle, int result)
 
 static TASK_FN void on_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
-    reply_committed(req, file_of(info), fs_flush(file_of(info), caller_of(req).thread));
+    struct handle *handle = file_of(req, info);
+
+    reply_committed(req, handle, fs_flush(handle, caller_of(req).thread));
 }
 
 static TASK_FN void on_fsync(fuse_req_t req, fuse_ino_t ino, int data_only,
                              struct fuse_file_info *info)
 {
-    reply_committed(req, file_of(info), fs_sync(file_of(info)));
+    struct handle *handle = file_of(req, info);
+
+    reply_committed(req, handle, fs_sync(handle));
 }
 
 static TASK_FN void on_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
+    struct handle *handle = ids_remove_file(ids_of(req), info->fh);
+
     reply_status(req, 0);
-    fs_release(file_of(info));
+    fs_release(handle);
 }
 
 void add_file_operations(struct fuse_lowlevel_ops *operations)

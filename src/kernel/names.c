@@ -12,22 +12,16 @@ static TASK_FN void on_lookup(fuse_req_t req, fuse_ino_t parent, const char *nam
     reply_entry(req, fs_lookup(dir, name, &entry), &entry);
 }
 
-static void forget(fuse_req_t req, fuse_ino_t ino, uint64_t lookups)
-{
-    for (; ino != FUSE_ROOT_ID && lookups > 0; lookups--)
-        node_unref(node_of(req, ino));
-}
-
 static void on_forget(fuse_req_t req, fuse_ino_t ino, uint64_t lookups)
 {
-    forget(req, ino, lookups);
+    ids_forget(ids_of(req), ino, lookups);
     fuse_reply_none(req);
 }
 
 static void on_forget_multi(fuse_req_t req, size_t count, struct fuse_forget_data *forgotten)
 {
     for (size_t i = 0; i < count; i++)
-        forget(req, forgotten[i].ino, forgotten[i].nlookup);
+        ids_forget(ids_of(req), forgotten[i].ino, forgotten[i].nlookup);
     fuse_reply_none(req);
 }
 

@@ -4,10 +4,12 @@
 #include <fuse_lowlevel.h>
 
 #include "fs/fs.h"
+#include "kernel/ids.h"
 
 /* The session's user data. */
 struct kernel_context {
     struct fs *fs;
+    struct ids ids;
     struct dispatcher *dispatcher;
     bool direct_io;
     unsigned max_read; /* as in -o; 0 if it is not there */

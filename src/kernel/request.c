@@ -16,9 +16,14 @@ struct caller caller_of(fuse_req_t req)
     return (struct caller){.uid = context->uid, .gid = context->gid, .thread = context->pid};
 }
 
+struct ids *ids_of(fuse_req_t req)
+{
+    return &context_of(req)->ids;
+}
+
 struct node *node_of(fuse_req_t req, fuse_ino_t ino)
 {
-    return ino == FUSE_ROOT_ID ? fs_root(context_of(req)->fs) : (struct node *)ino;
+    return id_table_find(ids_of(req)->nodes, ino);
 }
 
 struct node *hold(fuse_req_t req, fuse_ino_t ino)
@@ -26,14 +31,14 @@ struct node *hold(fuse_req_t req, fuse_ino_t ino)
     return node_ref(node_of(req, ino));
 }
 
-struct handle *file_of(const struct fuse_file_info *info)
+struct handle *file_of(fuse_req_t req, const struct fuse_file_info *info)
 {
-    return (struct handle *)info->fh;
+    return id_table_find(ids_of(req)->files, info->fh);
 }
 
-struct dir_handle *dir_of(const struct fuse_file_info *info)
+struct dir_handle *dir_of(fuse_req_t req, const struct fuse_file_info *info)
 {
-    return (struct dir_handle *)info->fh;
+    return id_table_find(ids_of(req)->dirs, info->fh);
 }
 
 static double timeout_of(const struct fs_entry *entry)
@@ -43,7 +48,7 @@ static double timeout_of(const struct fs_entry *entry)
 
 struct fuse_entry_param encode_entry(const struct fs_entry *entry)
 {
-    return (struct fuse_entry_param){.ino = (fuse_ino_t)entry->node,
+    return (struct fuse_entry_param){.ino = id_of_entry(entry),
                                      .attr = entry->attributes,
                                      .attr_timeout = timeout_of(entry),
                                      .entry_timeout = timeout_of(entry)};
@@ -61,13 +66,15 @@ void reply_entry(fuse_req_t req, int result, const struct fs_entry *entry)
         return;
     }
 
+    AUTO(node) node = entry->node;
+    struct ids *ids = ids_of(req);
     struct fuse_entry_param encoded = encode_entry(entry);
 
     /* The kernel is told of a missing name by a success, so that it may remember. */
-    if (!entry->node)
+    if (!node)
         metrics_count_op_error(FS_OP_LookUpInode, ENOENT);
-    if (fuse_reply_entry(req, &encoded) != 0 && entry->node)
-        node_unref(entry->node);
+    if (fuse_reply_entry(req, &encoded) == 0)
+        ids_count_lookup(ids, entry);
 }
 
 void reply_attributes(fuse_req_t req, int result, const struct fs_entry *entry)

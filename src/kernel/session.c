@@ -131,6 +131,7 @@ struct session *session_new(const struct session_config *config, struct fs *fs, 
                     last_complaint);
         return NULL;
     }
+    ids_init(&session->context.ids, fs_root(fs));
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++) {
         uv_signal_init(task_loop(), &session->signals[i]);
         session->signals[i].data = session;
@@ -170,7 +171,8 @@ bool session_mount(struct session *session, GError **error)
     if (fuse_session_mount(session->fuse, session->real_path ?: mount_point) != 0)
         return fail_with(error, EPERM, "cannot mount on %s: %s", mount_point, last_complaint);
 
-    session->context.dispatcher = dispatcher_new(session->fuse, &session->news);
+    session->context.dispatcher =
+        dispatcher_new(session->fuse, &session->context.ids, &session->news);
     if (session->config->interruptible)
         dispatcher_allow_interrupts(session->context.dispatcher);
     while (!dispatcher_is_ready(session->context.dispatcher) &&
@@ -276,6 +278,7 @@ void session_free(struct session *session)
     if (session->context.dispatcher)
         finish(session);
     fuse_session_destroy(session->fuse);
+    ids_clear(&session->context.ids);
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
         task_close_handle(&session->signals[i]);
     g_free(session->real_path);
