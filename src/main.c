@@ -2,7 +2,7 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
-#include "cli/commands/stats.h"
+#include "cli/commands/commands.h"
 #include "cli/daemon.h"
 #include "cli/paths.h"
 #include "kernel/mount_point.h"
@@ -74,7 +74,7 @@ int main(int argc, char **argv)
     struct program program = {0};
 
     daemon_fill_standard_streams();
-    if (!stats_command(argc, argv, &program.error) &&
+    if (!commands_run(argv, &program.error) &&
         options_parse(&program.options, argc, argv, &program.error) == OPTIONS_RUN)
         start(&program);
 

@@ -79,8 +79,8 @@ void metrics_count_read_size(size_t size);
 void metrics_count_request(enum gcs_method method, int64_t duration);
 void metrics_count_file_cache_read(bool hit, enum read_type type, size_t size, int64_t duration);
 
-/* Totals since the process began, and levels now. It passes between processes, so any change
- * needs a new METRICS_SUMMARY_VERSION. */
+/* Totals since the process began, and levels now. It passes between processes, which may be of
+ * different releases, so a new field goes at the end. */
 struct metrics_summary {
     uint64_t taken_at; /* on the monotonic clock */
     uint64_t bytes_read, bytes_written, bytes_downloaded, bytes_uploaded;
@@ -90,9 +90,5 @@ struct metrics_summary {
     uint64_t read_ahead_used, read_ahead_wasted;
     uint64_t resident_bytes, memory_limit, buffer_bytes, metadata_bytes, unsent_bytes;
 };
-
-#define METRICS_SUMMARY_VERSION 1
-/* Asked of a mount's root directory; needs <sys/ioctl.h>. */
-#define METRICS_IOCTL _IOR('g', 0xc0 + METRICS_SUMMARY_VERSION, struct metrics_summary)
 
 struct metrics_summary metrics_summarise(void);

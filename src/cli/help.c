@@ -1,12 +1,19 @@
 #include "cli/help.h"
 
+#include "cli/commands/commands.h"
 #include "cli/flag.h"
 
 #define SYNOPSIS_WIDTH 25
-#define USAGE "Usage: gcsfuse [flags] [BUCKET] DIR\n       gcsfuse stats DIR\n"
-#define INTRODUCTION                                                                               \
-    "Mounts a Google Cloud Storage bucket, NAME or gs://NAME/PREFIX, on DIR.\n"                    \
-    "`gcsfuse stats` shows what the mount on DIR is doing.\n"
+
+static void print_usage(FILE *out)
+{
+    fputs("Usage: gcsfuse [flags] [BUCKET] DIR\n", out);
+    for (const struct command *command = commands; command->name; command++)
+        fprintf(out, "       gcsfuse %s %s\n", command->name, command->operands);
+    fputs("Mounts a Google Cloud Storage bucket, NAME or gs://NAME/PREFIX, on DIR.\n", out);
+    for (const struct command *command = commands; command->name; command++)
+        fprintf(out, "`gcsfuse %s` %s.\n", command->name, command->summary);
+}
 
 static char *synopsis_of(const struct flag *flag)
 {
@@ -40,7 +47,7 @@ static void print_flag(FILE *out, const struct flag *flag)
 
 void help_print(FILE *out)
 {
-    fputs(USAGE INTRODUCTION, out);
+    print_usage(out);
     for (const struct flag *const *row = flag_table(); *row; row++) {
         if ((*row)->is_common)
             print_flag(out, *row);
@@ -66,8 +73,8 @@ static void print_topic(FILE *out, const struct flag_topic *topic)
 
 void help_print_all(FILE *out)
 {
-    fputs(USAGE INTRODUCTION
-          "With no BUCKET, or _, each bucket appears as DIR/NAME when it is first used.\n"
+    print_usage(out);
+    fputs("With no BUCKET, or _, each bucket appears as DIR/NAME when it is first used.\n"
           "Defaults are in brackets. Turn a switch off as in --implicit-dirs=false.\n",
           out);
     for (const struct flag_topic *topic = honoured_topics; topic->title; topic++)

@@ -1,4 +1,6 @@
 /* Requests on open directories. */
+#include <errno.h>
+
 #include "kernel/request.h"
 
 static TASK_FN void on_opendir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
@@ -60,6 +62,7 @@ static TASK_FN void on_releasedir(fuse_req_t req, fuse_ino_t ino, struct fuse_fi
 {
     struct dir_handle *handle = ids_remove_dir(ids_of(req), info->fh);
 
+    control_hang_up(context_of(req)->control, info->fh);
     reply_status(req, 0);
     fs_releasedir(handle);
 }
@@ -72,10 +75,34 @@ static TASK_FN void on_fsyncdir(fuse_req_t req, fuse_ino_t ino, int data_only,
     reply_status(req, fs_syncdir(dir));
 }
 
+static TASK_FN void on_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *arg,
+                             struct fuse_file_info *info, unsigned flags, const void *in,
+                             size_t in_size, size_t out_size)
+{
+    if (ino != FUSE_ROOT_ID) {
+        reply_status(req, -ENOTTY);
+        return;
+    }
+
+    struct control *control = context_of(req)->control;
+    g_autofree struct control_message *message = g_new0(struct control_message, 1);
+
+    if (in_size == sizeof *message)
+        memcpy(message, in, in_size);
+
+    int result = control_answer(control, info->fh, caller_of(req), command, message);
+
+    if (result < 0)
+        reply_status(req, result);
+    else if (fuse_reply_ioctl(req, 0, message, result) != 0)
+        control_hang_up(control, info->fh);
+}
+
 void add_directory_operations(struct fuse_lowlevel_ops *operations)
 {
     operations->opendir = on_opendir;
     operations->readdirplus = on_readdirplus;
     operations->releasedir = on_releasedir;
     operations->fsyncdir = on_fsyncdir;
+    operations->ioctl = on_ioctl;
 }

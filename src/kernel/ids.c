@@ -45,6 +45,9 @@ static bool body_is_known(const struct ids *ids, const struct fuse_in_header *re
         return id_table_find(ids->dirs, FIELD(request, fuse_read_in, fh));
     case FUSE_FSYNCDIR:
         return id_table_find(ids->dirs, FIELD(request, fuse_fsync_in, fh));
+    case FUSE_IOCTL:
+        return !(FIELD(request, fuse_ioctl_in, flags) & FUSE_IOCTL_DIR) ||
+               id_table_find(ids->dirs, FIELD(request, fuse_ioctl_in, fh));
     case FUSE_RENAME:
         return id_table_find(ids->nodes, FIELD(request, fuse_rename_in, newdir));
     case FUSE_RENAME2:

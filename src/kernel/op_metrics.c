@@ -1,12 +1,8 @@
 #include "kernel/op_metrics.h"
 
-#include <errno.h>
 #include <linux/fuse.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "base/iov.h"
-#include "kernel/request.h"
 
 enum fs_op fs_op_of(uint32_t opcode)
 {
@@ -48,26 +44,4 @@ void op_metrics_count_read(const struct iovec *iov, size_t count)
 
     metrics.bytes_read += size;
     metrics_count_read_size(size);
-}
-
-static void on_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *arg,
-                     struct fuse_file_info *info, unsigned flags, const void *in, size_t in_size,
-                     size_t out_size)
-{
-    uid_t caller = caller_of(req).uid;
-
-    if (ino != FUSE_ROOT_ID || command != METRICS_IOCTL) {
-        reply_status(req, -ENOTTY);
-    } else if (caller != 0 && caller != getuid()) {
-        reply_status(req, -EPERM);
-    } else {
-        struct metrics_summary summary = metrics_summarise();
-
-        fuse_reply_ioctl(req, 0, &summary, sizeof summary);
-    }
-}
-
-void add_meter_operations(struct fuse_lowlevel_ops *operations)
-{
-    operations->ioctl = on_ioctl;
 }

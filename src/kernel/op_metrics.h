@@ -1,4 +1,4 @@
-/* Private to kernel/: counting requests, and the ioctl that `gcsfuse stats` asks. */
+/* Private to kernel/: what a request counts as in the metrics. */
 #pragma once
 
 #include <sys/uio.h>

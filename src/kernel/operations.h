@@ -4,12 +4,14 @@
 #include <fuse_lowlevel.h>
 
 #include "fs/fs.h"
+#include "kernel/control.h"
 #include "kernel/ids.h"
 
 /* The session's user data. */
 struct kernel_context {
     struct fs *fs;
     struct ids ids;
+    struct control *control;
     struct dispatcher *dispatcher;
     bool direct_io;
     unsigned max_read; /* as in -o; 0 if it is not there */
@@ -20,4 +22,3 @@ void add_name_operations(struct fuse_lowlevel_ops *operations);
 void add_attribute_operations(struct fuse_lowlevel_ops *operations);
 void add_directory_operations(struct fuse_lowlevel_ops *operations);
 void add_file_operations(struct fuse_lowlevel_ops *operations);
-void add_meter_operations(struct fuse_lowlevel_ops *operations);

@@ -95,7 +95,6 @@ static struct fuse_session *new_fuse_session(const struct session_config *config
     add_attribute_operations(&operations);
     add_directory_operations(&operations);
     add_file_operations(&operations);
-    add_meter_operations(&operations);
 
     fuse_opt_add_opt(&options, "subtype=gcsfuse,default_permissions");
     fuse_opt_add_opt_escaped(&options, source);
@@ -132,6 +131,7 @@ struct session *session_new(const struct session_config *config, struct fs *fs, 
         return NULL;
     }
     ids_init(&session->context.ids, fs_root(fs));
+    session->context.control = control_new(config->control_handlers, config->control_arg);
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++) {
         uv_signal_init(task_loop(), &session->signals[i]);
         session->signals[i].data = session;
@@ -278,6 +278,7 @@ void session_free(struct session *session)
     if (session->context.dispatcher)
         finish(session);
     fuse_session_destroy(session->fuse);
+    control_free(session->context.control);
     ids_clear(&session->context.ids);
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
         task_close_handle(&session->signals[i]);

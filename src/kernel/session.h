@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/fs.h"
+#include "kernel/control.h"
 
 struct session_config {
     const char *source; /* as the mount table shows it */
@@ -12,6 +13,9 @@ struct session_config {
     void (*on_stop_signal)(void); /* called for the first one */
     bool direct_io;               /* bypass the page cache for every file */
     bool interruptible;           /* see dispatcher_allow_interrupts */
+
+    const struct control_handler *control_handlers; /* see control_new */
+    void *control_arg;
 };
 
 struct session;

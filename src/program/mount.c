@@ -7,6 +7,7 @@
 #include "net/metrics_listener.h"
 #include "program/await_bucket.h"
 #include "program/configs.h"
+#include "program/control_handlers.h"
 
 struct mount {
     const struct options *options;
@@ -105,7 +106,7 @@ static TASK_FN bool open_journal(const struct mount *mount, GError **error)
     return fs_open_journal(mount->fs, &config, mount->budget.connections, error);
 }
 
-static TASK_FN bool serve(const struct mount *mount, GError **error)
+static TASK_FN bool serve(struct mount *mount, GError **error)
 {
     const struct options *options = mount->options;
     struct session_config config = {.source = options->bucket ?: "gcsfuse",
@@ -115,7 +116,9 @@ static TASK_FN bool serve(const struct mount *mount, GError **error)
                                     .read_ahead_kib = options->max_read_ahead_kb,
                                     .on_stop_signal = service_manager_report_stopping,
                                     .direct_io = options->o_direct,
-                                    .interruptible = !options->ignore_interrupts};
+                                    .interruptible = !options->ignore_interrupts,
+                                    .control_handlers = control_handlers,
+                                    .control_arg = mount};
     struct session *session = session_new(&config, mount->fs, error);
     bool succeeded = false;
 

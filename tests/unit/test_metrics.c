@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "base/metrics_text.h"
-#include "cli/commands/stats.h"
+#include "cli/commands/commands.h"
 #include "cli/commands/stats_format.h"
 #include "net/metrics_listener.h"
 #include "task_test.h"
@@ -63,7 +63,7 @@ START_TEST(without_a_mount_of_ours_stats_is_a_bucket)
 {
     GError *error = NULL;
 
-    ck_assert(!stats_command(g_strv_length(mounting[_i]), mounting[_i], &error));
+    ck_assert(!commands_run(mounting[_i], &error));
     ck_assert_ptr_null(error);
 }
 END_TEST

@@ -1,88 +1,27 @@
 #include "cli/commands/stats.h"
 
-#include <fcntl.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "cli/commands/control_client.h"
 #include "cli/commands/stats_format.h"
-#include "kernel/mount_point.h"
 
-#define COMMAND "stats"
 #define REFRESH SECOND
 #define CLEAR_SCREEN "\033[H\033[J"
 
-/* Unlike realpath, this asks nothing of a mount that is dead or that is closed to us. */
-static char *resolve(const char *dir)
+static bool ask(const struct mounted *target, struct metrics_summary *summary, GError **error)
 {
-    int fd = open(dir, O_PATH | O_CLOEXEC);
+    static const struct control_request request = {STATS_REQUEST, STATS_VERSION};
+    g_autoptr(GString) reply = control_ask(target, &request, error);
 
-    if (fd < 0)
-        return NULL;
-
-    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
-    char *path = g_file_read_link(link, NULL);
-
-    close(fd);
-    return path;
-}
-
-/* Nothing stays open between questions, or the mount would be too busy to unmount. */
-static int ask_at(int parent, const char *path, struct metrics_summary *summary)
-{
-    int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    if (fd < 0)
-        return -errno;
-
-    int result = ioctl(fd, METRICS_IOCTL, summary) == 0 ? 0 : -errno;
-
-    close(fd);
-    return result;
-}
-
-static int become_owner_and_ask(const struct mounted *target, struct metrics_summary *summary)
-{
-    /* The owner may be unable to follow the path. */
-    int root = open(target->path, O_PATH | O_CLOEXEC);
-
-    if (root < 0 || setresgid(target->gid, target->gid, target->gid) != 0 ||
-        setresuid(target->uid, target->uid, target->uid) != 0)
-        return -errno;
-    return ask_at(root, ".", summary);
-}
-
-/* Without allow_other the kernel admits only the owner's very ids, so root sends a child. */
-static int ask_as_owner(const struct mounted *target, struct metrics_summary *summary)
-{
-    struct metrics_summary *shared =
-        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-    if (shared == MAP_FAILED)
-        return -errno;
-
-    pid_t child = fork();
-    int status;
-
-    if (child == 0)
-        _exit(-become_owner_and_ask(target, shared));
-
-    bool answered = child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status);
-
-    *summary = *shared;
-    munmap(shared, sizeof *shared);
-    return answered ? -WEXITSTATUS(status) : -EACCES;
-}
-
-static int ask(const struct mounted *target, struct metrics_summary *summary)
-{
-    int result = ask_at(AT_FDCWD, target->path, summary);
-
-    return result == -EACCES && geteuid() == 0 ? ask_as_owner(target, summary) : result;
+    if (!reply)
+        return false;
+    /* A daemon of another release may have more figures, or fewer. */
+    *summary = (struct metrics_summary){0};
+    memcpy(summary, reply->str, MIN(reply->len, sizeof *summary));
+    return true;
 }
 
 static bool show(const struct mounted *target, const char *preamble,
@@ -108,7 +47,7 @@ static void watch(const struct mounted *target, struct metrics_summary now, GErr
     while (show(target, CLEAR_SCREEN, &now, &before, error)) {
         g_usleep(REFRESH);
         before = now;
-        if (ask(target, &now) < 0) {
+        if (!ask(target, &now, NULL)) {
             puts("\nThe mount has ended.");
             return;
         }
@@ -118,34 +57,26 @@ static void watch(const struct mounted *target, struct metrics_summary now, GErr
     }
 }
 
-static const char *reason_for(int result)
+bool stats_run(char **arguments, GError **error)
 {
-    if (result == -EACCES || result == -EPERM)
-        return "only the user who mounted it and root may ask";
-    return result == -ENOTCONN ? "its daemon has died; mount it again" : g_strerror(-result);
-}
-
-bool stats_command(int argc, char **argv, GError **error)
-{
-    if (argc != 3 || !g_str_equal(argv[1], COMMAND) || argv[2][0] == '-')
+    if (g_strv_length(arguments) != 1 || arguments[0][0] == '-')
         return false;
 
-    g_autofree char *path = resolve(argv[2]);
-    AUTO(mounted) target = path ? mount_point_find(path) : NULL;
-    struct metrics_summary now = {0};
-    int result = target ? ask(target, &now) : -ENOTTY;
+    AUTO(mounted) target = control_find_mount(arguments[0]);
+    g_autoptr(GError) failure = NULL;
+    struct metrics_summary now;
 
-    /* Google's gcsfuse has our type but not our ioctl. A dead mount of that very bucket is being
-     * mounted again. */
-    if (result == -ENOTTY || result == -ENOSYS ||
-        (result == -ENOTCONN && g_str_equal(target->bucket, COMMAND)))
+    if (!target)
         return false;
-    if (result < 0)
-        g_set_error(error, GCSFUSE_ERROR, -result, "cannot get the figures of %s: %s", target->path,
-                    reason_for(result));
-    else if (isatty(STDOUT_FILENO))
+    if (!ask(target, &now, &failure)) {
+        if (control_failure_means_mount(target, "stats", failure))
+            return false;
+        g_propagate_prefixed_error(error, g_steal_pointer(&failure),
+                                   "cannot get the figures of %s: ", target->path);
+    } else if (isatty(STDOUT_FILENO)) {
         watch(target, now, error);
-    else
+    } else {
         show(target, "", &now, NULL, error);
+    }
     return true;
 }

@@ -1,10 +1,8 @@
-/* `gcsfuse stats DIR`: shows what a live mount is doing. */
+/* `gcsfuse stats DIR`: shows what a live mount is doing. Private to cli/commands/. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
-/* Runs the command if that is what the arguments are, and sets `error` if it fails. Returns false,
- * having printed nothing, if they ask to mount a bucket named "stats": a flag is given, or DIR is
- * not a mount of this program's. */
-bool stats_command(int argc, char **argv, GError **error);
+/* The line mounts a bucket named "stats" if it has a flag, or DIR is not a mount of ours. */
+bool stats_run(char **arguments, GError **error);

@@ -1,0 +1,17 @@
+#include "cli/commands/commands.h"
+
+#include "cli/commands/stats.h"
+
+const struct command commands[] = {
+    {"stats", "DIR", "shows what the mount on DIR is doing", stats_run},
+    {0},
+};
+
+bool commands_run(char **argv, GError **error)
+{
+    for (const struct command *command = commands; command->name; command++) {
+        if (argv[0] && g_strcmp0(argv[1], command->name) == 0)
+            return command->run(argv + 2, error);
+    }
+    return false;
+}

@@ -1,0 +1,25 @@
+/* The commands that are not a mount, such as `gcsfuse stats DIR`.
+ *
+ * Each is a file here and a row in commands.c. It reaches a running daemon through
+ * control_client.h, and program/control_handlers.c has the daemon's side. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+struct command {
+    const char *name;
+    const char *operands; /* these two are for the help */
+    const char *summary;
+
+    /* Takes what follows the name, and sets `error` if it fails. A command's name is also a valid
+     * bucket name, so it returns false, having printed and changed nothing, if the line asks to
+     * mount that bucket. */
+    bool (*run)(char **arguments, GError **error);
+};
+
+/* Ends with one that has no name. */
+extern const struct command commands[];
+
+/* Runs the command that the line names, if any. False if the line is to be read as a mount. */
+bool commands_run(char **argv, GError **error);

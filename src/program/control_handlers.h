@@ -1,0 +1,6 @@
+/* What the daemon answers to the requests of cli/commands/. */
+#pragma once
+
+#include "kernel/control.h"
+
+extern const struct control_handler control_handlers[];
