@@ -315,16 +315,19 @@ PYTHON_MODULES = $(shell find tests/emulator tests/gcs tests/harness tests/bench
     -name '*.py' -not -path 'tests/*/tests/*' -not -name 'test_*' -not -name conftest.py)
 TIDY_RUNS := $(addprefix tidy-,$(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT) $(FUZZ_SOURCES))
 
-.PHONY: lint lint-format lint-includes lint-python format $(TIDY_RUNS)
+.PHONY: lint lint-format lint-includes lint-yields lint-python format $(TIDY_RUNS)
 lint:
 	@$(INSTALL_DEPS) build emulator test lint
-	@$(MAKE) --keep-going --output-sync lint-format lint-includes lint-python $(TIDY_RUNS)
+	@$(MAKE) --keep-going --output-sync lint-format lint-includes lint-yields lint-python $(TIDY_RUNS)
 
 lint-format:
 	$(call show,STYLE,C)clang-format --dry-run --Werror $(C_FILES)
 
 lint-includes:
 	$(call show,ORDER,src)tests/check-includes
+
+lint-yields: $(MESSAGES).h
+	$(call show,YIELD,src)tests/check-yields $(SOURCES) -- $(BASE_FLAGS)
 
 # Scripts go to mypy one at a time because several are called `run`.
 lint-python:

@@ -35,7 +35,7 @@ void task_semaphore_release(struct task_semaphore *semaphore)
 struct child {
     struct task_group *group;
     struct task *task;
-    int (*fn)(void *);
+    TASK_FN int (*fn)(void *);
     void *arg;
     GList link;
 };
@@ -60,17 +60,28 @@ static TASK_FN void wait_for_a_child(struct task_group *group)
     waitq_wait_uncancellable(&group->changed);
 }
 
-struct task *task_group_spawn(struct task_group *group, int (*fn)(void *), void *arg)
+static struct task *add_child(struct task_group *group, TASK_FN int (*fn)(void *), void *arg)
 {
-    while (group->limit > 0 && group->children.length >= group->limit)
-        wait_for_a_child(group);
-
     struct child *child = g_new(struct child, 1);
 
     *child = (struct child){.group = group, .fn = fn, .arg = arg, .link.data = child};
     g_queue_push_tail_link(&group->children, &child->link);
     child->task = task_spawn(run_child, child);
     return child->task;
+}
+
+struct task *task_group_spawn(struct task_group *group, TASK_FN int (*fn)(void *), void *arg)
+{
+    g_assert(group->limit == 0);
+    return add_child(group, fn, arg);
+}
+
+struct task *task_group_spawn_in_turn(struct task_group *group, TASK_FN int (*fn)(void *),
+                                      void *arg)
+{
+    while (group->limit > 0 && group->children.length >= group->limit)
+        wait_for_a_child(group);
+    return add_child(group, fn, arg);
 }
 
 void task_group_cancel(struct task_group *group)

@@ -32,8 +32,12 @@ struct task_group {
     struct waitq changed;
 };
 
-/* Starts `fn`, which returns 0 or a negative errno. Yields only while the group is at its limit. */
-TASK_FN struct task *task_group_spawn(struct task_group *group, int (*fn)(void *), void *arg);
+/* Starts `fn`, which returns 0 or a negative errno, in a group that has no limit. */
+struct task *task_group_spawn(struct task_group *group, TASK_FN int (*fn)(void *), void *arg);
+
+/* The same for any group: it first waits for as long as the group is at its limit. */
+TASK_FN struct task *task_group_spawn_in_turn(struct task_group *group, TASK_FN int (*fn)(void *),
+                                              void *arg);
 void task_group_cancel(struct task_group *group);
 
 /* Waits for every child, cancelling them if the caller is cancelled. Returns `group->error`. */

@@ -14,7 +14,7 @@
 struct task {
     ucontext_t context;
     struct fiber fiber;
-    void (*fn)(void *);
+    TASK_FN void (*fn)(void *);
     void *arg;
     GList link;               /* in the ready queue, the spare list or `waiting_in` */
     struct waitq *waiting_in; /* NULL unless suspended in a wait */
@@ -45,7 +45,7 @@ struct task *task_self(void)
     return scheduler.current;
 }
 
-static void yield(void)
+static TASK_FN void yield(void)
 {
     struct task *task = scheduler.current;
 
@@ -55,7 +55,7 @@ static void yield(void)
 }
 
 /* A finished task parks here, so reusing it needs no new context. */
-static void trampoline(void)
+static TASK_FN void trampoline(void)
 {
     struct task *task = scheduler.current;
 
@@ -96,7 +96,7 @@ static void on_task_closed(uv_handle_t *timer)
     g_free(task);
 }
 
-static struct task *task_prepare(void (*fn)(void *), void *arg)
+static struct task *task_prepare(TASK_FN void (*fn)(void *), void *arg)
 {
     GList *spare = g_queue_pop_head_link(&scheduler.spare);
     struct task *task = spare ? spare->data : task_new();
@@ -140,7 +140,7 @@ static void make_ready(struct task *task)
     uv_idle_start(&scheduler.runner, run_ready);
 }
 
-struct task *task_spawn(void (*fn)(void *), void *arg)
+struct task *task_spawn(TASK_FN void (*fn)(void *), void *arg)
 {
     struct task *task = task_prepare(fn, arg);
 
@@ -148,12 +148,12 @@ struct task *task_spawn(void (*fn)(void *), void *arg)
     return task;
 }
 
-void task_enter(void (*fn)(void *), void *arg)
+void task_enter(TASK_FN void (*fn)(void *), void *arg)
 {
     resume(task_prepare(fn, arg));
 }
 
-void task_run_main(void (*fn)(void *), void *arg)
+void task_run_main(TASK_FN void (*fn)(void *), void *arg)
 {
     GList *spare;
 

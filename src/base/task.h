@@ -11,8 +11,11 @@
 
 #include "base/units.h"
 
-/* Marks a function that may yield, and so may be called only from a task. */
+/* Marks a function that may yield, and so may be called only from a task, or a pointer that may
+ * hold one. tests/check-yields gives it a meaning, and proves that nothing else yields. */
+#ifndef TASK_FN
 #define TASK_FN
+#endif
 
 struct task;
 
@@ -23,15 +26,15 @@ struct waitq {
 
 /* Makes the main loop, runs `fn` as its first task, and returns once `fn` has returned and every
  * other task and handle has ended. */
-void task_run_main(void (*fn)(void *), void *arg);
+void task_run_main(TASK_FN void (*fn)(void *), void *arg);
 
 uv_loop_t *task_loop(void);
 
 /* Starts `fn` later, from the loop. The result is valid until `fn` returns. */
-struct task *task_spawn(void (*fn)(void *), void *arg);
+struct task *task_spawn(TASK_FN void (*fn)(void *), void *arg);
 
 /* Runs `fn` as a task at once, up to its first yield. Call it from the loop, not from a task. */
-void task_enter(void (*fn)(void *), void *arg);
+void task_enter(TASK_FN void (*fn)(void *), void *arg);
 
 struct task *task_self(void);
 

@@ -21,7 +21,7 @@ struct fs *fs_new_dynamic(const struct fs_config *config, struct staging *stagin
     *fs->dynamic_root = (struct dynamic_root){
         .open = open,
         .arg = arg,
-        .buckets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)fs_free),
+        .buckets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     return fs;
 }
@@ -66,7 +66,7 @@ int dynamic_root_lookup(struct fs *fs, const char *bucket, struct fs_entry *entr
     return result == -ENOENT ? 0 : result;
 }
 
-static TASK_FN int for_every_bucket(struct dynamic_root *dynamic_root, int (*fn)(void *))
+static TASK_FN int for_every_bucket(struct dynamic_root *dynamic_root, TASK_FN int (*fn)(void *))
 {
     g_autoptr(GList) buckets = g_hash_table_get_values(dynamic_root->buckets);
     struct task_group group = {0};
@@ -107,6 +107,10 @@ bool dynamic_root_finish(struct dynamic_root *dynamic_root)
 
 void dynamic_root_free(struct dynamic_root *dynamic_root)
 {
+    g_autoptr(GList) buckets = g_hash_table_get_values(dynamic_root->buckets);
+
+    for (GList *link = buckets; link; link = link->next)
+        fs_free(link->data);
     g_hash_table_unref(dynamic_root->buckets);
     g_free(dynamic_root);
 }

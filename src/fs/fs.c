@@ -36,7 +36,7 @@ bool fs_finish(struct fs *fs)
     struct task_group releases = {.limit = FINAL_COMMITS_AT_ONCE};
 
     for (GList *link = handles; link; link = link->next)
-        task_group_spawn(&releases, release, link->data);
+        task_group_spawn_in_turn(&releases, release, link->data);
     task_group_join(&releases);
     while (fs->dir_handles.head)
         fs_releasedir(fs->dir_handles.head->data);

@@ -72,7 +72,7 @@ static TASK_FN void learn_generations(struct fs *fs, const GPtrArray *nodes)
             return;
     }
     while (asked < nodes->len)
-        task_group_spawn(&stats, learn_generation, nodes->pdata[asked++]);
+        task_group_spawn_in_turn(&stats, learn_generation, nodes->pdata[asked++]);
     task_group_join(&stats);
 }
 

@@ -84,7 +84,7 @@ static TASK_FN void start_move(struct tree_move *tree, const struct object *obje
     struct object_move *move = g_new(struct object_move, 1);
 
     *move = (struct object_move){.tree = tree, .object = object_ref(object)};
-    task_group_spawn(&tree->moves, move_object, move);
+    task_group_spawn_in_turn(&tree->moves, move_object, move);
 }
 
 static TASK_FN int move_listed(struct tree_move *tree)

@@ -40,7 +40,8 @@ static TASK_FN int delete_old(struct store *store, const GPtrArray *objects)
 
         /* A time of 0 is one that the server did not give. */
         if (updated > 0 && updated < cutoff)
-            task_group_spawn(&deletes, delete_leftover, g_memdup2(&leftover, sizeof leftover));
+            task_group_spawn_in_turn(&deletes, delete_leftover,
+                                     g_memdup2(&leftover, sizeof leftover));
     }
     return task_group_join(&deletes);
 }

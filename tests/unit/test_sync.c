@@ -88,7 +88,7 @@ TASK_TEST(a_group_keeps_to_its_limit)
     struct task_group group = {.limit = 3};
 
     for (int i = 0; i < 20; i++)
-        task_group_spawn(&group, work, NULL);
+        task_group_spawn_in_turn(&group, work, NULL);
     ck_assert_int_eq(task_group_join(&group), 0);
     ck_assert_int_eq(most_running, 3);
     ck_assert_int_eq(ended, 20);
@@ -134,8 +134,8 @@ static TASK_FN int clean_up_slowly(void *unused)
 
 static TASK_FN void join_two_children(void *group)
 {
-    task_group_spawn(group, clean_up_slowly, NULL);
-    task_group_spawn(group, clean_up_slowly, NULL);
+    task_group_spawn_in_turn(group, clean_up_slowly, NULL);
+    task_group_spawn_in_turn(group, clean_up_slowly, NULL);
     ck_assert_int_eq(task_group_join(group), -ECANCELED);
     note("j");
 }

@@ -125,7 +125,8 @@ static TASK_FN int lookup_node(struct node *dir, const char *name, struct node *
         if (known && known->asking) {
             if (waitq_wait(&dir->fs->news, FOREVER) < 0)
                 return -ECANCELED;
-        } else if (!batched && lookup_page_try(dir, name)) {
+        } else if (!batched) {
+            lookup_page_try(dir, name);
             batched = true;
         } else {
             return ask_for_everyone(dir, name, known, node);

@@ -82,7 +82,7 @@ void fs_preload(struct fs *fs)
     while (preload.found.head && preload.room > 0 && !task_cancelled()) {
         struct job job = {&preload, g_queue_pop_head(&preload.found)};
 
-        task_group_spawn(&listings, load_directory, g_memdup2(&job, sizeof job));
+        task_group_spawn_in_turn(&listings, load_directory, g_memdup2(&job, sizeof job));
         if (!preload.found.head)
             task_group_join(&listings);
     }

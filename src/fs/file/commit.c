@@ -247,6 +247,6 @@ void commit_open_files(struct fs *fs)
             g_ptr_array_add(nodes, node_ref(handle->node));
     }
     for (unsigned i = 0; i < nodes->len; i++)
-        task_group_spawn(&commits, commit_as_precaution, nodes->pdata[i]);
+        task_group_spawn_in_turn(&commits, commit_as_precaution, nodes->pdata[i]);
     task_group_join(&commits);
 }

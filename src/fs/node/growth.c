@@ -66,7 +66,7 @@ int growth_size_page(struct store *store, struct store_page *page)
 
         if (object->unfinalized && !g_str_has_suffix(object->name, "/") &&
             !trust_closed_size(sizing.slot))
-            task_group_spawn(&measures, measure_listed, g_memdup2(&sizing, sizeof sizing));
+            task_group_spawn_in_turn(&measures, measure_listed, g_memdup2(&sizing, sizeof sizing));
     }
 
     int result = task_group_join(&measures);

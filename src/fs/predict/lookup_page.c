@@ -58,7 +58,7 @@ static unsigned page_size(const struct fs *fs)
 }
 
 /* Where objects can grow, a listing may cost a request for each, to learn its size. */
-static bool can_help(const struct fs *fs)
+static TASK_FN bool can_help(const struct fs *fs)
 {
     return fs->config.ttl > 0 && page_size(fs) >= SMALLEST_PAGE && !store_can_append(fs->store);
 }
@@ -117,12 +117,12 @@ static bool count_cold(struct lookup_history *history)
     return history->cold > (unsigned)LOOKUPS_PER_PAGE << history->doublings;
 }
 
-bool lookup_page_try(struct node *dir, const char *name)
+void lookup_page_try(struct node *dir, const char *name)
 {
     struct fs *fs = dir->fs;
 
     if (!can_help(fs))
-        return false;
+        return;
     if (!history_of(dir))
         g_datalist_id_set_data_full(&dir->dir->guesses, history_key(),
                                     g_new0(struct lookup_history, 1), history_free);
@@ -132,7 +132,7 @@ bool lookup_page_try(struct node *dir, const char *name)
     if (history->listing) {
         while (history->listing && waitq_wait(&fs->news, FOREVER) == 0)
             continue;
-        return true;
+        return;
     }
 
     /* A directory that has never filled a page may well fit in one. */
@@ -140,7 +140,7 @@ bool lookup_page_try(struct node *dir, const char *name)
     bool is_due = count_cold(history) || (whole && strcmp(name, history->first) < 0);
 
     if (!is_due || fs->lookup_pages >= MAX_PAGES_AT_ONCE)
-        return false;
+        return;
     history->cold = history->hits = 0;
     history->doublings = MIN(history->doublings + 1, MAX_DOUBLINGS);
     history->listing = true;
@@ -149,7 +149,6 @@ bool lookup_page_try(struct node *dir, const char *name)
     fs->lookup_pages--;
     history->listing = false;
     waitq_wake_all(&fs->news);
-    return true;
 }
 
 void lookup_page_note_hit(struct node *dir, int64_t known_at)

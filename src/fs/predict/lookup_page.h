@@ -4,9 +4,9 @@
 #include "fs/node/node.h"
 
 /* Notes a lookup that the cache cannot answer. Once they are many, lists one page into the cache,
- * or waits for the page that is on its way, and returns true: the cache may have the answer now.
- * The caller has a claim on `dir`. */
-TASK_FN bool lookup_page_try(struct node *dir, const char *name);
+ * or waits for the page that is on its way. Even if it does neither it may yield, so the caller
+ * must look in the cache again. The caller has a claim on `dir`. */
+TASK_FN void lookup_page_try(struct node *dir, const char *name);
 
 /* Notes a lookup that the cache has answered from a request that began at `known_at`. */
 void lookup_page_note_hit(struct node *dir, int64_t known_at);

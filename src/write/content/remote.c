@@ -93,13 +93,14 @@ GPtrArray *map_remotes(const struct map *map)
 
 /* The store checks a whole object, and each range on Rapid. Any other damage would be uploaded
  * again under a checksum of its own, and nobody could ever tell. */
-static bool needs_summing(const struct remote *remote)
+static TASK_FN bool needs_summing(const struct remote *remote)
 {
     return remote->object->has_crc32c && !store_can_append(remote->store);
 }
 
 /* Adds the bytes around `hull` that have been written over, since the checksum takes them in. */
-static struct span widen(const struct remote *remote, struct span hull, struct extent within)
+static TASK_FN struct span widen(const struct remote *remote, struct span hull,
+                                 struct extent within)
 {
     uint64_t origin = hull.extent.start - hull.offset;
     struct extent extent = {origin, origin + remote->object->size};

@@ -82,10 +82,10 @@ static TASK_FN int compose(struct draft *draft, const struct map *slice,
     return result;
 }
 
-static void spawn(struct task_group *group, int (*fn)(void *), struct draft *draft,
-                  struct map *slice)
+static TASK_FN void spawn(struct task_group *group, TASK_FN int (*fn)(void *), struct draft *draft,
+                          struct map *slice)
 {
-    task_group_spawn(group, fn, g_memdup2(&(struct job){draft, slice}, sizeof(struct job)));
+    task_group_spawn_in_turn(group, fn, g_memdup2(&(struct job){draft, slice}, sizeof(struct job)));
 }
 
 static TASK_FN int run_merge(void *arg)

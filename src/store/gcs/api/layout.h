@@ -33,7 +33,7 @@ struct layout_cache {
 };
 
 /* Starts a lookup if one is needed, and does not wait for it. */
-TASK_FN void layout_prefetch(struct layout_cache *cache);
+void layout_prefetch(struct layout_cache *cache);
 
 /* Gives the layout, or a flat one if the lookup fails. Returns 0 or -ECANCELED. */
 TASK_FN int layout_get(struct layout_cache *cache, struct layout *layout);

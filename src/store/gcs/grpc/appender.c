@@ -36,7 +36,7 @@ struct object *store_appender_object(const struct store_appender *appender)
 }
 
 static TASK_FN int run(struct store_appender *appender, const char *action,
-                       int (*attempt)(struct rpc *), void *arg)
+                       TASK_FN int (*attempt)(struct rpc *), void *arg)
 {
     struct rpc rpc = {appender->stream.rapid, action, appender->stream.name, attempt, arg,
                       .uploads = true};

@@ -41,7 +41,7 @@ struct field {
     uint64_t value; /* for BYTES, how many follow */
 };
 
-typedef int field_visitor(struct parser *parser, struct field field);
+typedef TASK_FN int field_visitor(struct parser *parser, struct field field);
 
 static void put_varint(GByteArray *out, uint64_t value)
 {
@@ -61,7 +61,7 @@ static int use_up(size_t *left, uint64_t length)
     return 0;
 }
 
-static int get_fixed(struct parser *parser, size_t *left, size_t length, uint64_t *value)
+static TASK_FN int get_fixed(struct parser *parser, size_t *left, size_t length, uint64_t *value)
 {
     uint64_t bytes = 0;
     int result = use_up(left, length) ?: parser->reader->read(parser->reader->arg, &bytes, length);
@@ -70,7 +70,7 @@ static int get_fixed(struct parser *parser, size_t *left, size_t length, uint64_
     return result;
 }
 
-static int get_varint(struct parser *parser, size_t *left, uint64_t *value)
+static TASK_FN int get_varint(struct parser *parser, size_t *left, uint64_t *value)
 {
     *value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
@@ -84,7 +84,7 @@ static int get_varint(struct parser *parser, size_t *left, uint64_t *value)
     return -EBADMSG;
 }
 
-static int get_value(struct parser *parser, size_t *left, struct field *field)
+static TASK_FN int get_value(struct parser *parser, size_t *left, struct field *field)
 {
     switch (field->tag & 7) {
     case VARINT:
@@ -100,7 +100,7 @@ static int get_value(struct parser *parser, size_t *left, struct field *field)
     }
 }
 
-static int visit_fields(struct parser *parser, size_t left, field_visitor *visit)
+static TASK_FN int visit_fields(struct parser *parser, size_t left, field_visitor *visit)
 {
     int result = 0;
 
@@ -123,12 +123,12 @@ int envelope_skip(const struct envelope_reader *reader, size_t length)
     return result;
 }
 
-static int ignore(struct parser *parser, struct field field)
+static TASK_FN int ignore(struct parser *parser, struct field field)
 {
     return (field.tag & 7) == BYTES ? envelope_skip(parser->reader, field.value) : 0;
 }
 
-static int visit_data(struct parser *parser, struct field field)
+static TASK_FN int visit_data(struct parser *parser, struct field field)
 {
     if (field.tag == DATA_CRC32C) {
         parser->piece.crc32c = field.value;
@@ -142,7 +142,7 @@ static int visit_data(struct parser *parser, struct field field)
     return field.value > 0 ? parser->reader->take_data(parser->reader->arg, field.value) : 0;
 }
 
-static int visit_range(struct parser *parser, struct field field)
+static TASK_FN int visit_range(struct parser *parser, struct field field)
 {
     if (field.tag == RANGE_OFFSET)
         parser->piece.offset = field.value;
@@ -151,7 +151,7 @@ static int visit_range(struct parser *parser, struct field field)
     return ignore(parser, field);
 }
 
-static int visit_piece(struct parser *parser, struct field field)
+static TASK_FN int visit_piece(struct parser *parser, struct field field)
 {
     if (field.tag == PIECE_DATA)
         return visit_fields(parser, field.value, visit_data);
@@ -162,7 +162,7 @@ static int visit_piece(struct parser *parser, struct field field)
     return ignore(parser, field);
 }
 
-static int keep(struct parser *parser, struct field field)
+static TASK_FN int keep(struct parser *parser, struct field field)
 {
     GByteArray *rest = parser->rest;
 
@@ -177,7 +177,7 @@ static int keep(struct parser *parser, struct field field)
                                 field.value);
 }
 
-static int visit_reply(struct parser *parser, struct field field)
+static TASK_FN int visit_reply(struct parser *parser, struct field field)
 {
     if (field.tag == REPLY_OBJECT || field.tag == REPLY_HANDLE)
         return keep(parser, field);

@@ -178,8 +178,8 @@ static TASK_FN bool was_refused(struct store *store, int result)
 }
 
 static TASK_FN int call_either(struct store *store, const char *name,
-                               int (*by_json)(struct api *, const char *),
-                               int (*by_grpc)(struct rapid *, const char *))
+                               TASK_FN int (*by_json)(struct api *, const char *),
+                               TASK_FN int (*by_grpc)(struct rapid *, const char *))
 {
     int result = store->rapid.refuses_json_folders ? -EIO : by_json(&store->api, name);
 
