@@ -47,8 +47,13 @@ static TASK_FN int open_bucket(struct fs *fs, const char *bucket)
 
     if (result < 0 || g_hash_table_contains(dynamic_root->buckets, bucket))
         return result;
-    g_hash_table_insert(dynamic_root->buckets, g_strdup(bucket),
-                        fs_new(&fs->config, store, fs->staging));
+
+    struct fs *opened = fs_new(&fs->config, store, fs->staging);
+
+    /* A root's name is in no object's, but fs_path_of shows it. */
+    g_free(opened->root->name);
+    opened->root->name = g_strdup(bucket);
+    g_hash_table_insert(dynamic_root->buckets, g_strdup(bucket), opened);
     share_cache(fs);
     return 0;
 }

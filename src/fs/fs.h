@@ -36,6 +36,10 @@ struct node *fs_root(struct fs *fs);
 
 /* Names */
 
+/* For the log: "/dir/file", from the mount point. A node that has left the tree has "(gone)" in
+ * place of the directories that it was in. */
+char *fs_path_of(const struct node *node);
+
 /* A missing name is a success. The caller gets a reference to any node found. */
 TASK_FN int fs_lookup(struct node *dir, const char *name, struct fs_entry *entry);
 

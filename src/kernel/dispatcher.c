@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/process.h"
+#include "kernel/op_log.h"
 #include "kernel/op_metrics.h"
 #include "kernel/operations.h"
 
@@ -37,7 +38,9 @@ struct call {
     struct fuse_in_header header;
     struct task *task;
     GList link;
-    bool waited; /* it was here at the last patrol */
+    int64_t began;
+    char *description; /* for the debug log, until it is answered; otherwise NULL */
+    bool waited;       /* it was here at the last patrol */
     bool abandoned;
 };
 
@@ -62,12 +65,21 @@ static void cancel_if_harmless(const struct call *call)
         task_cancel(call->task);
 }
 
+static void log_reply(struct call *call, const struct iovec *reply, int count)
+{
+    if (call->description)
+        op_log_reply(call->header.opcode, call->description, reply, count,
+                     g_get_monotonic_time() - call->began);
+    g_clear_pointer(&call->description, g_free);
+}
+
 /* Answers behind libfuse's back. False if the kernel no longer waits for an answer. */
-static bool fail_call(const struct dispatcher *dispatcher, const struct call *call, int error)
+static bool fail_call(const struct dispatcher *dispatcher, struct call *call, int error)
 {
     struct fuse_out_header reply = {
         .len = sizeof reply, .error = -error, .unique = call->header.unique};
 
+    log_reply(call, &(struct iovec){&reply, sizeof reply}, 1);
     return write(fuse_session_fd(dispatcher->fuse), &reply, sizeof reply) > 0;
 }
 
@@ -126,16 +138,21 @@ static TASK_FN void run_call(void *arg)
 {
     struct dispatcher *dispatcher = arg;
     const struct fuse_in_header *request = (const void *)dispatcher->buffer;
-    struct call call = {.header = *request, .task = task_self(), .link.data = &call};
-    int64_t began = g_get_monotonic_time();
+    struct call call = {.header = *request,
+                        .task = task_self(),
+                        .link.data = &call,
+                        .began = g_get_monotonic_time()};
 
+    if (log_threshold <= SEVERITY_DEBUG)
+        call.description = op_log_describe(dispatcher->ids, request);
     if (request->opcode == FUSE_INTERRUPT && dispatcher->interruptible)
         interrupt(dispatcher, (const void *)(request + 1));
     if (ids_are_known(dispatcher->ids, request))
         run_handler(dispatcher, &call);
     else if (fail_call(dispatcher, &call, ESTALE))
         metrics_count_op_error(fs_op_of(request->opcode), ESTALE);
-    metrics_count_op(fs_op_of(call.header.opcode), g_get_monotonic_time() - began);
+    metrics_count_op(fs_op_of(call.header.opcode), g_get_monotonic_time() - call.began);
+    g_free(call.description);
     waitq_wake_all(&dispatcher->call_ended);
     if (call.header.opcode == FUSE_INIT) {
         dispatcher->ready = true;
@@ -190,15 +207,19 @@ void dispatcher_release_write(struct dispatcher *dispatcher)
         uv_poll_start(&dispatcher->poll, UV_READABLE, on_readable);
 }
 
-static void count_failure(const struct dispatcher *dispatcher, const struct fuse_out_header *reply)
+static void note_reply(const struct dispatcher *dispatcher, const struct iovec *iov, int count)
 {
-    for (const GList *link = dispatcher->calls.tail; link; link = link->prev) {
-        const struct call *call = link->data;
+    const struct fuse_out_header *reply = iov[0].iov_base;
 
-        if (call->header.unique == reply->unique) {
+    for (const GList *link = dispatcher->calls.tail; link; link = link->prev) {
+        struct call *call = link->data;
+
+        if (call->header.unique != reply->unique)
+            continue;
+        if (reply->error < 0)
             metrics_count_op_error(fs_op_of(call->header.opcode), -reply->error);
-            return;
-        }
+        log_reply(call, iov, count);
+        return;
     }
 }
 
@@ -234,8 +255,8 @@ static ssize_t send_reply(int fd, struct iovec *iov, int count, void *userdata)
     static bool initialised;
     const struct fuse_out_header *reply = iov[0].iov_base;
 
-    if (reply->error < 0)
-        count_failure(((struct kernel_context *)userdata)->dispatcher, reply);
+    if (reply->error < 0 || log_threshold <= SEVERITY_DEBUG)
+        note_reply(((struct kernel_context *)userdata)->dispatcher, iov, count);
     if (!initialised && count == 2 && iov[1].iov_len >= FUSE_COMPAT_22_INIT_OUT_SIZE)
         ((struct fuse_init_out *)iov[1].iov_base)->flags |= FLAGS_LIBFUSE_OMITS;
     initialised = true;

@@ -1,8 +1,5 @@
 #include "kernel/ids.h"
 
-/* A field of the structure that follows a request's header. */
-#define FIELD(request, type, field) (((const struct type *)((request) + 1))->field)
-
 void ids_init(struct ids *ids, struct node *root)
 {
     *ids = (struct ids){.nodes = id_table_new(), .files = id_table_new(), .dirs = id_table_new()};
@@ -27,33 +24,33 @@ static bool body_is_known(const struct ids *ids, const struct fuse_in_header *re
 {
     switch (request->opcode) {
     case FUSE_READ:
-        return id_table_find(ids->files, FIELD(request, fuse_read_in, fh));
+        return id_table_find(ids->files, REQUEST_FIELD(request, fuse_read_in, fh));
     case FUSE_WRITE:
-        return id_table_find(ids->files, FIELD(request, fuse_write_in, fh));
+        return id_table_find(ids->files, REQUEST_FIELD(request, fuse_write_in, fh));
     case FUSE_FLUSH:
-        return id_table_find(ids->files, FIELD(request, fuse_flush_in, fh));
+        return id_table_find(ids->files, REQUEST_FIELD(request, fuse_flush_in, fh));
     case FUSE_FSYNC:
-        return id_table_find(ids->files, FIELD(request, fuse_fsync_in, fh));
+        return id_table_find(ids->files, REQUEST_FIELD(request, fuse_fsync_in, fh));
     case FUSE_FALLOCATE:
-        return id_table_find(ids->files, FIELD(request, fuse_fallocate_in, fh));
+        return id_table_find(ids->files, REQUEST_FIELD(request, fuse_fallocate_in, fh));
     case FUSE_COPY_FILE_RANGE:
-        return id_table_find(ids->files, FIELD(request, fuse_copy_file_range_in, fh_in)) &&
-               id_table_find(ids->files, FIELD(request, fuse_copy_file_range_in, fh_out));
+        return id_table_find(ids->files, REQUEST_FIELD(request, fuse_copy_file_range_in, fh_in)) &&
+               id_table_find(ids->files, REQUEST_FIELD(request, fuse_copy_file_range_in, fh_out));
     case FUSE_SETATTR:
         return setattr_is_known(ids, (const void *)(request + 1));
     case FUSE_READDIRPLUS:
-        return id_table_find(ids->dirs, FIELD(request, fuse_read_in, fh));
+        return id_table_find(ids->dirs, REQUEST_FIELD(request, fuse_read_in, fh));
     case FUSE_FSYNCDIR:
-        return id_table_find(ids->dirs, FIELD(request, fuse_fsync_in, fh));
+        return id_table_find(ids->dirs, REQUEST_FIELD(request, fuse_fsync_in, fh));
     case FUSE_IOCTL:
-        return !(FIELD(request, fuse_ioctl_in, flags) & FUSE_IOCTL_DIR) ||
-               id_table_find(ids->dirs, FIELD(request, fuse_ioctl_in, fh));
+        return !(REQUEST_FIELD(request, fuse_ioctl_in, flags) & FUSE_IOCTL_DIR) ||
+               id_table_find(ids->dirs, REQUEST_FIELD(request, fuse_ioctl_in, fh));
     case FUSE_RENAME:
-        return id_table_find(ids->nodes, FIELD(request, fuse_rename_in, newdir));
+        return id_table_find(ids->nodes, REQUEST_FIELD(request, fuse_rename_in, newdir));
     case FUSE_RENAME2:
-        return id_table_find(ids->nodes, FIELD(request, fuse_rename2_in, newdir));
+        return id_table_find(ids->nodes, REQUEST_FIELD(request, fuse_rename2_in, newdir));
     case FUSE_LINK:
-        return id_table_find(ids->nodes, FIELD(request, fuse_link_in, oldnodeid));
+        return id_table_find(ids->nodes, REQUEST_FIELD(request, fuse_link_in, oldnodeid));
     default:
         return true;
     }
@@ -71,9 +68,9 @@ bool ids_are_known(const struct ids *ids, const struct fuse_in_header *request)
         return true;
     /* A handle is let go whatever has become of its node's id. */
     case FUSE_RELEASE:
-        return id_table_find(ids->files, FIELD(request, fuse_release_in, fh));
+        return id_table_find(ids->files, REQUEST_FIELD(request, fuse_release_in, fh));
     case FUSE_RELEASEDIR:
-        return id_table_find(ids->dirs, FIELD(request, fuse_release_in, fh));
+        return id_table_find(ids->dirs, REQUEST_FIELD(request, fuse_release_in, fh));
     default:
         return id_table_find(ids->nodes, request->nodeid) && body_is_known(ids, request);
     }

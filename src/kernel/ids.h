@@ -10,6 +10,9 @@
 #include "fs/fs.h"
 #include "kernel/id_table.h"
 
+/* A field of the structure that follows a request's header. */
+#define REQUEST_FIELD(request, type, field) (((const struct type *)((request) + 1))->field)
+
 struct ids {
     struct id_table *nodes;
     struct id_table *files;
