@@ -5,6 +5,8 @@ import os
 from support import opened
 
 CHANGES = ["upload", "delete", "move", "patch", "folder_create"]
+# The environment of a daemon for which a refusal soon counts as a failure.
+IMPATIENT = {"GCSFUSE_TEST_PATIENCE_MS": "300"}
 
 
 def sync(path):
@@ -22,3 +24,7 @@ def files_under(path):
 
 def stall_changes(emulator, **details):
     emulator.add_fault("stall", op=CHANGES, times=None, **details)
+
+
+def refuse_changes(emulator, **details):
+    emulator.add_fault("status", op=CHANGES, times=None, status=403, **details)
