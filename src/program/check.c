@@ -160,7 +160,6 @@ static TASK_FN bool check_service(const struct options *options, const struct bu
                                   struct http_client *http)
 {
     struct auth_config credentials = auth_config_of(options);
-    struct store_config bucket = store_config_of(options, budget, options->bucket);
     g_autoptr(GError) error = NULL;
     struct auth *auth = auth_new(&credentials, http, &error);
 
@@ -170,7 +169,7 @@ static TASK_FN bool check_service(const struct options *options, const struct bu
     bool usable = check_credentials(auth);
 
     if (usable && options->bucket) {
-        struct store *store = store_new(&bucket, http, auth);
+        struct store *store = store_of(options, budget, options->bucket, http, auth);
 
         usable = check_bucket(options, store);
         store_free(store);

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "store/gcs/gcs.h"
+
 static int64_t duration_of(int64_t seconds)
 {
     return seconds < 0 ? FOREVER : seconds * SECOND;
@@ -91,26 +93,40 @@ struct auth_config auth_config_of(const struct options *options)
     };
 }
 
-struct store_config store_config_of(const struct options *options, const struct budget *budget,
-                                    const char *bucket)
+struct store_config store_config_of(const struct options *options, const char *bucket)
 {
     return (struct store_config){
         .endpoint = options->custom_endpoint,
+        .bucket = bucket,
+        .prefix = options->only_dir,
+        .retry = retry_rules_of(&options->retry),
+        .requests_per_second = options->ops_per_sec,
+        .bytes_per_second = options->bytes_per_sec,
+        .move_by_copy = !options->atomic_rename,
+    };
+}
+
+static struct gcs_config gcs_config_of(const struct options *options, const struct budget *budget)
+{
+    return (struct gcs_config){
+        .billing_project = options->billing_project,
         .grpc_endpoint = options->grpc_endpoint,
         .connections = budget->connections,
         .assume_flat = !options->enable_hns,
         .finalize = options->finalize_for_rapid,
-        .bucket = bucket,
-        .prefix = options->only_dir,
-        .billing_project = options->billing_project,
         .user_agent = user_agent_of(options),
         .local_address = options->local_address,
-        .retry = retry_rules_of(&options->retry),
-        .requests_per_second = options->ops_per_sec,
-        .bytes_per_second = options->bytes_per_sec,
         .managed_folders = options->empty_managed_folders,
-        .move_by_copy = !options->atomic_rename,
     };
+}
+
+struct store *store_of(const struct options *options, const struct budget *budget,
+                       const char *bucket, struct http_client *http, struct auth *auth)
+{
+    struct store_config config = store_config_of(options, bucket);
+    struct gcs_config gcs_config = gcs_config_of(options, budget);
+
+    return gcs_store_new(&config, &gcs_config, http, auth);
 }
 
 struct cache_config cache_config_of(const struct options *options)

@@ -24,14 +24,12 @@ struct mount {
 
 static struct store *new_store(const struct mount *mount, const char *bucket)
 {
-    struct store_config config = store_config_of(mount->options, &mount->budget, bucket);
-
-    return store_new(&config, mount->http, mount->auth);
+    return store_of(mount->options, &mount->budget, bucket, mount->http, mount->auth);
 }
 
 static void keep_store(struct mount *mount, struct store *store, const char *bucket)
 {
-    struct store_config config = store_config_of(mount->options, &mount->budget, bucket);
+    struct store_config config = store_config_of(mount->options, bucket);
 
     g_ptr_array_add(mount->stores, store);
     if (mount->cache)

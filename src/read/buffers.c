@@ -148,7 +148,7 @@ static bool take_blocks(struct buffers *buffers, struct extent extent, void **bl
  * would begin a round trip that an announced one has already made. */
 static bool try_announced(struct buffers *buffers, struct extent extent)
 {
-    struct extent range = pieces_announced_over(&buffers->source, extent);
+    struct extent range = pieces_announced(&buffers->source, MATCH_OVERLAP, extent);
     size_t count = pool_blocks_for(extent_length(range));
     g_autofree void **blocks = g_new(void *, count);
 
@@ -192,6 +192,11 @@ int buffers_demand(struct buffers *buffers, struct extent extent)
     }
 }
 
+static bool is_announced(const struct buffers *buffers, struct extent range)
+{
+    return extent_length(pieces_announced(&buffers->source, MATCH_EXACTLY, range)) > 0;
+}
+
 bool buffers_fetch_ahead(struct buffers *buffers, struct extent range)
 {
     struct fetcher *fetcher = buffers->source.fetcher;
@@ -201,8 +206,7 @@ bool buffers_fetch_ahead(struct buffers *buffers, struct extent range)
     while (take_gap(buffers, &range, &gap)) {
         size_t count = pool_blocks_for(extent_length(gap));
         g_autofree void **blocks = g_new(void *, count);
-        bool has_connection =
-            fetcher->spare_ahead > 0 || pieces_are_announced(&buffers->source, gap);
+        bool has_connection = fetcher->spare_ahead > 0 || is_announced(buffers, gap);
 
         if (!has_connection || !pool_try_take(fetcher->pool, POOL_AHEAD, blocks, count))
             return false;
@@ -213,8 +217,7 @@ bool buffers_fetch_ahead(struct buffers *buffers, struct extent range)
 
 bool buffers_announce(struct buffers *buffers, struct extent range)
 {
-    if (first_piece(buffers, range.start, range.end) ||
-        pieces_are_announced(&buffers->source, range))
+    if (first_piece(buffers, range.start, range.end) || is_announced(buffers, range))
         return true;
     if (buffers->source.fetcher->spare_ahead == 0)
         return false;

@@ -227,8 +227,9 @@ static TASK_FN int run_fetch(void *arg)
         .count = pool_blocks_for(extent_length(fetch->range)),
         .random = !fetch->ahead && fetch->range.start > 0,
         .progress = on_progress,
-        .await_memory = fetch->count == 0 ? await_pieces : NULL,
         .arg = fetch,
+        .await_memory = fetch->count == 0 ? await_pieces : NULL,
+        .memory_arg = fetch,
     };
     int result = fetch->cached ? cache_read(fetch->cached, &range, &fetch->from_disk)
                                : store_read(fetch->store, &range);
@@ -286,12 +287,20 @@ static void give_pieces(struct fetch *fetch, GTree *index, void **blocks)
     }
 }
 
-static struct fetch *find_announced(const struct source *source, struct extent range)
+static bool matches(struct extent announced, enum range_match match, struct extent range)
+{
+    if (match == MATCH_EXACTLY)
+        return announced.start == range.start && announced.end == range.end;
+    return announced.start < range.end && range.start < announced.end;
+}
+
+static struct fetch *find_announced(const struct source *source, enum range_match match,
+                                    struct extent range)
 {
     for (GList *link = source->announced.head; link; link = link->next) {
         struct fetch *fetch = link->data;
 
-        if (fetch->range.start == range.start && fetch->range.end == range.end)
+        if (matches(fetch->range, match, range))
             return fetch;
     }
     return NULL;
@@ -299,7 +308,7 @@ static struct fetch *find_announced(const struct source *source, struct extent r
 
 void pieces_fetch(struct source *source, struct extent range, void **blocks, enum pool_use use)
 {
-    struct fetch *fetch = find_announced(source, range);
+    struct fetch *fetch = find_announced(source, MATCH_EXACTLY, range);
 
     if (fetch)
         unannounce(fetch);
@@ -325,25 +334,10 @@ void pieces_announce(struct source *source, struct extent range)
     g_queue_push_tail(&source->announced, fetch);
 }
 
-bool pieces_are_announced(const struct source *source, struct extent range)
+struct extent pieces_announced(const struct source *source, enum range_match match,
+                               struct extent range)
 {
-    return find_announced(source, range) != NULL;
-}
-
-static struct fetch *find_overlapping(const struct source *source, struct extent range)
-{
-    for (GList *link = source->announced.head; link; link = link->next) {
-        struct fetch *fetch = link->data;
-
-        if (fetch->range.start < range.end && range.start < fetch->range.end)
-            return fetch;
-    }
-    return NULL;
-}
-
-struct extent pieces_announced_over(const struct source *source, struct extent range)
-{
-    const struct fetch *fetch = find_overlapping(source, range);
+    const struct fetch *fetch = find_announced(source, match, range);
 
     return fetch ? fetch->range : (struct extent){0};
 }
@@ -352,6 +346,6 @@ void pieces_retract(struct source *source, struct extent range)
 {
     struct fetch *fetch;
 
-    while ((fetch = find_overlapping(source, range)))
+    while ((fetch = find_announced(source, MATCH_OVERLAP, range)))
         retract(fetch);
 }

@@ -53,9 +53,15 @@ void pieces_fetch(struct source *source, struct extent range, void **blocks, enu
 /* Starts the read-ahead request that a later pieces_fetch of exactly `range` would. It goes past
  * the disk cache. */
 void pieces_announce(struct source *source, struct extent range);
-bool pieces_are_announced(const struct source *source, struct extent range);
-/* An announced range that overlaps `range`, or an empty one. No piece overlaps it. */
-struct extent pieces_announced_over(const struct source *source, struct extent range);
+
+enum range_match {
+    MATCH_EXACTLY,
+    MATCH_OVERLAP
+};
+
+/* An announced range that matches `range`, or an empty one. No piece overlaps it. */
+struct extent pieces_announced(const struct source *source, enum range_match match,
+                               struct extent range);
 /* Cancels the announced requests that overlap `range`. */
 void pieces_retract(struct source *source, struct extent range);
 

@@ -104,26 +104,39 @@ static uint64_t range_size(uint64_t window, struct share share)
     return MAX(MIN(size, MIN(window, share.bytes / 2)) / POOL_BLOCK, 1) * POOL_BLOCK;
 }
 
-static void fill_window(struct stream *stream, struct share share, uint64_t fence,
-                        const struct policy_actions *actions)
-{
-    uint64_t window = MIN(earned_window(stream), share.bytes);
-    uint64_t range = range_size(window, share);
+/* How a stream's requests are cut. */
+struct ranges {
+    uint64_t size;
+    bool on_grid; /* so that the one fetched is the one that was announced */
+    uint64_t fence;
+};
 
-    while (stream->requested < MIN(stream->next + window, fence)) {
-        uint64_t end = MIN(stream->requested + range, fence);
+static struct extent range_from(uint64_t start, struct ranges ranges)
+{
+    uint64_t end = start + ranges.size - (ranges.on_grid ? start % ranges.size : 0);
+
+    return (struct extent){start, MIN(end, ranges.fence)};
+}
+
+/* Requests ranges until they reach `goal`, or the next would not fit in the share. */
+static void request_ranges(struct stream *stream, struct ranges ranges, uint64_t goal,
+                           struct share share, const struct policy_actions *actions)
+{
+    while (stream->requested < MIN(goal, ranges.fence)) {
+        uint64_t end = range_from(stream->requested, ranges).end;
 
         if (end - stream->next > share.bytes || !request_up_to(stream, end, actions))
             return;
     }
 }
 
-/* Ranges lie on a grid, so that the one fetched is the one that was announced. */
-static struct extent range_from(uint64_t start, struct share share, uint64_t fence)
+static void fill_window(struct stream *stream, struct share share, uint64_t fence,
+                        const struct policy_actions *actions)
 {
-    uint64_t size = range_size(share.bytes + share.lead, share);
+    uint64_t window = MIN(earned_window(stream), share.bytes);
+    struct ranges ranges = {range_size(window, share), .fence = fence};
 
-    return (struct extent){start, MIN((start / size + 1) * size, fence)};
+    request_ranges(stream, ranges, stream->next + window, share, actions);
 }
 
 /* A window yields at most its size in each round trip, and its memory is empty for most of that
@@ -132,17 +145,14 @@ static void fill_window_and_lead(struct stream *stream, const struct policy_read
                                  uint64_t fence, const struct policy_actions *actions)
 {
     struct share share = read->share;
+    struct ranges ranges = {range_size(share.bytes + share.lead, share), .on_grid = true,
+                            .fence = fence};
 
-    while (stream->requested < fence) {
-        uint64_t end = range_from(stream->requested, share, fence).end;
-
-        if (end - stream->next > share.bytes || !request_up_to(stream, end, actions))
-            break;
-    }
+    request_ranges(stream, ranges, fence, share, actions);
     stream->announced = MAX(stream->announced, stream->requested);
     /* For a slow reader, the replies would only sit in their sockets. */
     while (read->starved && stream->announced < fence) {
-        struct extent range = range_from(stream->announced, share, fence);
+        struct extent range = range_from(stream->announced, ranges);
 
         if (range.end - stream->next > share.bytes + share.lead ||
             !actions->announce(actions->arg, range))

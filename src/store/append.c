@@ -6,32 +6,57 @@
 
 static TASK_FN int require_appends(struct store *store)
 {
-    return layout_refresh(&store->layout) ?: store->layout.layout.zonal ? 0 : -EOPNOTSUPP;
+    return store->operations->learn(store) ?: capabilities_of(store).appends ? 0 : -EOPNOTSUPP;
 }
 
 bool store_can_append(struct store *store)
 {
-    layout_refresh(&store->layout);
-    return store->layout.layout.zonal;
+    store->operations->learn(store);
+    return capabilities_of(store).appends;
 }
 
 int store_appender_create(struct store *store, const struct store_target *target,
                           struct store_appender **appender)
 {
-    return store_check_name(store, target->name)
-               ?: require_appends(store) ?: rapid_create(&store->rapid, target, appender);
+    int result = store_check_name(store, target->name) ?: require_appends(store);
+
+    return result ?: store->operations->appender_create(store, target, appender);
 }
 
 int store_appender_resume(struct store *store, const struct object *object,
                           struct store_appender **appender)
 {
-    return require_appends(store) ?: rapid_resume(&store->rapid, object, appender);
+    return require_appends(store) ?: store->operations->appender_resume(store, object, appender);
+}
+
+int store_append(struct store_appender *appender, const struct store_body *body)
+{
+    return appender->operations->append(appender, body);
+}
+
+struct object *store_appender_object(const struct store_appender *appender)
+{
+    return appender->operations->object(appender);
+}
+
+int store_appender_finalize(struct store_appender *appender)
+{
+    return appender->operations->finalize(appender);
+}
+
+void store_appender_free(struct store_appender *appender)
+{
+    if (appender)
+        appender->operations->free(appender);
 }
 
 int store_measure(struct store *store, const struct object *object, struct object **measured)
 {
-    if (object->unfinalized && rapid_detect(&store->rapid, &store->layout))
-        return rapid_measure(&store->rapid, object, measured);
+    int result =
+        object->unfinalized ? store->operations->measure(store, object, measured) : -EOPNOTSUPP;
+
+    if (result != -EOPNOTSUPP)
+        return result;
     if (task_cancelled())
         return -ECANCELED;
     *measured = object_ref(object);

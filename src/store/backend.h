@@ -1,23 +1,148 @@
-/* Private to store/: what a store remembers. */
+/* The seam between store/ and a back end, such as gcs/: what a back end supplies, and what it is
+ * given. Only they include this.
+ *
+ * store/ checks names, chooses among the ways that a bucket offers, and meters downloads. A back
+ * end makes its requests through call/, which signs, retries, races and counts them. */
 #pragma once
 
-#include "store/gcs/api/layout.h"
-#include "store/gcs/grpc/grpc.h"
+#include "base/sync.h"
+#include "store/append.h"
+#include "store/call/call.h"
 
-/* Whether objects may be built from parts. */
-struct composing {
-    bool known;
-    bool allowed;
-    unsigned lookups;           /* that have ended, with an answer or without */
-    struct task_semaphore turn; /* to look it up */
+/* What a bucket offers. Operations are not called for what it lacks. */
+struct store_capabilities {
+    bool appends;       /* objects are written by appending, and grow within a version */
+    bool streams;       /* an upload may take several requests */
+    bool copies;        /* on the server */
+    bool joins;         /* several objects into one, on the server */
+    bool checks_ranges; /* every range that is read comes with a checksum */
+    bool has_folders;   /* directories exist in their own right */
+};
+
+/* Unless a comment says otherwise, each does what the store_ function of its name promises. By
+ * then its names have been checked, and before a change `learn` has been called. */
+struct store_operations {
+    /* Releases all but the memory of the store itself. */
+    TASK_FN void (*clear)(struct store *store);
+    TASK_FN bool (*verify)(struct store *store, int64_t patience, GError **error);
+
+    /* As far as they are known. An operation that finds one to be wrong gives -EOPNOTSUPP. */
+    struct store_capabilities (*capabilities)(const struct store *store);
+    /* Asks for them if they are unknown. Returns 0, also if it learns nothing, or -ECANCELED. */
+    TASK_FN int (*learn)(struct store *store);
+    /* The same for a reader, who must not wait for the answer. */
+    void (*learn_in_background)(struct store *store);
+
+    int (*check_name)(const struct store *store, const char *name);
+    bool (*can_begin_name)(const struct store *store, const char *text);
+
+    TASK_FN int (*stat)(struct store *store, const char *name, struct object **object);
+    TASK_FN int (*list)(struct store *store, const struct store_query *query,
+                        struct store_page *page);
+    TASK_FN int (*read)(struct store *store, const struct store_range *range);
+
+    TASK_FN int (*upload)(struct store *store, const struct store_target *target,
+                          const struct store_body *body, struct object **made);
+    /* NULL if there is none, which has store_move copy and delete. */
+    TASK_FN int (*move)(struct store *store, const struct object *source, const char *name,
+                        const struct object *replaces, struct object **moved);
+    TASK_FN int (*patch)(struct store *store, const struct object *object, GHashTable *changes,
+                         struct object **patched);
+    TASK_FN int (*delete)(struct store *store, const struct object *object);
+
+    /* With `streams`. */
+    TASK_FN int (*stream_open)(struct store *store, const struct store_target *target,
+                               struct store_stream **stream);
+
+    /* With `copies`. */
+    TASK_FN int (*copy)(struct store *store, const struct object *source,
+                        const struct store_target *target, struct object **made);
+
+    /* With `joins`. `suits` is whether short-lived objects can be deleted at once, and for free. */
+    TASK_FN int (*suits_parts)(struct store *store, bool *suits);
+    bool (*is_joinable)(const struct object *object);
+    TASK_FN int (*join)(struct store *store, const struct store_target *target,
+                        const struct object *const *sources, size_t count, bool consume,
+                        struct object **made);
+
+    /* With `appends`; `measure` is called for any object that is `unfinalized`. */
+    TASK_FN int (*appender_create)(struct store *store, const struct store_target *target,
+                                   struct store_appender **appender);
+    TASK_FN int (*appender_resume)(struct store *store, const struct object *object,
+                                   struct store_appender **appender);
+    TASK_FN int (*measure)(struct store *store, const struct object *object,
+                           struct object **measured);
+
+    /* With `has_folders`. */
+    const struct folder_operations *folders;
+
+    /* For describe.h and diagnostics.h. */
+    TASK_FN char *(*location)(struct store *store);
+    TASK_FN const char *(*kind)(struct store *store);
+    TASK_FN char *(*reach_data)(struct store *store);
+    TASK_FN int (*test_permissions)(struct store *store, const char *const *permissions,
+                                    char ***held);
+};
+
+/* Names end in "/". */
+struct folder_operations {
+    /* Whether `name` is within the limits on a folder, which may be tighter than an object's. */
+    bool (*fits)(const struct store *store, const char *name);
+    /* As store_find_dir. */
+    TASK_FN int (*find)(struct store *store, const char *name, struct object **marker);
+    /* Makes any missing parents too. -ESTALE if it exists. */
+    TASK_FN int (*create)(struct store *store, const char *name);
+    /* -ENOENT if it is missing, and -ENOTEMPTY. */
+    TASK_FN int (*delete)(struct store *store, const char *name);
+    /* -EEXIST if `to` exists, and -ESTALE if `from` does not. */
+    TASK_FN int (*rename)(struct store *store, const char *from, const char *to);
+};
+
+struct stream_operations {
+    TASK_FN int (*send)(struct store_stream *stream, const struct store_body *body);
+    TASK_FN int (*finish)(struct store_stream *stream, const struct store_body *last,
+                          struct object **made);
+    TASK_FN void (*free)(struct store_stream *stream);
+};
+
+struct appender_operations {
+    TASK_FN int (*append)(struct store_appender *appender, const struct store_body *body);
+    struct object *(*object)(const struct store_appender *appender);
+    TASK_FN int (*finalize)(struct store_appender *appender);
+    TASK_FN void (*free)(struct store_appender *appender);
+};
+
+/* A back end's own stream, appender and store each begin with one of these three. */
+
+struct store_stream {
+    const struct stream_operations *operations;
+};
+
+struct store_appender {
+    const struct appender_operations *operations;
 };
 
 struct store {
-    struct api api;
-    struct rapid rapid;
-    struct layout_cache layout;
-    struct composing composing;
+    const struct store_operations *operations;
+    struct service service;
     struct rate downloads;
-    bool managed_folders;
     bool move_by_copy;
+
+    /* Whether objects may be built from parts. */
+    struct joining {
+        bool known;
+        bool allowed;
+        unsigned lookups;           /* that have ended, with an answer or without */
+        struct task_semaphore turn; /* to look it up */
+    } joining;
 };
+
+/* For a back end's constructor. store_free undoes it. */
+void store_init(struct store *store, const struct store_operations *operations,
+                const struct dialect *dialect, const struct store_config *config,
+                struct http_client *http);
+
+static inline struct store_capabilities capabilities_of(const struct store *store)
+{
+    return store->operations->capabilities(store);
+}

@@ -61,7 +61,8 @@ TASK_FN int store_compose(struct store *store, const struct store_target *target
                           const struct object *const *sources, size_t count, bool consume,
                           struct object **made);
 
-/* Copies on the server. */
+/* Copies on the server, or fails with -EOPNOTSUPP where the bucket cannot. */
+TASK_FN bool store_can_copy(struct store *store);
 TASK_FN int store_copy(struct store *store, const struct object *source,
                        const struct store_target *target, struct object **made);
 

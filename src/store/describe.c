@@ -1,18 +1,19 @@
 #include "store/describe.h"
 
 #include "store/backend.h"
-#include "store/gcs/json/encode.h"
+#include "store/fingerprint.h"
 
 char *describe_uri(const struct store *store, const char *name)
 {
-    return g_strconcat("gs://", store->api.bucket, "/", store->api.prefix, name, NULL);
+    const struct service *service = &store->service;
+
+    return g_strconcat(service->dialect->scheme, "://", service->bucket, "/", service->prefix, name,
+                       NULL);
 }
 
 char *describe_location(struct store *store)
 {
-    const char *location = store->layout.layout.location;
-
-    return layout_refresh(&store->layout) == 0 && *location ? g_strdup(location) : NULL;
+    return store->operations->location(store);
 }
 
 char *describe_generation(const struct object *object)

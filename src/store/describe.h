@@ -1,13 +1,13 @@
-/* Where a bucket and its objects are, as text in the forms that Google's tools print. Each gives
- * NULL if it is not known, or a string to free with g_free. */
+/* Where a bucket and its objects are, as text in the forms that the service's own tools print. Each
+ * gives NULL if it is not known, or a string to free with g_free. */
 #pragma once
 
 #include "store/store.h"
 
-/* gs://BUCKET/ and the object's whole name, which is not escaped. */
+/* SCHEME://BUCKET/ and the object's whole name, which is not escaped. */
 char *describe_uri(const struct store *store, const char *name);
 
-/* The bucket's zone if it has one, or else its location. Asks if the layout is not yet known. */
+/* The narrowest place that holds the bucket. Asks if that is not yet known. */
 TASK_FN char *describe_location(struct store *store);
 
 char *describe_generation(const struct object *object);

@@ -3,7 +3,7 @@
 
 #include "store/store.h"
 
-/* "flat", "hierarchical" or "Rapid"; NULL if the bucket will not say. */
+/* A word such as "flat" or "hierarchical"; NULL if the bucket will not say. */
 TASK_FN const char *store_kind(struct store *store);
 
 /* Why the separate service that carries this bucket's data does not answer, or NULL if it does or

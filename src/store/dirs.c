@@ -3,24 +3,16 @@
 #include <errno.h>
 
 #include "store/backend.h"
-#include "store/gcs/grpc/folders.h"
-
-#define FOLDER_NAME_MAX 512
-#define FOLDER_LEVELS_MAX 50
 
 bool store_has_folders(struct store *store)
 {
-    return layout_peek(&store->layout).has_folders;
+    store->operations->learn_in_background(store);
+    return capabilities_of(store).has_folders;
 }
 
 int store_check_dir_name(struct store *store, const char *name)
 {
-    g_autofree char *whole = g_strconcat(store->api.prefix, name, NULL);
-    unsigned levels = 0;
-
-    for (const char *at = whole; *at; at++)
-        levels += *at == '/';
-    if (store_has_folders(store) && (strlen(whole) > FOLDER_NAME_MAX || levels > FOLDER_LEVELS_MAX))
+    if (store_has_folders(store) && !store->operations->folders->fits(store, name))
         return -ENAMETOOLONG;
     return store_check_name(store, name);
 }
@@ -36,19 +28,19 @@ static TASK_FN int make_marker(struct store *store, const char *name, pairs meta
 int store_make_dir(struct store *store, const char *name, pairs metadata, bool needs_metadata,
                    struct object **marker)
 {
-    int result = store_check_name(store, name) ?: layout_refresh(&store->layout);
+    int result = store_check_name(store, name) ?: store->operations->learn(store);
 
     if (result < 0)
         return result;
     if (!store_has_folders(store))
         return make_marker(store, name, metadata, marker);
     *marker = NULL;
-    result = folder_create(store, name);
+    result = store->operations->folders->create(store, name);
     if (result < 0 || !needs_metadata)
         return result;
     result = make_marker(store, name, metadata, marker);
     if (result < 0)
-        folder_delete(store, name);
+        store->operations->folders->delete (store, name);
     return result;
 }
 
@@ -60,16 +52,16 @@ static TASK_FN void restore(struct store *store, const char *name, const struct 
     if (marker)
         make_marker(store, name, marker->metadata, &made);
     else
-        folder_create(store, name);
+        store->operations->folders->create(store, name);
 }
 
 int store_remove_dir(struct store *store, const char *name, const struct object *marker)
 {
-    int result = marker ? store_delete(store, marker) : layout_refresh(&store->layout);
+    int result = marker ? store_delete(store, marker) : store->operations->learn(store);
 
     if (result < 0 || !store_has_folders(store))
         return result;
-    result = folder_delete(store, name);
+    result = store->operations->folders->delete (store, name);
     if (result < 0 && marker)
         restore(store, name, marker);
     return result == -ENOENT ? 0 : result;
@@ -78,17 +70,17 @@ int store_remove_dir(struct store *store, const char *name, const struct object 
 int store_rename_dir(struct store *store, const char *from, const char *to,
                      const struct object *marker)
 {
-    int result = store_check_name(store, to) ?: layout_refresh(&store->layout);
+    int result = store_check_name(store, to) ?: store->operations->learn(store);
 
     if (result < 0 || !store_has_folders(store))
         return result ?: -EOPNOTSUPP;
-    result = marker ? -EEXIST : folder_rename(store, from, to);
+    result = marker ? -EEXIST : store->operations->folders->rename(store, from, to);
     if (result != -EEXIST)
         return result;
     result = store_remove_dir(store, to, marker);
     if (result < 0)
         return result;
-    result = folder_rename(store, from, to);
+    result = store->operations->folders->rename(store, from, to);
     if (result < 0 && result != -EEXIST)
         restore(store, to, marker);
     return result == -EEXIST ? -ENOTEMPTY : result;

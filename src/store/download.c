@@ -1,22 +1,19 @@
-#include "store/gcs/json/read.h"
+#include "store/download.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
 #include "base/crc32c.h"
 #include "base/iov.h"
-#include "store/call/call.h"
-#include "store/gcs/json/decode.h"
-#include "store/gcs/json/url.h"
 
 struct download {
     const struct store_range *range;
+    const struct download_rules *rules;
     struct call call;
     size_t length;
     size_t filled;
     bool whole; /* nothing is reported until the checksum has been verified */
-    bool has_crc32c;
-    uint32_t crc32c;
+    struct fingerprint content;
 
     /* Of the request in progress. */
     const struct http_request *request;
@@ -26,13 +23,7 @@ struct download {
     int verdict; /* on its headers, once `checked` */
 };
 
-static bool header_is(const struct http_request *request, const char *name, const char *value)
-{
-    return g_ascii_strcasecmp(http_reply_header(request, name) ?: "", value) == 0;
-}
-
-/* A header that is absent contradicts nothing. */
-static bool header_contradicts(const struct http_request *request, const char *name, int64_t value)
+bool header_contradicts(const struct http_request *request, const char *name, int64_t value)
 {
     const char *text = http_reply_header(request, name);
 
@@ -55,36 +46,17 @@ static bool covers_the_span(const struct download *download)
            g_str_has_prefix(http_reply_header(request, "content-range") ?: "", expected);
 }
 
-/* Listings leave out the checksum of an object under a customer's key, but a download has it. */
-static void learn_checksum(struct download *download)
-{
-    const char *hash = strstr(http_reply_header(download->request, "x-goog-hash") ?: "", "crc32c=");
-
-    if (download->has_crc32c || !hash)
-        return;
-    hash += strlen("crc32c=");
-
-    g_autofree char *text = g_strndup(hash, strcspn(hash, ","));
-
-    download->has_crc32c = decode_crc32c(text, &download->crc32c);
-}
-
 static int judge_headers(struct download *download)
 {
     const struct http_request *request = download->request;
     struct call *call = &download->call;
+    int result = download->rules->judge(call, request, download->range->object, &download->content);
 
-    if (header_contradicts(request, "x-goog-generation", download->range->object->generation))
-        return call_fail(call, -ESTALE, "the server sent another generation");
-    if (header_is(request, "x-goog-stored-content-encoding", "gzip") &&
-        !header_is(request, "content-encoding", "gzip"))
-        return call_fail(call, -EIO,
-                         "the server will only send this object decompressed; add no-transform "
-                         "to its Cache-Control, or remove its Content-Encoding");
+    if (result < 0)
+        return result;
     if (!covers_the_span(download))
         return call_fail(call, -EBADMSG, "the reply (HTTP %d) is not bytes %s", request->status,
                          download->span);
-    learn_checksum(download);
     return 0;
 }
 
@@ -118,13 +90,6 @@ static bool on_bytes(void *arg, size_t received)
     return true;
 }
 
-static TASK_FN int await_memory(void *arg)
-{
-    const struct store_range *range = ((struct download *)arg)->range;
-
-    return range->await_memory(range->arg);
-}
-
 static void ask_for_the_rest(struct call *call, struct http_request *request)
 {
     struct download *download = call->arg;
@@ -136,8 +101,7 @@ static void ask_for_the_rest(struct call *call, struct http_request *request)
     g_autofree char *range = g_strconcat("bytes=", download->span, NULL);
 
     http_add_header(request, "Range", range);
-    /* Otherwise the server decompresses a gzip-encoded object and ignores the range. */
-    http_add_header(request, "Accept-Encoding", "gzip");
+    download->rules->prepare(request, download->range->object);
     request->sink = &download->sink;
     download->sink.skip = download->filled;
     download->request = request;
@@ -155,8 +119,8 @@ static int accept_bytes(struct call *call, const struct http_request *request G_
         return call_fail(call, -EBADMSG, "the reply is shorter than bytes %s", download->span);
     if (!download->whole)
         return 0;
-    if (download->has_crc32c &&
-        crc32c_extend_iov(0, range->iov, range->count) != download->crc32c) {
+    if (download->content.has_crc32c &&
+        crc32c_extend_iov(0, range->iov, range->count) != download->content.crc32c) {
         download->filled = 0;
         return call_fail(call, -EBADMSG, "the data does not match its checksum");
     }
@@ -164,35 +128,39 @@ static int accept_bytes(struct call *call, const struct http_request *request G_
     return 0;
 }
 
-int api_read(struct api *api, const struct store_range *range)
+int download_range(struct service *service, const struct download_rules *rules, GString *url,
+                   const struct store_range *range)
 {
     const struct object *object = range->object;
     struct download download = {
         .range = range,
         .length = iov_length(range->iov, range->count),
-        .has_crc32c = object->has_crc32c,
-        .crc32c = object->crc32c,
-        .sink = {.iov = range->iov, .count = range->count, .progress = on_bytes, .arg = &download},
+        .rules = rules,
+        .content = fingerprint_of(object),
+        .sink = {.iov = range->iov,
+                 .count = range->count,
+                 .progress = on_bytes,
+                 .arg = &download,
+                 .await_memory = range->await_memory,
+                 .memory_arg = range->memory_arg},
     };
 
-    if (download.length == 0)
+    if (download.length == 0) {
+        g_string_free(url, TRUE);
         return 0;
-    download.sink.await_memory = range->await_memory ? await_memory : NULL;
+    }
     download.whole = download.length == object->size;
     download.call = (struct call){
-        .api = api,
+        .service = service,
         .action = "read",
         .name = object->name,
         .method = "GET",
-        .url = url_new(api, "/download"),
+        .url = url,
         .prepare = ask_for_the_rest,
         .accept = accept_bytes,
         .arg = &download,
-        .latency = &api->reads,
+        .latency = &service->reads,
         .if_missing = -ESTALE,
     };
-    url_add_name(download.call.url, api, "o", object->name);
-    url_param(download.call.url, "alt", "media");
-    url_param_number(download.call.url, "generation", object->generation);
     return call_run(&download.call);
 }

@@ -29,3 +29,10 @@ bool fingerprint_matches(struct fingerprint expected, const struct object *objec
     return expected.size == object->size &&
            (!expected.has_crc32c || !object->has_crc32c || expected.crc32c == object->crc32c);
 }
+
+char *encode_crc32c(uint32_t crc32c)
+{
+    uint32_t big_endian = GUINT32_TO_BE(crc32c);
+
+    return g_base64_encode((const guchar *)&big_endian, sizeof big_endian);
+}

@@ -21,3 +21,6 @@ struct fingerprint fingerprint_of_body(const struct store_body *body);
 void fingerprint_append(struct fingerprint *whole, struct fingerprint tail);
 /* A checksum that either lacks contradicts nothing. */
 bool fingerprint_matches(struct fingerprint expected, const struct object *object);
+
+/* In base64, as services and their tools write it. Free it with g_free. */
+char *encode_crc32c(uint32_t crc32c);

@@ -1,9 +1,9 @@
 /* The hidden directory of parts: naming them, and collecting those left behind. */
 #include <errno.h>
 
+#include "base/random_id.h"
 #include "base/sync.h"
 #include "store/change.h"
-#include "store/random_id.h"
 #include "store/scan.h"
 
 #define WEEK_IN_SECONDS (7 * 24 * 60 * 60L)

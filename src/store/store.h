@@ -1,4 +1,6 @@
-/* One bucket, or the part of it under a prefix. Names here leave that prefix out; the name of a
+/* One bucket, or the part of it under a prefix, as operations on objects. A back end such as gcs/
+ * makes a store (backend.h), and callers cannot tell which. This header has what reads a bucket;
+ * change.h, dirs.h and append.h have what changes it. Names leave the prefix out; the name of a
  * directory is empty or ends in "/".
  *
  * Every call retries what another try may cure, for as long as `retry` allows, and can be
@@ -6,7 +8,9 @@
  * comment adds. The cause of an unexpected failure has been logged. */
 #pragma once
 
-#include "auth/auth.h"
+#include <sys/uio.h>
+
+#include "base/task.h"
 #include "store/call/retry.h"
 #include "store/object.h"
 
@@ -14,30 +18,19 @@
 #define STORE_FULL_PAGE 1000
 
 struct store_config {
-    const char *endpoint; /* NULL for Google's; may end in /storage/v1/ */
+    const char *endpoint; /* NULL for the back end's default */
     const char *bucket;
-    const char *prefix;          /* empty or ending in "/" */
-    const char *billing_project; /* may be NULL */
-    const char *grpc_endpoint;   /* NULL for the origin of `endpoint` */
-    unsigned connections;        /* how many transfers there is memory for */
-    bool assume_flat;            /* never ask what kind of bucket it is */
-    bool finalize;               /* leave no file's object open to appends */
+    const char *prefix; /* empty or ending in "/" */
 
     /* Optional. */
-    const char *user_agent; /* these two are for gRPC; the HTTP client has its own */
-    const char *local_address;
     struct retry_rules retry;
     double requests_per_second;
     double bytes_per_second; /* of store_read */
-    bool managed_folders;    /* listings include the empty ones */
     bool move_by_copy;       /* store_move copies and deletes, where the bucket can copy */
 };
 
 struct store;
 
-/* Copies `config` and sends nothing. `http` and `auth` must outlive the store. */
-struct store *store_new(const struct store_config *config, struct http_client *http,
-                        struct auth *auth);
 /* No call may be in progress. */
 TASK_FN void store_free(struct store *store);
 
@@ -82,10 +75,11 @@ struct store_range {
     /* Called in the caller's task with the number of bytes now in place, which only grows; they
      * will not be touched again. Must not yield. May be NULL. */
     void (*progress)(void *arg, size_t filled);
+    void *arg;
     /* If not NULL, `iov` need have only lengths until this returns 0, which lets the request go
      * out before there is memory for its reply. It may be called again, and fail as cancelled. */
-    TASK_FN int (*await_memory)(void *arg);
-    void *arg;
+    TASK_FN int (*await_memory)(void *memory_arg);
+    void *memory_arg;
     bool random; /* for the metrics: a reader jumped here */
 };
 
@@ -93,3 +87,6 @@ struct store_range {
  * cut resumes and one that stalls is raced. A range that is the whole object has its checksum
  * verified, and is fetched again if need be, before any progress is reported. */
 TASK_FN int store_read(struct store *store, const struct store_range *range);
+
+/* Whether store_read verifies every range, and not just one that is the whole object. */
+TASK_FN bool store_checks_ranges(struct store *store);

@@ -247,7 +247,7 @@ char *store_scratch_name(void)
 
 int store_read(struct store *store, const struct store_range *range)
 {
-    int result = (range->await_memory ? range->await_memory(range->arg) : 0) ?: travel();
+    int result = (range->await_memory ? range->await_memory(range->memory_arg) : 0) ?: travel();
     const struct stored *stored = bucket_find(range->object);
     size_t filled = 0;
 

@@ -43,7 +43,7 @@ static TASK_FN int send_range(const struct store_range *range)
     for (size_t i = 0; i < range->count; i++)
         length += range->iov[i].iov_len;
     ck_assert_uint_le(range->offset + length, range->object->size);
-    if (range->await_memory && range->await_memory(range->arg) < 0)
+    if (range->await_memory && range->await_memory(range->memory_arg) < 0)
         return -ECANCELED;
     for (size_t filled = 0; filled < length;) {
         size_t end = MIN(filled + STEP, length);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/random_id.h"
 #include "store/change.h"
-#include "store/random_id.h"
 
 /* The most bytes that one may upload, which takes one request. */
 #define CHANGE_SIZE_MAX (16 * MIB)

@@ -173,7 +173,7 @@ static TASK_FN int await_sink(struct flight *flight)
 {
     struct http_private *private = flight->request->private;
     const struct http_sink *sink = flight->request->sink;
-    int result = sink->await_memory(sink->arg);
+    int result = sink->await_memory(sink->memory_arg);
 
     if (result < 0)
         return result;

@@ -37,10 +37,11 @@ struct http_sink {
     /* Called in the requesting task as bytes land, once `status` and the headers are readable.
      * Memory that it has been told is filled is never touched again. False abandons the request. */
     bool (*progress)(void *arg, size_t received);
+    void *arg;
     /* If not NULL, `iov` need have only lengths until this returns 0. It is called as soon as the
      * request is on its way; meanwhile the body waits in the socket, and silence is not timed. */
-    TASK_FN int (*await_memory)(void *arg);
-    void *arg;
+    TASK_FN int (*await_memory)(void *memory_arg);
+    void *memory_arg;
 };
 
 struct http_request {

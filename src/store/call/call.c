@@ -2,18 +2,15 @@
 
 #include <errno.h>
 
-#include "base/json.h"
 #include "base/log.h"
 #include "store/call/meter.h"
 #include "store/call/retry.h"
-#include "store/gcs/json/decode.h"
-#include "store/gcs/json/url.h"
 
 /* Besides final results, a try gives -EAGAIN if it is worth repeating, -EBADMSG for a bad reply,
- * or -EKEYREJECTED if the server refused its token. */
+ * or -EKEYREJECTED if the server refused its credential. */
 
 #define log_call(severity, call, ...)                                                              \
-    log_about(severity, (call)->api, (call)->action, (call)->name, __VA_ARGS__)
+    log_about(severity, (call)->service, (call)->action, (call)->name, __VA_ARGS__)
 
 int call_fail(struct call *call, int result, const char *format, ...)
 {
@@ -29,17 +26,6 @@ int call_fail(struct call *call, int result, const char *format, ...)
 int call_require_decoded(struct call *call, bool decoded)
 {
     return decoded ? 0 : call_fail(call, -EBADMSG, "the reply is malformed");
-}
-
-int call_take_object(struct call *call, const struct http_request *request, struct object **object)
-{
-    *object = decode_object(request->reply, call->api->prefix, call->name);
-    return call_require_decoded(call, *object != NULL);
-}
-
-int call_accept_object(struct call *call, const struct http_request *request)
-{
-    return call_take_object(call, request, call->arg);
 }
 
 static int fail_from(struct call *call, enum failure_source source, int result, const char *cause)
@@ -65,39 +51,10 @@ static int result_of_status(const struct call *call, int status, bool anonymous)
     }
 }
 
-/* Only the message tells the conflicts of folders from two changes of one object at once. */
-static int result_of_conflict(const char *message)
-{
-    if (strstr(message, "already exists"))
-        return -EEXIST;
-    if (strstr(message, "is not empty"))
-        return -ENOTEMPTY;
-    return strstr(message, "parent folder does not exist") ? -ESTALE : -EBADMSG;
-}
-
-/* What a refusal means when only a change can meet it, or 0. */
-static int result_of_change(const struct call *call, int status, const json_t *error)
-{
-    const char *reason =
-        json_string_at(json_array_get(json_object_get(error, "errors"), 0), "reason") ?: "";
-    bool damaged = status == 400 && strcasestr(json_string_at(error, "message") ?: "", "crc32c");
-
-    if (call->session && (damaged || status == 404 || status == 410 || status == 499))
-        return -EPIPE;
-    if (damaged)
-        return -EBADMSG;
-    if (status == 403 && (g_str_equal(reason, "retentionPolicyNotMet") ||
-                          g_str_equal(reason, "objectUnderActiveHold")))
-        return -EPERM;
-    return status == 409 ? result_of_conflict(json_string_at(error, "message") ?: "") : 0;
-}
-
 static int judge_refusal(struct call *call, const struct http_request *request, bool anonymous)
 {
-    g_autoptr(json_t) reply = json_parse_text(request->reply);
-    const json_t *error = json_object_get(reply, "error");
-    const char *message = json_string_at(error, "message");
-    int result = call->changes ? result_of_change(call, request->status, error) : 0;
+    g_autofree char *message = NULL;
+    int result = call->service->dialect->read_refusal(call, request, &message);
 
     result = result ?: result_of_status(call, request->status, anonymous);
     call_fail(call, result, "HTTP %d%s%s", request->status, message ? ": " : "", message ?: "");
@@ -110,7 +67,8 @@ static int judge_refusal(struct call *call, const struct http_request *request, 
 /* `sent` is the result of http_perform. */
 static int judge(struct call *call, const struct http_request *request, int sent, bool anonymous)
 {
-    bool success = request->status / 100 == 2 || (call->session && request->status == 308);
+    bool success =
+        request->status / 100 == 2 || (call->also_success && request->status == call->also_success);
 
     if (call->concluded || (sent == 0 && success))
         return call->accept ? call->accept(call, request) : 0;
@@ -128,27 +86,19 @@ static int judge(struct call *call, const struct http_request *request, int sent
     }
 }
 
-static struct http_request *build_request(struct call *call, const char *token, unsigned failures)
+static struct http_request *build_request(struct call *call, const char *credential,
+                                          unsigned failures)
 {
     struct http_request *request = http_request_new(call->method, call->url->str);
 
-    if (token) {
-        g_autofree char *bearer = g_strconcat("Bearer ", token, NULL);
-
-        http_add_header(request, "Authorization", bearer);
-    }
-    if (call->api->quota_project)
-        http_add_header(request, "X-Goog-User-Project", call->api->quota_project);
-    if (call->changes)
-        http_add_header(request, "X-Goog-Gcs-Idempotency-Token", call->idempotency.text);
-    if (call->json) {
-        http_add_header(request, "Content-Type", "application/json; charset=UTF-8");
-        http_add_body(request, call->json, strlen(call->json));
+    if (call->body) {
+        http_add_header(request, "Content-Type", call->service->dialect->body_type);
+        http_add_body(request, call->body, strlen(call->body));
     }
     if (call->reply_limit)
         request->reply_limit = call->reply_limit;
     if (call->uploads)
-        request->idle_timeout = call->api->retry.upload_silence;
+        request->idle_timeout = call->service->retry.upload_silence;
     if (call->latency) {
         request->race_after = latency_race_delay(call->latency);
         request->stall_timeout = latency_stall_timeout(call->latency, failures);
@@ -158,6 +108,7 @@ static struct http_request *build_request(struct call *call, const char *token, 
     call->gained = call->concluded = false;
     if (call->prepare)
         call->prepare(call, request);
+    call->service->dialect->sign(call, request, credential);
     return request;
 }
 
@@ -166,20 +117,20 @@ static void note_try(struct call *call, const struct http_request *request, int 
     bool refused = request->status / 100 == 4 && request->status != 408;
 
     call->in_doubt |= request->sends > 1 || (request->sends == 1 && result < 0 && !refused);
-    /* The server may answer a repeated token as it did before, which helps only if we missed that
-     * answer. */
+    /* The server may answer a repeated idempotency id as it did before, which helps only if we
+     * missed that answer. */
     if (sent == 0 && result < 0)
         call->idempotency = random_id_new();
 }
 
-static TASK_FN int try_with_token(struct call *call, const char *token, unsigned failures)
+static TASK_FN int try_with(struct call *call, const char *credential, unsigned failures)
 {
-    if (await_rate(&call->api->requests, 1) < 0)
+    if (await_rate(&call->service->requests, 1) < 0)
         return -ECANCELED;
 
-    AUTO(http_request) request = build_request(call, token, failures);
+    AUTO(http_request) request = build_request(call, credential, failures);
     int64_t began = g_get_monotonic_time();
-    int sent = http_perform(call->api->http, request);
+    int sent = http_perform(call->service->http, request);
 
     log_call(SEVERITY_TRACE, call, "status %d after %.1f ms%s%s", request->status,
              (double)(g_get_monotonic_time() - began) / MILLISECOND, sent < 0 ? ", " : "",
@@ -189,7 +140,7 @@ static TASK_FN int try_with_token(struct call *call, const char *token, unsigned
     if (call->latency && request->status > 0 && !retry_is_transient_status(request->status))
         latency_record(call->latency, request->latency);
 
-    int result = judge(call, request, sent, !token);
+    int result = judge(call, request, sent, !credential);
 
     if (call->changes)
         note_try(call, request, sent, result);
@@ -198,27 +149,27 @@ static TASK_FN int try_with_token(struct call *call, const char *token, unsigned
 
 static TASK_FN int try_once(struct call *call, unsigned failures)
 {
-    g_autofree char *token = NULL;
+    const struct dialect *dialect = call->service->dialect;
+    g_autofree char *credential = NULL;
     g_autoptr(GError) error = NULL;
-    int result = auth_token(call->api->auth, &token, &error);
+    int result = dialect->get_credential(call->service, &credential, &error);
 
     if (result == -ECANCELED && call->failure.source == FAILURE_NONE)
-        return fail_from(call, FAILURE_CREDENTIALS, result,
-                         "no access token came in time; check the network, or give --key-file");
+        return fail_from(call, FAILURE_CREDENTIALS, result, dialect->late_credential);
     if (result == -ECANCELED)
         return result;
     if (result < 0)
         return fail_from(call, FAILURE_CREDENTIALS, result, error->message);
-    result = try_with_token(call, token, failures);
+    result = try_with(call, credential, failures);
     if (result == -EKEYREJECTED)
-        auth_reject(call->api->auth, token);
+        dialect->reject_credential(call->service, credential);
     return result;
 }
 
-/* A token can be revoked before its time, so one refusal earns a new one. */
+/* A credential can be revoked before its time, so one refusal earns a new one. */
 static TASK_FN int try_authorized(struct call *call, unsigned failures)
 {
-    int result = call->session ? try_with_token(call, NULL, failures) : try_once(call, failures);
+    int result = call->session ? try_with(call, NULL, failures) : try_once(call, failures);
 
     if (result == -EKEYREJECTED)
         result = try_once(call, failures);
@@ -240,7 +191,7 @@ static enum setback setback_of(struct call *call, int result)
 static TASK_FN int keep_trying(struct call *call)
 {
     const struct call_failure *failure = &call->failure;
-    struct retry retry = {.rules = call->api->retry};
+    struct retry retry = {.rules = call->service->retry};
 
     for (unsigned tries = 1;; tries++) {
         enum failure_source last_source = failure->source;
@@ -270,8 +221,8 @@ static TASK_FN int keep_trying(struct call *call)
 
 int call_run(struct call *call)
 {
-    if (!call->session)
-        url_param(call->url, "userProject", call->api->billing_project);
+    if (!call->session && call->service->dialect->complete_url)
+        call->service->dialect->complete_url(call);
     if (call->changes)
         call->idempotency = random_id_new();
 

@@ -1,9 +1,10 @@
-/* One call of the JSON API, over as many requests as it takes: credentials, billing, retries, the
- * meaning of a status, and logging. */
+/* One call to a service over HTTP, in as many requests as it takes: credentials, retries, racing,
+ * the meaning of a status, metering and logging. This room is the same for every back end, which
+ * brings only a dialect (service.h). */
 #pragma once
 
-#include "store/gcs/api/api.h"
-#include "store/random_id.h"
+#include "base/random_id.h"
+#include "store/call/service.h"
 
 enum failure_source {
     FAILURE_NONE,
@@ -23,7 +24,7 @@ struct call_failure {
 };
 
 struct call {
-    struct api *api;
+    struct service *service;
     const char *action; /* these two are for the log */
     const char *name;
     const char *method;
@@ -31,22 +32,23 @@ struct call {
 
     /* Adds headers, a body or a sink to each request. May be NULL. */
     void (*prepare)(struct call *call, struct http_request *request);
-    /* Takes the result from a 2xx reply, or a 308 in a session. Returns 0, or what call_fail
+    /* Takes the result from a 2xx reply, or `also_success`. Returns 0, or what call_fail
      * returned. May be NULL. */
     int (*accept)(struct call *call, const struct http_request *request);
     void *arg;
 
     /* Optional. */
     struct latency *latency; /* to race stalled requests; only for calls that change nothing */
-    const char *json;        /* the body */
+    const char *body;        /* of the dialect's `body_type` */
     size_t reply_limit;
     unsigned most_tries;
-    int if_missing; /* the result of a 404 that is an ordinary answer, and so is not logged */
-    bool quiet;     /* the caller reports `failure` itself */
-    bool changes;   /* it changes the bucket, so that losing a race is an ordinary answer too */
-    bool shrinks;   /* the caller asks for less if the reply is too long, which gives -EMSGSIZE */
-    bool uploads;   /* it carries a piece of an upload */
-    bool session;   /* `url` is an upload's, and its own credential; -EPIPE if that is gone */
+    int also_success; /* a status besides 2xx that goes to `accept` */
+    int if_missing;   /* the result of a 404 that is an ordinary answer, and so is not logged */
+    bool quiet;       /* the caller reports `failure` itself */
+    bool changes;     /* it changes the bucket, so that losing a race is an ordinary answer too */
+    bool shrinks;     /* the caller asks for less if the reply is too long, which gives -EMSGSIZE */
+    bool uploads;     /* it carries a piece of an upload */
+    bool session;     /* `url` is an upload's, and its own credential; -EPIPE if that is gone */
 
     /* Set by a sink or by `accept`, about the request in progress. */
     bool gained;    /* bytes arrived that the next request need not ask for */
@@ -64,9 +66,5 @@ TASK_FN int call_run(struct call *call);
  * times before it fails with -EIO, and -EAGAIN for ever; any other result is final. */
 int call_fail(struct call *call, int result, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
-/* For `accept` too: these fail a malformed reply. The object must be named `call->name`. */
+/* For `accept` too: fails a malformed reply. */
 int call_require_decoded(struct call *call, bool decoded);
-int call_take_object(struct call *call, const struct http_request *request, struct object **object);
-
-/* An `accept` for a call whose `arg` is a `struct object **`. */
-int call_accept_object(struct call *call, const struct http_request *request);

@@ -1,37 +1,31 @@
-/* Private to store/: what every call to one bucket's JSON API shares. */
+/* What the JSON API and gRPC share: one bucket's address and account, its layout (layout.h), and
+ * the generations that versions stand for. */
 #pragma once
 
-#include "base/log.h"
-#include "store/call/latency.h"
-#include "store/call/rate.h"
-#include "store/store.h"
+#include "auth/auth.h"
+#include "store/backend.h"
 
 struct api {
-    struct http_client *http;
+    struct store store; /* first, so that either can be had from the other */
+    struct service *service;
     struct auth *auth;
-    char *origin; /* what comes before /storage/v1 */
-    char *bucket;
-    char *prefix;
+    char *origin;              /* what comes before /storage/v1 */
     char *billing_project;     /* may be NULL */
     const char *quota_project; /* the credentials', if there is no billing project; may be NULL */
-    struct retry_rules retry;  /* these two bind gRPC too */
-    struct rate requests;
     size_t heavy_entry; /* bytes an entry in recent pages, if that is too many for a full one */
-
-    /* Kept apart, since a full page of a listing takes far longer than a lookup. */
-    struct latency lookups;
-    struct latency listings;
-    struct latency reads;
 };
 
-void api_init(struct api *api, const struct store_config *config, struct http_client *http,
+/* For an `api` whose store has been set up. The strings may be NULL. */
+void api_init(struct api *api, const char *endpoint, const char *billing_project,
               struct auth *auth);
 void api_clear(struct api *api);
 
-/* Logs "ACTION gs://BUCKET/NAME: " and then the message. */
-#define log_about(severity, api, action, name, format, ...)                                        \
-    log_at(severity, "%s gs://%s/%s%s: " format, action, (api)->bucket, (api)->prefix, name,       \
-           ##__VA_ARGS__)
+static inline struct api *api_of(struct store *store)
+{
+    return (struct api *)store;
+}
 
-/* Waits until `rate` allows `amount`. Returns 0 or -ECANCELED. */
-TASK_FN int await_rate(struct rate *rate, double amount);
+static inline struct api *api_of_service(struct service *service)
+{
+    return (struct api *)((char *)service - offsetof(struct api, store.service));
+}

@@ -4,25 +4,15 @@
 
 #include "base/crc32c.h"
 #include "base/log.h"
-#include "store/gcs/json/objects.h"
+#include "store/gcs/json/json.h"
 
 #define PIECE_SIZE (2 * MIB)
 #define PIECES_PER_FLUSH 8
 /* Up to this much in memory is summed quicker than the thread pool is reached. */
 #define INLINE_SUM_LIMIT MIB
 
-struct store_appender *appender_new(struct rapid *rapid, const char *name)
+void appender_free(struct appender *appender)
 {
-    struct store_appender *appender = g_new0(struct store_appender, 1);
-
-    appender->stream = (struct write_stream){.rapid = rapid, .name = g_strdup(name)};
-    return appender;
-}
-
-void store_appender_free(struct store_appender *appender)
-{
-    if (!appender)
-        return;
     write_stream_close(&appender->stream);
     route_clear(&appender->stream.route);
     object_unref(appender->stream.object);
@@ -30,12 +20,12 @@ void store_appender_free(struct store_appender *appender)
     g_free(appender);
 }
 
-struct object *store_appender_object(const struct store_appender *appender)
+struct object *appender_object(const struct appender *appender)
 {
     return object_at_least(appender->stream.object, appender->stream.durable);
 }
 
-static TASK_FN int run(struct store_appender *appender, const char *action,
+static TASK_FN int run(struct appender *appender, const char *action,
                        TASK_FN int (*attempt)(struct rpc *), void *arg)
 {
     struct rpc rpc = {appender->stream.rapid, action, appender->stream.name, attempt, arg,
@@ -51,9 +41,9 @@ static TASK_FN int try_connecting(struct rpc *rpc)
     return write_stream_connect(rpc->arg, rpc);
 }
 
-int rapid_resume(struct rapid *rapid, const struct object *object, struct store_appender **appender)
+int rapid_resume(struct rapid *rapid, const struct object *object, struct appender **appender)
 {
-    struct store_appender *taker = appender_new(rapid, object->name);
+    struct appender *taker = appender_new(rapid, object->name);
     struct write_stream *stream = &taker->stream;
     struct rpc rpc = {rapid, "take over", object->name, try_connecting, stream};
 
@@ -68,12 +58,12 @@ int rapid_resume(struct rapid *rapid, const struct object *object, struct store_
     if (result == 0)
         *appender = taker;
     else
-        store_appender_free(taker);
+        appender_free(taker);
     return result;
 }
 
 /* Bytes of a call that failed may have become durable since. Others must not go where those are. */
-static TASK_FN int catch_up(struct store_appender *appender)
+static TASK_FN int catch_up(struct appender *appender)
 {
     struct write_stream *stream = &appender->stream;
     uint64_t shown = stream->durable;
@@ -147,7 +137,7 @@ static TASK_FN int sum_body(struct appending *appending)
     int result = quick ? sum_pieces(appending) : task_offload(sum_pieces, appending);
 
     if (result < 0)
-        log_about(SEVERITY_ERROR, api, "append to", appending->stream->name,
+        log_about(SEVERITY_ERROR, api->service, "append to", appending->stream->name,
                   "the staged data is unreadable or damaged");
     return result;
 }
@@ -185,7 +175,7 @@ static TASK_FN int try_appending(struct rpc *rpc)
     return result ?: write_stream_await(stream, rpc, appending->end);
 }
 
-int store_append(struct store_appender *appender, const struct store_body *body)
+int appender_append(struct appender *appender, const struct store_body *body)
 {
     struct fingerprint tail = fingerprint_of_body(body);
     int result = appender->fenced ? -ESTALE : catch_up(appender);
@@ -206,7 +196,7 @@ int store_append(struct store_appender *appender, const struct store_body *body)
 }
 
 /* A finalized object refuses its writer as if someone had taken over. */
-static TASK_FN int find_finalized(struct store_appender *appender)
+static TASK_FN int find_finalized(struct appender *appender)
 {
     struct write_stream *stream = &appender->stream;
     const char *write_id = write_id_of(stream->object);
@@ -228,7 +218,7 @@ static TASK_FN int find_finalized(struct store_appender *appender)
 
 static TASK_FN int try_finalizing(struct rpc *rpc)
 {
-    struct store_appender *appender = rpc->arg;
+    struct appender *appender = rpc->arg;
     struct write_stream *stream = &appender->stream;
     const struct fingerprint *content = &appender->content;
     int result = stream->object->unfinalized ? write_stream_connect(stream, rpc) : 0;
@@ -242,7 +232,39 @@ static TASK_FN int try_finalizing(struct rpc *rpc)
     return result;
 }
 
-int store_appender_finalize(struct store_appender *appender)
+int appender_finalize(struct appender *appender)
 {
     return catch_up(appender) ?: run(appender, "finalize", try_finalizing, appender);
+}
+
+static TASK_FN int append_to_base(struct store_appender *base, const struct store_body *body)
+{
+    return appender_append((struct appender *)base, body);
+}
+
+static struct object *object_of_base(const struct store_appender *base)
+{
+    return appender_object((const struct appender *)base);
+}
+
+static TASK_FN int finalize_base(struct store_appender *base)
+{
+    return appender_finalize((struct appender *)base);
+}
+
+static TASK_FN void free_base(struct store_appender *base)
+{
+    appender_free((struct appender *)base);
+}
+
+static const struct appender_operations operations = {append_to_base, object_of_base, finalize_base,
+                                                      free_base};
+
+struct appender *appender_new(struct rapid *rapid, const char *name)
+{
+    struct appender *appender = g_new0(struct appender, 1);
+
+    appender->base.operations = &operations;
+    appender->stream = (struct write_stream){.rapid = rapid, .name = g_strdup(name)};
+    return appender;
 }

@@ -23,11 +23,11 @@ char *rapid_origin_of(const char *url)
     return g_uri_join(G_URI_FLAGS_NONE, scheme, NULL, host, port, "", NULL, NULL);
 }
 
-void rapid_init(struct rapid *rapid, struct api *api, const struct store_config *config)
+void rapid_init(struct rapid *rapid, struct api *api, const struct rapid_config *config)
 {
     /* Streams take the memory of the HTTP connections that would otherwise carry the data. */
     unsigned streams = CLAMP(config->connections, FEWEST_STREAMS, MOST_READ_STREAMS);
-    g_autofree char *url = rapid_origin_of(config->grpc_endpoint ?: api->origin);
+    g_autofree char *url = rapid_origin_of(config->endpoint ?: api->origin);
     struct grpc_config channel = {.url = url,
                                   .user_agent = config->user_agent,
                                   .local_address = config->local_address,
@@ -37,7 +37,7 @@ void rapid_init(struct rapid *rapid, struct api *api, const struct store_config 
     *rapid = (struct rapid){
         .api = api,
         .channel = grpc_channel_new(&channel),
-        .bucket = g_strconcat("projects/_/buckets/", api->bucket, NULL),
+        .bucket = g_strconcat("projects/_/buckets/", api->service->bucket, NULL),
         .reads = read_streams_new(streams),
         .finalize = config->finalize,
         .busy_writes.available = MAX(config->connections, FEWEST_STREAMS),

@@ -6,7 +6,7 @@
 #include "store/gcs/json/json.h"
 
 struct creation {
-    struct store_appender *appender;
+    struct appender *appender;
     struct description description;
     bool in_doubt; /* a try may have made the object without our hearing of it */
 };
@@ -22,7 +22,7 @@ static bool is_scratch(const char *name)
 }
 
 /* Whether this appender made `object`, and nobody else has added to it. */
-static bool is_ours(const struct store_appender *appender, const struct object *object)
+static bool is_ours(const struct appender *appender, const struct object *object)
 {
     const struct write_stream *stream = &appender->stream;
 
@@ -39,7 +39,7 @@ static bool is_ours(const struct store_appender *appender, const struct object *
 static TASK_FN void probe_first_metadata(struct rapid *rapid)
 {
     g_autofree char *name = store_scratch_name();
-    struct store_appender *probe;
+    struct appender *probe;
 
     if (rapid_create(rapid, &(struct store_target){.name = name}, &probe) == 0)
         appender_discard(probe);
@@ -56,7 +56,7 @@ static TASK_FN bool is_unclaimed(struct rapid *rapid, const struct object *objec
     return rapid->drops_first_metadata;
 }
 
-static TASK_FN int find_ours(struct store_appender *appender, struct rpc *rpc)
+static TASK_FN int find_ours(struct appender *appender, struct rpc *rpc)
 {
     struct write_stream *stream = &appender->stream;
     AUTO(object) found = NULL;
@@ -126,10 +126,9 @@ static TASK_FN int complete_metadata(struct write_stream *stream, const Pb__Obje
     return rapid_patch(stream->rapid, made, missing, &stream->object);
 }
 
-int rapid_create(struct rapid *rapid, const struct store_target *target,
-                 struct store_appender **appender)
+int rapid_create(struct rapid *rapid, const struct store_target *target, struct appender **appender)
 {
-    g_autofree char *name = g_strconcat(rapid->api->prefix, target->name, NULL);
+    g_autofree char *name = g_strconcat(rapid->api->service->prefix, target->name, NULL);
     struct creation creation = {.appender = appender_new(rapid, target->name)};
     struct rpc rpc = {rapid, "create", target->name, try_creating, &creation, .uploads = true};
 
@@ -148,11 +147,11 @@ int rapid_create(struct rapid *rapid, const struct store_target *target,
     else if (creation.in_doubt && result != -ESTALE)
         appender_discard(creation.appender);
     else
-        store_appender_free(creation.appender);
+        appender_free(creation.appender);
     return result;
 }
 
-static TASK_FN int delete_if_ours(struct store_appender *appender)
+static TASK_FN int delete_if_ours(struct appender *appender)
 {
     struct write_stream *stream = &appender->stream;
     AUTO(object) found = NULL;
@@ -167,22 +166,22 @@ static TASK_FN int discard(void *appender)
 {
     if (delete_if_ours(appender) == -ECANCELED)
         return -ECANCELED;
-    store_appender_free(appender);
+    appender_free(appender);
     return 0;
 }
 
 static TASK_FN int discard_in_background(void *appender)
 {
     if (discard(appender) < 0)
-        store_appender_free(appender);
+        appender_free(appender);
     return 0;
 }
 
-void appender_discard(struct store_appender *appender)
+void appender_discard(struct appender *appender)
 {
     write_stream_close(&appender->stream);
     if (appender->fenced)
-        store_appender_free(appender);
+        appender_free(appender);
     else if (task_cancelled() || discard(appender) < 0)
         task_group_spawn(&appender->stream.rapid->cleanups, discard_in_background, appender);
 }

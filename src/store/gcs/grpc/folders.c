@@ -1,5 +1,4 @@
-#include "store/gcs/grpc/folders.h"
-
+/* The calls on folders, for a Rapid bucket that refuses them over the JSON API. */
 #include <errno.h>
 
 #include "store/gcs/grpc/rpc.h"
@@ -59,7 +58,7 @@ static TASK_FN int run(struct rapid *rapid, const char *action, const char *name
 
 static char *resource_name(const struct rapid *rapid, const char *name)
 {
-    return g_strconcat(rapid->bucket, "/folders/", rapid->api->prefix, name, NULL);
+    return g_strconcat(rapid->bucket, "/folders/", rapid->api->service->prefix, name, NULL);
 }
 
 static TASK_FN int run_on_name(struct rapid *rapid, const char *action, const char *name,
@@ -79,14 +78,14 @@ static TASK_FN int run_on_name(struct rapid *rapid, const char *action, const ch
     return result;
 }
 
-static TASK_FN int get_by_grpc(struct rapid *rapid, const char *name)
+int rapid_get_folder(struct rapid *rapid, const char *name)
 {
     struct folder_call call = {CONTROL_SERVICE "GetFolder", .if_missing = -ENOENT};
 
     return run_on_name(rapid, "look up folder", name, &call);
 }
 
-static TASK_FN int delete_by_grpc(struct rapid *rapid, const char *name)
+int rapid_delete_folder(struct rapid *rapid, const char *name)
 {
     struct folder_call call = {CONTROL_SERVICE "DeleteFolder", .if_missing = -ENOENT,
                                .if_unmet = -ENOTEMPTY};
@@ -95,9 +94,9 @@ static TASK_FN int delete_by_grpc(struct rapid *rapid, const char *name)
     return result == -ENOENT && call.in_doubt ? 0 : result;
 }
 
-static TASK_FN int create_by_grpc(struct rapid *rapid, const char *name)
+int rapid_create_folder(struct rapid *rapid, const char *name)
 {
-    g_autofree char *id = g_strconcat(rapid->api->prefix, name, NULL);
+    g_autofree char *id = g_strconcat(rapid->api->service->prefix, name, NULL);
     Pb__CreateFolderRequest request = PB__CREATE_FOLDER_REQUEST__INIT;
     Pb__Empty folder = PB__EMPTY__INIT;
     struct folder_call call = {CONTROL_SERVICE "CreateFolder", &request.base, &request.request_id,
@@ -152,10 +151,10 @@ static TASK_FN int try_renaming(struct rpc *rpc)
     return result == -ESTALE ? result_of_code(call, rpc->code) ?: result : result;
 }
 
-static TASK_FN int rename_by_grpc(struct rapid *rapid, const char *from, const char *to)
+int rapid_rename_folder(struct rapid *rapid, const char *from, const char *to)
 {
     g_autofree char *source = resource_name(rapid, from);
-    g_autofree char *destination = g_strconcat(rapid->api->prefix, to, NULL);
+    g_autofree char *destination = g_strconcat(rapid->api->service->prefix, to, NULL);
     Pb__RenameFolderRequest request = PB__RENAME_FOLDER_REQUEST__INIT;
     struct folder_call call = {CONTROL_SERVICE "RenameFolder", &request.base, &request.request_id,
                                .if_exists = -EEXIST, .is_operation = true};
@@ -166,45 +165,8 @@ static TASK_FN int rename_by_grpc(struct rapid *rapid, const char *from, const c
 
     int result = rpc_run(&rpc);
 
-    if (result < 0 && call.in_doubt && get_by_grpc(rapid, from) == -ENOENT &&
-        get_by_grpc(rapid, to) == 0)
+    if (result < 0 && call.in_doubt && rapid_get_folder(rapid, from) == -ENOENT &&
+        rapid_get_folder(rapid, to) == 0)
         return 0;
     return result;
-}
-
-static TASK_FN bool was_refused(struct store *store, int result)
-{
-    return result == -EIO && rapid_detect(&store->rapid, &store->layout);
-}
-
-static TASK_FN int call_either(struct store *store, const char *name,
-                               TASK_FN int (*by_json)(struct api *, const char *),
-                               TASK_FN int (*by_grpc)(struct rapid *, const char *))
-{
-    int result = store->rapid.refuses_json_folders ? -EIO : by_json(&store->api, name);
-
-    return was_refused(store, result) ? by_grpc(&store->rapid, name) : result;
-}
-
-int folder_get(struct store *store, const char *name)
-{
-    return call_either(store, name, api_get_folder, get_by_grpc);
-}
-
-int folder_create(struct store *store, const char *name)
-{
-    return call_either(store, name, api_create_folder, create_by_grpc);
-}
-
-int folder_delete(struct store *store, const char *name)
-{
-    return call_either(store, name, api_delete_folder, delete_by_grpc);
-}
-
-int folder_rename(struct store *store, const char *from, const char *to)
-{
-    int result =
-        store->rapid.refuses_json_folders ? -EIO : api_rename_folder(&store->api, from, to);
-
-    return was_refused(store, result) ? rename_by_grpc(&store->rapid, from, to) : result;
 }

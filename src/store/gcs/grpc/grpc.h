@@ -1,5 +1,5 @@
-/* Private to store/: the calls that differ on a Rapid bucket. They return as their namesakes in
- * store.h, change.h and append.h do. */
+/* The calls that differ on a Rapid bucket, whose data goes over gRPC. They return as their
+ * namesakes in store.h, change.h and append.h do. */
 #pragma once
 
 #include "base/sync.h"
@@ -7,6 +7,16 @@
 #include "store/gcs/api/api.h"
 #include "store/gcs/api/layout.h"
 #include "store/object_size.h"
+
+struct appender;
+
+struct rapid_config {
+    const char *endpoint; /* NULL for the origin of the JSON API */
+    const char *user_agent;
+    const char *local_address;
+    unsigned connections;
+    bool finalize;
+};
 
 struct rapid {
     struct api *api; /* for what the JSON API does there too */
@@ -32,7 +42,7 @@ struct rapid {
 };
 
 /* client.c. Sends nothing. */
-void rapid_init(struct rapid *rapid, struct api *api, const struct store_config *config);
+void rapid_init(struct rapid *rapid, struct api *api, const struct rapid_config *config);
 TASK_FN void rapid_clear(struct rapid *rapid);
 /* The scheme, host and port of `url`. */
 char *rapid_origin_of(const char *url);
@@ -53,18 +63,24 @@ TASK_FN int rapid_stat(struct rapid *rapid, const char *name, struct object **ob
 /* The content type of a new object, which gRPC gives no default. */
 TASK_FN const char *rapid_type_of(const char *name);
 TASK_FN int rapid_create(struct rapid *rapid, const struct store_target *target,
-                         struct store_appender **appender);
+                         struct appender **appender);
 
 /* appender.c, which has the other calls on an appender too */
 TASK_FN int rapid_resume(struct rapid *rapid, const struct object *object,
-                         struct store_appender **appender);
+                         struct appender **appender);
 
 /* upload.c */
 TASK_FN int rapid_upload(struct rapid *rapid, const struct store_target *target,
                          const struct store_body *body, struct object **made);
 
-/* amend.c. `strict` makes the metageneration of `replaces` a condition too. */
+/* move_patch.c. `strict` makes the metageneration of `replaces` a condition too. */
 TASK_FN int rapid_move(struct rapid *rapid, const struct object *source, const char *name,
                        const struct object *replaces, bool strict, struct object **moved);
 TASK_FN int rapid_patch(struct rapid *rapid, const struct object *object, GHashTable *changes,
                         struct object **patched);
+
+/* folders.c, as the calls of json/folders.h */
+TASK_FN int rapid_get_folder(struct rapid *rapid, const char *name);
+TASK_FN int rapid_create_folder(struct rapid *rapid, const char *name);
+TASK_FN int rapid_delete_folder(struct rapid *rapid, const char *name);
+TASK_FN int rapid_rename_folder(struct rapid *rapid, const char *from, const char *to);

@@ -22,7 +22,7 @@ static TASK_FN int try_asking(struct rpc *rpc)
     AUTO_MESSAGE(Pb__Layout) reply = NULL;
 
     request.name = name;
-    request.prefix = *rapid->api->prefix ? rapid->api->prefix : NULL;
+    request.prefix = *rapid->api->service->prefix ? rapid->api->service->prefix : NULL;
 
     int result = rpc_unary(rpc, CONTROL_SERVICE "GetStorageLayout", &request.base,
                            &pb__layout__descriptor, &reply);

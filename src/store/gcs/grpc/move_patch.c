@@ -4,7 +4,6 @@
 #include "store/fingerprint.h"
 #include "store/gcs/grpc/rpc.h"
 #include "store/gcs/json/json.h"
-#include "store/gcs/json/objects.h"
 #include "store/gcs/json/url.h"
 
 /* After a lost reply: succeeds if `source` has left its name and arrived at the new one. */
@@ -62,7 +61,7 @@ static TASK_FN int try_updating(struct rpc *rpc)
 
     if (result < 0)
         return result;
-    update->updated = message_to_object(reply, rpc->rapid->api->prefix, rpc->name);
+    update->updated = message_to_object(reply, rpc->rapid->api->service->prefix, rpc->name);
     return update->updated ? 0 : rpc_fail(rpc, -EBADMSG, "the reply is malformed");
 }
 
@@ -70,7 +69,7 @@ static TASK_FN int try_updating(struct rpc *rpc)
 static TASK_FN int patch_by_grpc(struct rapid *rapid, const struct object *object,
                                  GHashTable *changes, struct object **patched)
 {
-    g_autofree char *name = g_strconcat(rapid->api->prefix, object->name, NULL);
+    g_autofree char *name = g_strconcat(rapid->api->service->prefix, object->name, NULL);
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     Pb__FieldMask mask = PB__FIELD_MASK__INIT;
     struct update update = {PB__UPDATE_REQUEST__INIT};

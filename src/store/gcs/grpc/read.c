@@ -5,7 +5,7 @@
 #include "base/iov.h"
 #include "base/log.h"
 #include "store/gcs/grpc/read_streams.h"
-#include "store/gcs/json/objects.h"
+#include "store/gcs/json/json.h"
 
 /* How many timeouts a range waits on a stream that is busy with others. */
 #define MOST_TURNS_MISSED 4
@@ -214,7 +214,7 @@ int rapid_stat(struct rapid *rapid, const char *name, struct object **object)
         if (result != -ESTALE)
             return result;
     }
-    log_about(SEVERITY_ERROR, rapid->api, "stat", name,
+    log_about(SEVERITY_ERROR, rapid->api->service, "stat", name,
               "the object is listed, but gone whenever it is opened");
     return -EIO;
 }

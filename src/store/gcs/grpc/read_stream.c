@@ -13,7 +13,7 @@
 static GByteArray *pack_spec(const struct read_stream *stream)
 {
     const struct read_source *source = stream->source;
-    g_autofree char *name = g_strconcat(stream->rapid->api->prefix, source->name, NULL);
+    g_autofree char *name = g_strconcat(stream->rapid->api->service->prefix, source->name, NULL);
     Pb__ReadRequest request = PB__READ_REQUEST__INIT;
     Pb__ReadSpec spec = PB__READ_SPEC__INIT;
     Pb__Handle handle;
@@ -236,7 +236,8 @@ static int take_rest(struct read_stream *stream, const GByteArray *rest)
         route_keep_handle(&source->route, reply->handle);
     if (!reply->object || stream->described)
         return 0;
-    stream->described = message_to_object(reply->object, stream->rapid->api->prefix, source->name);
+    stream->described =
+        message_to_object(reply->object, stream->rapid->api->service->prefix, source->name);
     wake_wants(stream);
     return stream->described && stream->described->generation == source->generation ? 0 : -EBADMSG;
 }

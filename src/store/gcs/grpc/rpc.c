@@ -10,7 +10,7 @@
 #define MOST_REDIRECTS 8
 
 #define log_rpc(severity, rpc, ...)                                                                \
-    log_about(severity, (rpc)->rapid->api, (rpc)->action, (rpc)->name, __VA_ARGS__)
+    log_about(severity, (rpc)->rapid->api->service, (rpc)->action, (rpc)->name, __VA_ARGS__)
 
 struct grpc_stream *rpc_open(const struct rpc *rpc, const char *method, const char *params,
                              const struct route *route)
@@ -122,7 +122,7 @@ static TASK_FN int try_once(struct rpc *rpc)
     struct auth *auth = rpc->rapid->api->auth;
     g_autoptr(GError) error = NULL;
 
-    if (task_cancelled() || await_rate(&rpc->rapid->api->requests, 1) < 0)
+    if (task_cancelled() || await_rate(&rpc->rapid->api->service->requests, 1) < 0)
         return -ECANCELED;
 
     int result = auth_token(auth, &rpc->token, &error);
@@ -190,7 +190,7 @@ static TASK_FN int keep_trying(struct rpc *rpc)
 
 int rpc_run(struct rpc *rpc)
 {
-    rpc->retry.rules = rpc->rapid->api->retry;
+    rpc->retry.rules = rpc->rapid->api->service->retry;
 
     int64_t began = g_get_monotonic_time();
     int result = keep_trying(rpc);

@@ -27,7 +27,7 @@ static TASK_FN int check_not_grown(struct rapid *rapid, const struct object *obj
 }
 
 static TASK_FN int create_aside(struct rapid *rapid, const struct store_target *target,
-                                struct store_appender **appender)
+                                struct appender **appender)
 {
     g_autofree char *name = store_scratch_name();
     const char *type = target->like ? NULL : rapid_type_of(target->name);
@@ -38,11 +38,11 @@ static TASK_FN int create_aside(struct rapid *rapid, const struct store_target *
     return rapid_create(rapid, &aside, appender);
 }
 
-static TASK_FN int publish(struct store_appender *appender, const struct store_target *target,
+static TASK_FN int publish(struct appender *appender, const struct store_target *target,
                            struct object **made)
 {
     struct rapid *rapid = appender->stream.rapid;
-    AUTO(object) written = store_appender_object(appender);
+    AUTO(object) written = appender_object(appender);
 
     write_stream_close(&appender->stream);
     if (target->replaces)
@@ -55,15 +55,15 @@ static TASK_FN int publish(struct store_appender *appender, const struct store_t
 int rapid_upload(struct rapid *rapid, const struct store_target *target,
                  const struct store_body *body, struct object **made)
 {
-    struct store_appender *appender;
+    struct appender *appender;
     int result = (target->replaces ? create_aside : rapid_create)(rapid, target, &appender);
 
     if (result < 0)
         return result;
-    result = store_append(appender, body);
+    result = appender_append(appender, body);
     if (result == 0 && (rapid->finalize || !can_grow(target)))
-        result = store_appender_finalize(appender);
+        result = appender_finalize(appender);
     result = result ?: publish(appender, target, made);
-    (result == 0 ? store_appender_free : appender_discard)(appender);
+    (result == 0 ? appender_free : appender_discard)(appender);
     return result;
 }

@@ -63,7 +63,7 @@ int write_stream_run(struct write_stream *stream, const struct rpc *rpc)
 
 static int64_t patience(const struct rpc *rpc)
 {
-    return rpc->rapid->api->retry.upload_silence;
+    return rpc->rapid->api->service->retry.upload_silence;
 }
 
 static int give_up(struct write_stream *stream, int result)
@@ -96,7 +96,8 @@ static int judge(struct write_stream *stream, struct rpc *rpc, int failure)
 
 static int take_object(struct write_stream *stream, struct rpc *rpc, const Pb__Object *message)
 {
-    AUTO(object) object = message_to_object(message, stream->rapid->api->prefix, stream->name);
+    AUTO(object) object =
+        message_to_object(message, stream->rapid->api->service->prefix, stream->name);
 
     /* Finalizing may change the generation. */
     if (!object ||
@@ -215,7 +216,7 @@ static TASK_FN int prepare_takeover(struct write_stream *stream, struct rpc *rpc
 
 static TASK_FN int reopen(struct write_stream *stream, struct rpc *rpc)
 {
-    g_autofree char *name = g_strconcat(stream->rapid->api->prefix, stream->name, NULL);
+    g_autofree char *name = g_strconcat(stream->rapid->api->service->prefix, stream->name, NULL);
     Pb__WriteRequest request = PB__WRITE_REQUEST__INIT;
     Pb__AppendSpec spec = PB__APPEND_SPEC__INIT;
     Pb__Handle handle;

@@ -15,13 +15,28 @@ struct copy {
     char *token;              /* to go on with, or NULL */
 };
 
+static bool property_is_plain(const struct object *object, const char *key, const char *plain)
+{
+    const char *value = pairs_get(object->properties, key);
+
+    return !value || !*value || g_ascii_strcasecmp(value, plain) == 0;
+}
+
+bool is_composable(const struct object *object)
+{
+    return object->has_crc32c && property_is_plain(object, "contentEncoding", "identity") &&
+           property_is_plain(object, "storageClass", "STANDARD") &&
+           property_is_plain(object, "eventBasedHold", "false") &&
+           property_is_plain(object, "temporaryHold", "false");
+}
+
 int api_compose(struct api *api, const struct store_target *target,
                 const struct object *const *sources, size_t count, bool consume,
                 struct object **made)
 {
     struct creation creation;
     g_autoptr(json_t) resource = creation_begin(&creation, api, target);
-    g_autofree char *json = encode_compose(resource, api->prefix, sources, count, consume);
+    g_autofree char *json = encode_compose(resource, api->service->prefix, sources, count, consume);
 
     if (!json)
         return -EINVAL;
@@ -35,7 +50,7 @@ int api_compose(struct api *api, const struct store_target *target,
 
     struct call call = creation_call(&creation, api, "compose", target, url);
 
-    call.json = json;
+    call.body = json;
     call.if_missing = -ESTALE;
     return creation_end(&creation, &call, call_run(&call), made);
 }
@@ -50,8 +65,9 @@ static int accept_copy(struct call *call, const struct http_request *request)
     struct copy *copy = call->arg;
 
     g_free(copy->token);
-    return call_require_decoded(call, decode_rewrite(request->reply, call->api->prefix, call->name,
-                                                     &copy->creation.made, &copy->token));
+    return call_require_decoded(call,
+                                decode_rewrite(request->reply, call->service->prefix, call->name,
+                                               &copy->creation.made, &copy->token));
 }
 
 static struct call copy_call(struct copy *copy, struct api *api, const struct object *source,
@@ -60,7 +76,8 @@ static struct call copy_call(struct copy *copy, struct api *api, const struct ob
     GString *url = url_new(api, "");
 
     url_add_name(url, api, "o", source->name);
-    g_string_append_uri_escaped(g_string_append(url, "/rewriteTo/b/"), api->bucket, NULL, FALSE);
+    g_string_append_uri_escaped(g_string_append(url, "/rewriteTo/b/"), api->service->bucket, NULL,
+                                FALSE);
     url_add_name(url, api, "o", target->name);
     url_param_number(url, "ifSourceGenerationMatch", source->generation);
     url_param(url, "rewriteToken", copy->token);
@@ -88,7 +105,7 @@ int api_copy(struct api *api, const struct object *source, const struct store_ta
     for (unsigned restarts = 0;;) {
         struct call call = copy_call(&copy, api, source, target);
 
-        call.json = json;
+        call.body = json;
         call.in_doubt = in_doubt;
 
         int result = call_run(&call);

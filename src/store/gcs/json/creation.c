@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "store/content_type.h"
-#include "store/gcs/json/objects.h"
+#include "store/gcs/json/json.h"
 #include "store/gcs/json/url.h"
 
 json_t *creation_begin(struct creation *creation, const struct api *api,
@@ -13,14 +13,14 @@ json_t *creation_begin(struct creation *creation, const struct api *api,
     const char *type = target->like ? NULL : content_type_of(target->name);
 
     *creation = (struct creation){.write_id = random_id_new(), .content.has_crc32c = true};
-    return encode_resource(target, api->prefix, type, creation->write_id.text);
+    return encode_resource(target, api->service->prefix, type, creation->write_id.text);
 }
 
 static int accept_made(struct call *call, const struct http_request *request)
 {
     struct creation *creation = call->arg;
 
-    return call_take_object(call, request, &creation->made);
+    return take_object(call, request, &creation->made);
 }
 
 struct call creation_call(struct creation *creation, struct api *api, const char *action,
@@ -28,7 +28,7 @@ struct call creation_call(struct creation *creation, struct api *api, const char
 {
     url_require(url, target->replaces);
     return (struct call){
-        .api = api,
+        .service = api->service,
         .action = action,
         .name = target->name,
         .method = "POST",
@@ -44,7 +44,7 @@ struct call creation_call(struct creation *creation, struct api *api, const char
 static TASK_FN int look_for_ours(struct creation *creation, const struct call *call, int failure)
 {
     AUTO(object) found = NULL;
-    int result = api_stat(call->api, call->name, &found);
+    int result = api_stat(api_of_service(call->service), call->name, &found);
 
     if (result < 0)
         return result == -ENOENT ? failure : result;
@@ -66,7 +66,7 @@ int creation_end(struct creation *creation, const struct call *call, int result,
     AUTO(object) object = g_steal_pointer(&creation->made);
 
     if (!fingerprint_matches(creation->content, object)) {
-        log_about(SEVERITY_ERROR, call->api, call->action, call->name,
+        log_about(SEVERITY_ERROR, call->service, call->action, call->name,
                   "the new object has the wrong size or checksum");
         return -EIO;
     }

@@ -1,9 +1,9 @@
 /* What every way of making an object shares: describing it, and knowing it again afterwards. */
 #pragma once
 
-#include "store/call/call.h"
 #include "store/fingerprint.h"
 #include "store/gcs/json/encode.h"
+#include "store/gcs/json/json.h"
 
 struct creation {
     struct random_id write_id;

@@ -74,13 +74,6 @@ char *encode_patch(GHashTable *changes)
     return encode_json(body);
 }
 
-char *encode_crc32c(uint32_t crc32c)
-{
-    uint32_t big_endian = GUINT32_TO_BE(crc32c);
-
-    return g_base64_encode((const guchar *)&big_endian, sizeof big_endian);
-}
-
 char *encode_json(const json_t *value)
 {
     return json_dumps(value, JSON_COMPACT);

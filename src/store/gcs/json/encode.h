@@ -12,5 +12,4 @@ json_t *encode_resource(const struct store_target *target, const char *prefix, c
 char *encode_compose(json_t *resource, const char *prefix, const struct object *const *sources,
                      size_t count, bool consume);
 char *encode_patch(GHashTable *changes);
-char *encode_crc32c(uint32_t crc32c);
 char *encode_json(const json_t *value);

@@ -11,7 +11,7 @@ static bool mentions(const struct call_failure *failure, const char *words)
 
 static char *explain_refusal(const struct api *api, const struct call_failure *failure)
 {
-    const char *bucket = api->bucket;
+    const char *bucket = api->service->bucket;
     const char *cause = failure->cause;
 
     if (failure->status == 404)
@@ -44,7 +44,7 @@ static char *explain(const struct api *api, int result, const struct call_failur
         return g_strdup(failure->cause);
     if (failure->source == FAILURE_STATUS && result == -ETIMEDOUT)
         return g_strdup_printf("%s keeps failing to list bucket %s (%s); try again later",
-                               api->origin, api->bucket, failure->cause);
+                               api->origin, api->service->bucket, failure->cause);
     if (failure->source == FAILURE_STATUS)
         return explain_refusal(api, failure);
     if (failure->source == FAILURE_REPLY)

@@ -12,7 +12,7 @@
 static struct call folder_call(struct api *api, const char *action, const char *method,
                                const char *name)
 {
-    struct call call = {.api = api,
+    struct call call = {.service = api->service,
                         .action = action,
                         .name = name,
                         .method = method,
@@ -27,22 +27,22 @@ int api_get_folder(struct api *api, const char *name)
 {
     struct call call = folder_call(api, "look up folder", "GET", name);
 
-    call.latency = &api->lookups;
+    call.latency = &api->service->lookups;
     call.if_missing = -ENOENT;
     return call_run(&call);
 }
 
 int api_create_folder(struct api *api, const char *name)
 {
-    g_autofree char *full_name = g_strconcat(api->prefix, name, NULL);
+    g_autofree char *full_name = g_strconcat(api->service->prefix, name, NULL);
     g_autoptr(json_t) body = json_pack("{ss}", "name", full_name);
     g_autofree char *json = json_dumps(body, JSON_COMPACT);
-    struct call call = {.api = api,
+    struct call call = {.service = api->service,
                         .action = "create folder",
                         .name = name,
                         .method = "POST",
                         .url = g_string_append(url_new(api, ""), "/folders?recursive=true"),
-                        .json = json,
+                        .body = json,
                         .changes = true};
     int result = call_run(&call);
 
@@ -114,14 +114,14 @@ static int accept_operation(struct call *call, const struct http_request *reques
 
 static TASK_FN int poll_operation(struct api *api, const char *name, struct operation *operation)
 {
-    struct call call = {.api = api,
+    struct call call = {.service = api->service,
                         .action = "follow the renaming of",
                         .name = name,
                         .method = "GET",
                         .url = url_new(api, ""),
                         .accept = accept_operation,
                         .arg = operation,
-                        .latency = &api->lookups};
+                        .latency = &api->service->lookups};
 
     g_string_append_printf(call.url, "/operations/%s", operation->id);
     return call_run(&call);
@@ -150,7 +150,7 @@ static TASK_FN int rename_once(struct api *api, const char *from, const char *to
 
 int api_rename_folder(struct api *api, const char *from, const char *to)
 {
-    struct retry retry = {.rules = api->retry};
+    struct retry retry = {.rules = api->service->retry};
     bool in_doubt = false;
     int result;
 

@@ -1,26 +1,50 @@
-/* The calls that change a bucket. They return as their namesakes in change.h do. */
+/* The calls of the JSON API, but for those on folders (folders.h). They return as their namesakes
+ * in store.h and change.h do. */
 #pragma once
 
-#include "store/call/call.h"
-#include "store/change.h"
 #include "store/gcs/api/api.h"
+#include "store/gcs/api/layout.h"
+
+/* dialect.c */
+extern const struct dialect json_dialect;
+
+/* For a call's `accept`: fails a malformed reply. The object must be named `call->name`. */
+int take_object(struct call *call, const struct http_request *request, struct object **object);
+/* An `accept` for a call whose `arg` is a `struct object **`. */
+int accept_object(struct call *call, const struct http_request *request);
+
+/* queries.c */
+TASK_FN int api_stat(struct api *api, const char *name, struct object **object);
+TASK_FN int api_list(struct api *api, const struct store_query *query, bool with_folders,
+                     struct store_page *page);
+/* Lists one entry. Logs no failure, but leaves the latest in `failure`, also when cancelled. */
+TASK_FN int api_probe(struct api *api, struct call_failure *failure);
+/* These give up after a few tries. A bucket that may not be examined does not suit parts. */
+TASK_FN int api_get_layout(struct api *api, struct layout *layout);
+TASK_FN int api_suits_parts(struct api *api, bool *suits);
+TASK_FN int api_test_permissions(struct api *api, const char *const *permissions, char ***held);
+
+/* read.c */
+TASK_FN int api_read(struct api *api, const struct store_range *range);
 
 /* upload.c */
 TASK_FN int api_upload(struct api *api, const struct store_target *target,
                        const struct store_body *body, struct object **made);
 
-/* resumable.c, which has the other calls on a stream too */
+/* resumable.c */
 TASK_FN int api_stream_open(struct api *api, const struct store_target *target,
                             struct store_stream **stream);
 
-/* derive.c */
+/* compose_copy.c */
+bool is_composable(const struct object *object);
 TASK_FN int api_compose(struct api *api, const struct store_target *target,
                         const struct object *const *sources, size_t count, bool consume,
                         struct object **made);
 TASK_FN int api_copy(struct api *api, const struct object *source,
                      const struct store_target *target, struct object **made);
 
-/* amend.c. The first is the request of the second, but for its condition on the new name. */
+/* move_patch_delete.c. The first is the request of the second, but for its condition on the new
+ * name. */
 struct call api_move_call(struct api *api, const struct object *source, const char *name,
                           struct object **moved);
 TASK_FN int api_move(struct api *api, const struct object *source, const char *name,

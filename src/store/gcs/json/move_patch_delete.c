@@ -5,7 +5,6 @@
 #include "store/gcs/json/decode.h"
 #include "store/gcs/json/encode.h"
 #include "store/gcs/json/json.h"
-#include "store/gcs/json/objects.h"
 #include "store/gcs/json/url.h"
 
 /* With a `reply`, the object that comes back is put there. */
@@ -16,12 +15,12 @@ static struct call object_call(struct api *api, const char *action, const char *
 
     url_add_name(url, api, "o", object->name);
     return (struct call){
-        .api = api,
+        .service = api->service,
         .action = action,
         .name = object->name,
         .method = method,
         .url = url,
-        .accept = reply ? call_accept_object : NULL,
+        .accept = reply ? accept_object : NULL,
         .arg = reply,
         .if_missing = -ESTALE,
         .changes = true,
@@ -95,7 +94,7 @@ int api_patch(struct api *api, const struct object *object, GHashTable *changes,
 
     struct call call = object_call(api, "patch", "PATCH", object, patched);
 
-    call.json = json;
+    call.body = json;
     url_require_generation(call.url, object);
     url_param(call.url, "fields", OBJECT_FIELDS);
     return call_run(&call);

@@ -1,10 +1,11 @@
-#include "store/gcs/json/objects.h"
-
+/* The calls that fetch metadata, of objects and of the bucket. */
 #include <errno.h>
 
+#include "base/json.h"
 #include "base/log.h"
 #include "store/call/retry.h"
 #include "store/gcs/json/decode.h"
+#include "store/gcs/json/json.h"
 #include "store/gcs/json/url.h"
 
 /* An entry with the most metadata allowed is twenty times the usual size. A page of those is asked
@@ -18,14 +19,14 @@
 int api_stat(struct api *api, const char *name, struct object **object)
 {
     struct call call = {
-        .api = api,
+        .service = api->service,
         .action = "stat",
         .name = name,
         .method = "GET",
         .url = url_new(api, ""),
-        .accept = call_accept_object,
+        .accept = accept_object,
         .arg = object,
-        .latency = &api->lookups,
+        .latency = &api->service->lookups,
         .if_missing = -ENOENT,
     };
 
@@ -48,7 +49,7 @@ static int accept_page(struct call *call, const struct http_request *request)
 
     listing->reply_bytes = request->reply->len;
     return call_require_decoded(
-        call, decode_page(request->reply, call->api->prefix, listing->query, listing->page));
+        call, decode_page(request->reply, call->service->prefix, listing->query, listing->page));
 }
 
 static GString *listing_url(const struct api *api, const struct page_request *listing)
@@ -84,14 +85,14 @@ static size_t room_for(const struct store_query *query)
 static struct call listing_call(struct api *api, struct page_request *listing)
 {
     return (struct call){
-        .api = api,
+        .service = api->service,
         .action = "list",
         .name = listing->query->prefix,
         .method = "GET",
         .url = listing_url(api, listing),
         .accept = accept_page,
         .arg = listing,
-        .latency = listing->query->limit == 1 ? &api->lookups : &api->listings,
+        .latency = listing->query->limit == 1 ? &api->service->lookups : &api->service->listings,
         .reply_limit = listing->entries > 1 ? room_for(listing->query) : PAGE_REPLY_LIMIT,
         .shrinks = listing->entries > 1,
     };
@@ -154,27 +155,27 @@ static int accept_layout(struct call *call, const struct http_request *request)
 int api_get_layout(struct api *api, struct layout *layout)
 {
     struct call call = {
-        .api = api,
+        .service = api->service,
         .action = "layout",
         .name = "",
         .method = "GET",
         .url = g_string_append(url_new(api, ""), "/storageLayout"),
         .accept = accept_layout,
         .arg = layout,
-        .latency = &api->lookups,
+        .latency = &api->service->lookups,
         .most_tries = BUCKET_TRIES,
         .quiet = true,
     };
 
     /* The caller's permission may cover nothing but the prefix. */
-    url_param(call.url, "prefix", *api->prefix ? api->prefix : NULL);
+    url_param(call.url, "prefix", *api->service->prefix ? api->service->prefix : NULL);
     url_param(call.url, "fields", LAYOUT_FIELDS);
 
     int result = call_run(&call);
 
     if (result < 0 && result != -ECANCELED)
-        log_info("cannot learn the layout of bucket %s, so taking it as flat: %s", api->bucket,
-                 call.failure.cause);
+        log_info("cannot learn the layout of bucket %s, so taking it as flat: %s",
+                 api->service->bucket, call.failure.cause);
     return result;
 }
 
@@ -186,14 +187,14 @@ static int accept_bucket(struct call *call, const struct http_request *request)
 int api_suits_parts(struct api *api, bool *suits)
 {
     struct call call = {
-        .api = api,
+        .service = api->service,
         .action = "examine",
         .name = "",
         .method = "GET",
         .url = url_new(api, ""),
         .accept = accept_bucket,
         .arg = suits,
-        .latency = &api->lookups,
+        .latency = &api->service->lookups,
         .most_tries = BUCKET_TRIES,
         .quiet = true,
     };
@@ -205,11 +206,42 @@ int api_suits_parts(struct api *api, bool *suits)
     if (result == 0 || result == -ECANCELED)
         return result;
     *suits = false;
-    log_info("cannot examine bucket %s, so not uploading in parallel parts: %s", api->bucket,
-             call.failure.cause);
+    log_info("cannot examine bucket %s, so not uploading in parallel parts: %s",
+             api->service->bucket, call.failure.cause);
 
     bool refused =
         call.failure.source == FAILURE_STATUS && !retry_is_transient_status(call.failure.status);
 
     return refused ? 0 : result;
+}
+
+static int accept_permissions(struct call *call, const struct http_request *request)
+{
+    g_autoptr(json_t) reply = json_parse_text(request->reply);
+    g_autoptr(GStrvBuilder) held = g_strv_builder_new();
+    const json_t *list = json_object_get(reply, "permissions");
+
+    if (!json_is_object(reply))
+        return call_require_decoded(call, false);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        g_strv_builder_add(held, json_string_value(json_array_get(list, i)) ?: "");
+    *(char ***)call->arg = g_strv_builder_end(held);
+    return 0;
+}
+
+int api_test_permissions(struct api *api, const char *const *permissions, char ***held)
+{
+    struct call call = {.service = api->service,
+                        .action = "test permissions on",
+                        .name = "",
+                        .method = "GET",
+                        .url = g_string_append(url_new(api, ""), "/iam/testPermissions"),
+                        .accept = accept_permissions,
+                        .arg = held,
+                        .most_tries = BUCKET_TRIES,
+                        .quiet = true};
+
+    for (; *permissions; permissions++)
+        url_param(call.url, "permissions", *permissions);
+    return call_run(&call);
 }

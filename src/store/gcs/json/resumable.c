@@ -9,8 +9,10 @@
 #include "store/gcs/json/url.h"
 
 #define ABANDON_PATIENCE (2 * SECOND)
+#define RESUME_INCOMPLETE 308
 
-struct store_stream {
+struct resumable {
+    struct store_stream base;
     struct creation creation; /* its content is every body so far */
     struct api *api;
     char *name;
@@ -20,7 +22,7 @@ struct store_stream {
 
 /* One body on its way. Places are counted from the start of the object. */
 struct step {
-    struct store_stream *stream;
+    struct resumable *stream;
     const struct store_body *body;
     bool last;
     uint64_t start;
@@ -28,41 +30,6 @@ struct step {
     uint64_t kept; /* by the server, when it last said */
     bool unsure;   /* bytes have been sent since */
 };
-
-static int accept_session(struct call *call, const struct http_request *request)
-{
-    char **session = call->arg;
-
-    *session = g_strdup(http_reply_header(request, "location"));
-    return call_require_decoded(call, *session != NULL);
-}
-
-int api_stream_open(struct api *api, const struct store_target *target,
-                    struct store_stream **stream)
-{
-    struct store_stream opened = {.api = api};
-    g_autoptr(json_t) resource = creation_begin(&opened.creation, api, target);
-    g_autofree char *json = encode_json(resource);
-
-    if (!json)
-        return -EINVAL;
-
-    GString *url = g_string_append(url_new(api, "/upload"), "/o?uploadType=resumable");
-    struct call call = creation_call(&opened.creation, api, "begin upload", target, url);
-
-    url_param(url, "fields", OBJECT_FIELDS);
-    call.json = json;
-    call.accept = accept_session;
-    call.arg = &opened.session;
-
-    int result = call_run(&call);
-
-    if (result == 0) {
-        opened.name = g_strdup(target->name);
-        *stream = g_memdup2(&opened, sizeof opened);
-    }
-    return result;
-}
 
 static void add_what_is_lacking(struct http_request *request, const struct step *step)
 {
@@ -103,9 +70,10 @@ static int accept_step(struct call *call, const struct http_request *request)
     struct step *step = call->arg;
     uint64_t kept;
 
-    if (request->status != 308 && step->last)
-        return call_take_object(call, request, &step->stream->creation.made);
-    if (request->status != 308 || !decode_kept(http_reply_header(request, "range"), &kept))
+    if (request->status != RESUME_INCOMPLETE && step->last)
+        return take_object(call, request, &step->stream->creation.made);
+    if (request->status != RESUME_INCOMPLETE ||
+        !decode_kept(http_reply_header(request, "range"), &kept))
         return call_require_decoded(call, false);
     if (kept < step->start || kept > step->end)
         return call_fail(call, -EPIPE, "the server has lost its place in the upload");
@@ -117,21 +85,22 @@ static int accept_step(struct call *call, const struct http_request *request)
     return call_fail(call, -EAGAIN, "the server has kept only part of the data");
 }
 
-static struct call session_call(struct store_stream *stream, const char *method)
+static struct call session_call(struct resumable *stream, const char *method)
 {
     return (struct call){
-        .api = stream->api,
+        .service = stream->api->service,
         .action = "upload",
         .name = stream->name,
         .method = method,
         .url = g_string_new(stream->session),
         .changes = true,
         .session = true,
+        .also_success = RESUME_INCOMPLETE,
     };
 }
 
 /* `made` is NULL unless this is the last body. */
-static TASK_FN int take_step(struct store_stream *stream, const struct store_body *body,
+static TASK_FN int take_step(struct resumable *stream, const struct store_body *body,
                              struct object **made)
 {
     struct fingerprint *content = &stream->creation.content;
@@ -151,17 +120,18 @@ static TASK_FN int take_step(struct store_stream *stream, const struct store_bod
     return made ? creation_end(&stream->creation, &call, result, made) : result;
 }
 
-int store_stream_send(struct store_stream *stream, const struct store_body *body)
+static TASK_FN int send_body(struct store_stream *stream, const struct store_body *body)
 {
     /* The server would round it down, and never take the rest. */
     if (chunks_length(body->chunks, body->count) % STORE_STREAM_GRAIN != 0)
         return -EINVAL;
-    return take_step(stream, body, NULL);
+    return take_step((struct resumable *)stream, body, NULL);
 }
 
-int store_stream_finish(struct store_stream *stream, const struct store_body *last,
-                        struct object **made)
+static TASK_FN int finish(struct store_stream *base, const struct store_body *last,
+                          struct object **made)
 {
+    struct resumable *stream = (struct resumable *)base;
     int result = take_step(stream, last, made);
 
     stream->finished = result == 0;
@@ -174,7 +144,7 @@ static void prepare_abandon(struct call *call, struct http_request *request)
 }
 
 /* A session that is not told expires by itself, so one try is enough. */
-static TASK_FN void abandon(struct store_stream *stream)
+static TASK_FN void abandon(struct resumable *stream)
 {
     struct call call = session_call(stream, "DELETE");
 
@@ -184,13 +154,50 @@ static TASK_FN void abandon(struct store_stream *stream)
     call_run(&call);
 }
 
-void store_stream_free(struct store_stream *stream)
+static TASK_FN void free_stream(struct store_stream *base)
 {
-    if (!stream)
-        return;
+    struct resumable *stream = (struct resumable *)base;
+
     if (!stream->finished)
         abandon(stream);
     g_free(stream->name);
     g_free(stream->session);
     g_free(stream);
+}
+
+static const struct stream_operations operations = {send_body, finish, free_stream};
+
+static int accept_session(struct call *call, const struct http_request *request)
+{
+    char **session = call->arg;
+
+    *session = g_strdup(http_reply_header(request, "location"));
+    return call_require_decoded(call, *session != NULL);
+}
+
+int api_stream_open(struct api *api, const struct store_target *target,
+                    struct store_stream **stream)
+{
+    struct resumable opened = {.base = {&operations}, .api = api};
+    g_autoptr(json_t) resource = creation_begin(&opened.creation, api, target);
+    g_autofree char *json = encode_json(resource);
+
+    if (!json)
+        return -EINVAL;
+
+    GString *url = g_string_append(url_new(api, "/upload"), "/o?uploadType=resumable");
+    struct call call = creation_call(&opened.creation, api, "begin upload", target, url);
+
+    url_param(url, "fields", OBJECT_FIELDS);
+    call.body = json;
+    call.accept = accept_session;
+    call.arg = &opened.session;
+
+    int result = call_run(&call);
+
+    if (result == 0) {
+        opened.name = g_strdup(target->name);
+        *stream = g_memdup2(&opened, sizeof opened);
+    }
+    return result;
 }

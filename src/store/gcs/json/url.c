@@ -12,14 +12,14 @@ GString *url_new(const struct api *api, const char *service)
     GString *url = g_string_new(api->origin);
 
     g_string_append_printf(url, "%s/storage/v1/b/", service);
-    append_escaped(url, api->bucket);
+    append_escaped(url, api->service->bucket);
     return url;
 }
 
 void url_add_name(GString *url, const struct api *api, const char *collection, const char *name)
 {
     g_string_append_printf(url, "/%s/", collection);
-    append_escaped(url, api->prefix);
+    append_escaped(url, api->service->prefix);
     append_escaped(url, name);
 }
 
@@ -35,7 +35,7 @@ void url_param_name(GString *url, const struct api *api, const char *key, const 
 {
     if (!name)
         return;
-    url_param(url, key, api->prefix);
+    url_param(url, key, api->service->prefix);
     append_escaped(url, name);
 }
 

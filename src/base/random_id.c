@@ -1,4 +1,4 @@
-#include "store/random_id.h"
+#include "base/random_id.h"
 
 #include <glib.h>
 #include <inttypes.h>

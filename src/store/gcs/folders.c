@@ -1,0 +1,73 @@
+/* Folders, over the JSON API, or over gRPC where a Rapid bucket refuses that. */
+#include <errno.h>
+
+#include "store/gcs/json/folders.h"
+#include "store/gcs/json/json.h"
+#include "store/gcs/state.h"
+
+static TASK_FN bool was_refused(struct gcs *gcs, int result)
+{
+    return result == -EIO && rapid_detect(&gcs->rapid, &gcs->layout);
+}
+
+static TASK_FN int call_either(struct gcs *gcs, const char *name,
+                               TASK_FN int (*by_json)(struct api *, const char *),
+                               TASK_FN int (*by_grpc)(struct rapid *, const char *))
+{
+    int result = gcs->rapid.refuses_json_folders ? -EIO : by_json(&gcs->api, name);
+
+    return was_refused(gcs, result) ? by_grpc(&gcs->rapid, name) : result;
+}
+
+struct folder_lookup {
+    struct gcs *gcs;
+    const char *name;
+};
+
+static TASK_FN int look_up_folder(void *arg)
+{
+    struct folder_lookup *lookup = arg;
+
+    return call_either(lookup->gcs, lookup->name, api_get_folder, rapid_get_folder);
+}
+
+/* The marker, if there is one, holds the folder's mode and owner. */
+static TASK_FN int find_folder(struct store *store, const char *name, struct object **marker)
+{
+    struct folder_lookup lookup = {gcs_of(store), name};
+    struct task_group side = {0};
+
+    *marker = NULL;
+    task_group_spawn(&side, look_up_folder, &lookup);
+
+    int has_marker = api_stat(api_of(store), name, marker);
+    int has_folder = task_group_join(&side);
+
+    return has_marker == -ENOENT ? has_folder : has_marker;
+}
+
+static TASK_FN int create_folder(struct store *store, const char *name)
+{
+    return call_either(gcs_of(store), name, api_create_folder, rapid_create_folder);
+}
+
+static TASK_FN int delete_folder(struct store *store, const char *name)
+{
+    return call_either(gcs_of(store), name, api_delete_folder, rapid_delete_folder);
+}
+
+static TASK_FN int rename_folder(struct store *store, const char *from, const char *to)
+{
+    struct gcs *gcs = gcs_of(store);
+    int result = gcs->rapid.refuses_json_folders ? -EIO : api_rename_folder(&gcs->api, from, to);
+
+    return was_refused(gcs, result) ? rapid_rename_folder(&gcs->rapid, from, to) : result;
+}
+
+const struct folder_operations gcs_folder_operations = {
+    .fits = gcs_folder_fits,
+    .find = find_folder,
+    .create = create_folder,
+    .delete = delete_folder,
+    .rename = rename_folder,
+};

@@ -1,0 +1,59 @@
+/* What surrounds a back end's read: the limit on bytes a second, and the metrics. */
+#include <errno.h>
+
+#include "base/iov.h"
+#include "base/metrics.h"
+#include "store/backend.h"
+
+struct download_meter {
+    const struct store_range *range;
+    size_t counted;
+};
+
+static enum read_type type_of(const struct store_range *range)
+{
+    return range->random ? READ_TYPE_Random : READ_TYPE_Sequential;
+}
+
+static void count_up_to(struct download_meter *meter, size_t filled)
+{
+    if (filled <= meter->counted)
+        return;
+    metrics.bytes_downloaded[type_of(meter->range)] += filled - meter->counted;
+    meter->counted = filled;
+}
+
+static void on_progress(void *arg, size_t filled)
+{
+    struct download_meter *meter = arg;
+
+    count_up_to(meter, filled);
+    if (meter->range->progress)
+        meter->range->progress(meter->range->arg, filled);
+}
+
+int store_read(struct store *store, const struct store_range *range)
+{
+    size_t length = iov_length(range->iov, range->count);
+    struct download_meter meter = {range};
+    struct store_range metered = *range;
+
+    if (await_rate(&store->downloads, (double)length) < 0)
+        return -ECANCELED;
+    metered.progress = on_progress;
+    metered.arg = &meter;
+    metrics.downloads[type_of(range)]++;
+
+    int result = store->operations->read(store, &metered);
+
+    if (result == 0)
+        count_up_to(&meter, length);
+    metrics.downloads_ended++;
+    return result;
+}
+
+bool store_checks_ranges(struct store *store)
+{
+    store->operations->learn(store);
+    return capabilities_of(store).checks_ranges;
+}
