@@ -31,7 +31,7 @@ static void repin(struct node *node, const struct object *object)
     node->changed = changed;
 }
 
-/* With no generation to go by, the content and the metadata, which holds a write id, must do. */
+/* With no version to go by, the content and the metadata, which holds a write id, must do. */
 static bool is_same_object(const struct object *known, const struct object *found)
 {
     for (pairs pair = known->metadata; pair && *pair; pair += 2)
@@ -40,7 +40,7 @@ static bool is_same_object(const struct object *known, const struct object *foun
     return known->size == found->size && known->crc32c == found->crc32c;
 }
 
-static TASK_FN int learn_generation(void *arg)
+static TASK_FN int learn_version(void *arg)
 {
     struct node *node = arg;
     AUTO(object) known = object_ref(node->object);
@@ -54,25 +54,25 @@ static TASK_FN int learn_generation(void *arg)
     return result;
 }
 
-/* Whether a rename keeps generations is not documented, so one object is asked first, until one is
+/* Whether a rename keeps versions is not documented, so one object is asked first, until one is
  * seen to have changed. */
-static TASK_FN void learn_generations(struct fs *fs, const GPtrArray *nodes)
+static TASK_FN void learn_versions(struct fs *fs, const GPtrArray *nodes)
 {
     struct task_group stats = {.limit = STATS_IN_FLIGHT};
     unsigned asked = 0;
 
-    if (!fs->renames_change_generations) {
+    if (!fs->renames_change_versions) {
         struct node *sample = nodes->pdata[asked++];
-        int64_t generation = sample->object->generation;
-        int result = learn_generation(sample);
+        struct version before = sample->object->version;
+        int result = learn_version(sample);
 
-        if (sample->object->generation != generation)
-            fs->renames_change_generations = true;
+        if (!version_equal(sample->object->version, before))
+            fs->renames_change_versions = true;
         else if (result == 0 && sample->known_at != NEVER_KNOWN)
             return;
     }
     while (asked < nodes->len)
-        task_group_spawn_in_turn(&stats, learn_generation, nodes->pdata[asked++]);
+        task_group_spawn_in_turn(&stats, learn_version, nodes->pdata[asked++]);
     task_group_join(&stats);
 }
 
@@ -93,6 +93,6 @@ int move_folder(struct node *dir, const char *prefix, const struct object *marke
         repin(node, renamed);
     }
     if (nodes->len > 0)
-        learn_generations(dir->fs, nodes);
+        learn_versions(dir->fs, nodes);
     return 0;
 }

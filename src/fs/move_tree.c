@@ -29,7 +29,7 @@ struct object_move {
 static bool holds(const struct node *node, const struct object *object)
 {
     return node && node->kind == NODE_FILE && node->object &&
-           node->object->generation == object->generation;
+           object_same_version(node->object, object);
 }
 
 /* Has the cached node, if any, at `path` under `dir` follow its object. */

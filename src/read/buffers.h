@@ -20,7 +20,7 @@ struct buffers *buffers_new(struct fetcher *fetcher, struct store *store,
                             const struct object *object);
 void buffers_free(struct buffers *buffers);
 
-/* `grown` is the same generation at a larger size. */
+/* `grown` is the same version at a larger size. */
 void buffers_grow(struct buffers *buffers, const struct object *grown);
 
 /* The bytes do not match the object's checksum, so none may stay in the disk cache. */

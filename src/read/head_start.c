@@ -33,7 +33,7 @@ static gboolean is_same(const void *a, const void *b)
     const struct head_start *left = a;
     const struct head_start *right = b;
 
-    return left->store == right->store && left->object->generation == right->object->generation &&
+    return left->store == right->store && object_same_version(left->object, right->object) &&
            left->object->size == right->object->size &&
            g_str_equal(left->object->name, right->object->name);
 }

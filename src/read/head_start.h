@@ -12,7 +12,7 @@ TASK_FN void head_starts_free(struct head_starts *starts);
 bool head_starts_add(struct head_starts *starts, struct store *store, const struct object *object,
                      size_t share);
 
-/* Hands over what was fetched of that generation at that size, or returns NULL. */
+/* Hands over what was fetched of that version at that size, or returns NULL. */
 struct buffers *head_starts_take(struct head_starts *starts, struct store *store,
                                  const struct object *object);
 

@@ -1,4 +1,4 @@
-/* Reads one generation of an object, fetching ahead of its readers. */
+/* Reads one version of an object, fetching ahead of its readers. */
 #pragma once
 
 #include "base/pool.h"
@@ -24,7 +24,7 @@ void read_ahead_limit(struct read_ahead *shared, size_t bytes);
  * and returns how many. */
 size_t read_ahead_evict(struct read_ahead *shared, enum pool_use use, size_t missing);
 
-/* Fetches a small object, or the start of a large one, for the next prefetcher of that generation
+/* Fetches a small object, or the start of a large one, for the next prefetcher of that version
  * to take over. It is dropped HEAD_START_LIFETIME after the last such call. False if read-ahead has
  * no room for it. */
 bool read_ahead_start_file(struct read_ahead *shared, struct store *store,
@@ -38,7 +38,7 @@ struct prefetcher *prefetcher_new(struct read_ahead *shared, struct store *store
 /* No read may be in progress. Cancels every request; buffers return to the pool as they end. */
 void prefetcher_free(struct prefetcher *prefetcher);
 
-/* Takes `grown`, the same generation at a larger size, for its object. Reads may be in progress. */
+/* Takes `grown`, the same version at a larger size, for its object. Reads may be in progress. */
 void prefetcher_grow(struct prefetcher *prefetcher, const struct object *grown);
 
 /* Receives bytes that are valid only during the call. Must not yield. */

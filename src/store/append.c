@@ -15,6 +15,12 @@ bool store_can_append(struct store *store)
     return capabilities_of(store).appends;
 }
 
+bool store_has_appended(const struct store *store, const struct object *before,
+                        const struct object *after)
+{
+    return capabilities_of(store).appends && object_same_version(before, after);
+}
+
 int store_appender_create(struct store *store, const struct store_target *target,
                           struct store_appender **appender)
 {

@@ -1,12 +1,16 @@
 /* Buckets whose objects are written by appending. What change.h says holds here too.
  *
- * There, store_stream_open, store_compose and store_copy fail with -EOPNOTSUPP. store_upload still
+ * There, store_stream_open, store_concat and store_copy fail with -EOPNOTSUPP. store_upload still
  * works, and still leaves the old object whole until the new one is complete. */
 #pragma once
 
 #include "store/change.h"
 
 TASK_FN bool store_can_append(struct store *store);
+
+/* Whether a commit that turned `before`, which may be NULL, into `after` did so by appending. */
+bool store_has_appended(const struct store *store, const struct object *before,
+                        const struct object *after);
 
 /* The one writer of an object. Once another has taken over, its calls fail with -ESTALE. */
 struct store_appender;
@@ -34,6 +38,6 @@ TASK_FN int store_appender_finalize(struct store_appender *appender);
 TASK_FN void store_appender_free(struct store_appender *appender);
 
 /* The size of an `unfinalized` object lags in listings. This gives the object with its true size,
- * or -ESTALE if that generation is gone. store_stat does it by itself. */
+ * or -ESTALE if that version is gone. store_stat does it by itself. */
 TASK_FN int store_measure(struct store *store, const struct object *object,
                           struct object **measured);

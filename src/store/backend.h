@@ -14,7 +14,7 @@ struct store_capabilities {
     bool appends;       /* objects are written by appending, and grow within a version */
     bool streams;       /* an upload may take several requests */
     bool copies;        /* on the server */
-    bool joins;         /* several objects into one, on the server */
+    bool concats;       /* several objects into one, on the server */
     bool checks_ranges; /* every range that is read comes with a checksum */
     bool has_folders;   /* directories exist in their own right */
 };
@@ -58,12 +58,13 @@ struct store_operations {
     TASK_FN int (*copy)(struct store *store, const struct object *source,
                         const struct store_target *target, struct object **made);
 
-    /* With `joins`. `suits` is whether short-lived objects can be deleted at once, and for free. */
+    /* With `concats`. `suits` is whether short-lived objects can be deleted at once, and for free.
+     */
     TASK_FN int (*suits_parts)(struct store *store, bool *suits);
-    bool (*is_joinable)(const struct object *object);
-    TASK_FN int (*join)(struct store *store, const struct store_target *target,
-                        const struct object *const *sources, size_t count, bool consume,
-                        struct object **made);
+    bool (*suits_concat)(const struct object *object);
+    TASK_FN int (*concat)(struct store *store, const struct store_target *target,
+                          const struct object *const *sources, size_t count, bool consume,
+                          struct object **made);
 
     /* With `appends`; `measure` is called for any object that is `unfinalized`. */
     TASK_FN int (*appender_create)(struct store *store, const struct store_target *target,
@@ -129,12 +130,12 @@ struct store {
     bool move_by_copy;
 
     /* Whether objects may be built from parts. */
-    struct joining {
+    struct parts_verdict {
         bool known;
         bool allowed;
         unsigned lookups;           /* that have ended, with an answer or without */
         struct task_semaphore turn; /* to look it up */
-    } joining;
+    } parts;
 };
 
 /* For a back end's constructor. store_free undoes it. */

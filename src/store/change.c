@@ -10,11 +10,11 @@ static TASK_FN int begin(struct store *store, const char *name)
     return store_check_name(store, name) ?: store->operations->learn(store);
 }
 
-static int stop_joining_if_denied(struct store *store, int result)
+static int forgo_parts_if_denied(struct store *store, int result)
 {
     if (result == -EACCES) {
-        store->joining.known = true;
-        store->joining.allowed = false;
+        store->parts.known = true;
+        store->parts.allowed = false;
     }
     return result;
 }
@@ -25,7 +25,7 @@ int store_upload(struct store *store, const struct store_target *target,
     int result = begin(store, target->name) ?: store->operations->upload(store, target, body, made);
     bool is_part = g_str_has_prefix(target->name, STORE_SCRATCH_DIR "/");
 
-    return is_part ? stop_joining_if_denied(store, result) : result;
+    return is_part ? forgo_parts_if_denied(store, result) : result;
 }
 
 int store_stream_open(struct store *store, const struct store_target *target,
@@ -55,52 +55,52 @@ void store_stream_free(struct store_stream *stream)
         stream->operations->free(stream);
 }
 
-static TASK_FN void look_up_joining(struct store *store)
+static TASK_FN void ask_about_parts(struct store *store)
 {
-    struct joining *joining = &store->joining;
+    struct parts_verdict *parts = &store->parts;
     g_autofree char *part = store_scratch_name();
     /* A long prefix may leave no room for the name of a part. */
     int result = begin(store, part);
-    bool allowed = result == 0 && capabilities_of(store).joins;
+    bool allowed = result == 0 && capabilities_of(store).concats;
 
     if (allowed)
         result = store->operations->suits_parts(store, &allowed);
     if (result != -ECANCELED)
-        joining->lookups++;
-    if (result == 0 && !joining->known) {
-        joining->known = true;
-        joining->allowed = allowed;
+        parts->lookups++;
+    if (result == 0 && !parts->known) {
+        parts->known = true;
+        parts->allowed = allowed;
     }
 }
 
-bool store_can_compose(struct store *store)
+bool store_can_concat(struct store *store)
 {
-    struct joining *joining = &store->joining;
-    unsigned lookups = joining->lookups;
+    struct parts_verdict *parts = &store->parts;
+    unsigned lookups = parts->lookups;
 
-    if (!joining->known && task_semaphore_acquire(&joining->turn) == 0) {
-        if (!joining->known && joining->lookups == lookups)
-            look_up_joining(store);
-        task_semaphore_release(&joining->turn);
+    if (!parts->known && task_semaphore_acquire(&parts->turn) == 0) {
+        if (!parts->known && parts->lookups == lookups)
+            ask_about_parts(store);
+        task_semaphore_release(&parts->turn);
     }
-    return joining->allowed && capabilities_of(store).joins;
+    return parts->allowed && capabilities_of(store).concats;
 }
 
-bool store_is_composable(const struct store *store, const struct object *object)
+bool store_suits_concat(const struct store *store, const struct object *object)
 {
-    return store->operations->is_joinable && store->operations->is_joinable(object);
+    return store->operations->suits_concat && store->operations->suits_concat(object);
 }
 
-int store_compose(struct store *store, const struct store_target *target,
-                  const struct object *const *sources, size_t count, bool consume,
-                  struct object **made)
+int store_concat(struct store *store, const struct store_target *target,
+                 const struct object *const *sources, size_t count, bool consume,
+                 struct object **made)
 {
     int result = begin(store, target->name);
 
-    if (result < 0 || !capabilities_of(store).joins)
+    if (result < 0 || !capabilities_of(store).concats)
         return result ?: -EOPNOTSUPP;
-    result = store->operations->join(store, target, sources, count, consume, made);
-    return stop_joining_if_denied(store, result);
+    result = store->operations->concat(store, target, sources, count, consume, made);
+    return forgo_parts_if_denied(store, result);
 }
 
 bool store_can_copy(struct store *store)
@@ -128,7 +128,7 @@ static TASK_FN int copy_and_delete(struct store *store, const struct object *sou
     AUTO(object) copy = NULL;
     int result = store->operations->stat(store, source->name, &now);
 
-    if (result == -ENOENT || (result == 0 && now->generation != source->generation))
+    if (result == -ENOENT || (result == 0 && !object_same_version(now, source)))
         return -ESTALE;
     if (result < 0)
         return result;

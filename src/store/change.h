@@ -10,7 +10,7 @@
 
 #define STORE_SIZE_MAX (5 * 1024 * GIB)
 #define STORE_METADATA_MAX (8 * KIB - 128) /* keys and values together; the rest is store/'s */
-#define STORE_COMPOSE_MAX 32
+#define STORE_CONCAT_MAX 32
 
 /* 0 if an object could have this name. */
 int store_check_name(const struct store *store, const char *name);
@@ -18,7 +18,7 @@ int store_check_name(const struct store *store, const char *name);
 /* An object to be made. */
 struct store_target {
     const char *name;
-    /* What must have the name now, at this generation and metageneration; NULL for nothing. */
+    /* What must have the name now, at this version and with this metadata; NULL for nothing. */
     const struct object *replaces;
     /* Whose content type and like properties carry over; NULL to choose by the extension. */
     const struct object *like;
@@ -50,24 +50,24 @@ TASK_FN int store_stream_finish(struct store_stream *stream, const struct store_
 TASK_FN void store_stream_free(struct store_stream *stream);
 
 /* Whether objects may be built from parts here. Asks the bucket once; false from the moment that
- * store_compose or the upload of a part is denied. */
-TASK_FN bool store_can_compose(struct store *store);
-/* Whether `object` could be a source of store_compose as it is. */
-bool store_is_composable(const struct store *store, const struct object *object);
+ * store_concat or the upload of a part is denied. */
+TASK_FN bool store_can_concat(struct store *store);
+/* Whether `object` could be a source of store_concat as it is. */
+bool store_suits_concat(const struct store *store, const struct object *object);
 
-/* Joins `sources` in order, and checks the result's checksum against theirs. `consume` deletes
- * them for good, and is only for sources that are all parts. */
-TASK_FN int store_compose(struct store *store, const struct store_target *target,
-                          const struct object *const *sources, size_t count, bool consume,
-                          struct object **made);
+/* Concatenates `sources` in order, and checks the result's checksum against theirs. `consume`
+ * deletes them for good, and is only for sources that are all parts. */
+TASK_FN int store_concat(struct store *store, const struct store_target *target,
+                         const struct object *const *sources, size_t count, bool consume,
+                         struct object **made);
 
 /* Copies on the server, or fails with -EOPNOTSUPP where the bucket cannot. */
 TASK_FN bool store_can_copy(struct store *store);
 TASK_FN int store_copy(struct store *store, const struct object *source,
                        const struct store_target *target, struct object **made);
 
-/* Gives `source` another name in one step; `moved` has a new generation. Here and below, only
- * generations are conditions: someone else's change of metadata is kept. With `move_by_copy` it
+/* Gives `source` another name in one step; `moved` may have a new version. Here and below, only
+ * versions are conditions: someone else's change of metadata is kept. With `move_by_copy` it
  * takes two steps, and a failure may leave both names. */
 TASK_FN int store_move(struct store *store, const struct object *source, const char *name,
                        const struct object *replaces, struct object **moved);

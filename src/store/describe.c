@@ -16,9 +16,9 @@ char *describe_location(struct store *store)
     return store->operations->location(store);
 }
 
-char *describe_generation(const struct object *object)
+char *describe_version(const struct object *object)
 {
-    return g_strdup_printf("%" G_GINT64_FORMAT, object->generation);
+    return g_strdup_printf("%" G_GINT64_FORMAT, version_to_number(object->version));
 }
 
 char *describe_crc32c(const struct object *object)

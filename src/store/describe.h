@@ -10,6 +10,6 @@ char *describe_uri(const struct store *store, const char *name);
 /* The narrowest place that holds the bucket. Asks if that is not yet known. */
 TASK_FN char *describe_location(struct store *store);
 
-char *describe_generation(const struct object *object);
+char *describe_version(const struct object *object);
 char *describe_crc32c(const struct object *object);
 char *describe_storage_class(const struct object *object);

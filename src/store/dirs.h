@@ -18,7 +18,7 @@ TASK_FN int store_make_dir(struct store *store, const char *name, pairs metadata
 /* For a directory that was just seen to hold nothing but `marker`, which may be NULL. */
 TASK_FN int store_remove_dir(struct store *store, const char *name, const struct object *marker);
 
-/* In one step, which may or may not change the generations of the objects inside. An empty
+/* In one step, which may or may not change the versions of the objects inside. An empty
  * directory at `to`, with `marker`, is removed first. -EOPNOTSUPP without folders. */
 TASK_FN int store_rename_dir(struct store *store, const char *from, const char *to,
                              const struct object *marker);

@@ -100,6 +100,28 @@ void object_unref(struct object *object)
     g_free(counted_of(object));
 }
 
+struct version object_version(const struct object *object)
+{
+    return object ? object->version : (struct version){0};
+}
+
+bool object_same_version(const struct object *a, const struct object *b)
+{
+    return a && b && version_equal(a->version, b->version);
+}
+
+bool object_same_metadata(const struct object *a, const struct object *b)
+{
+    return version_equal(a->metadata_version, b->metadata_version);
+}
+
+bool object_same_content(const struct object *a, const struct object *b)
+{
+    bool comparable = object_same_version(a, b) || (a->has_crc32c && b->has_crc32c);
+
+    return comparable && a->size == b->size && a->crc32c == b->crc32c;
+}
+
 GBytes **object_read_notes(const struct object *object)
 {
     return &counted_of(object)->read_notes;

@@ -1,4 +1,4 @@
-/* What the bucket said about one generation of an object. Immutable once shared, and counted. */
+/* What the bucket said about one version of an object. Immutable once shared, and counted. */
 #pragma once
 
 #include <glib.h>
@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "base/auto.h"
+#include "store/version.h"
 
 /* Keys and values in turn, ending in NULL. A NULL list is empty. */
 typedef const char *const *pairs;
@@ -14,12 +15,12 @@ typedef const char *const *pairs;
 struct object {
     const char *name; /* relative to the store's prefix */
     uint64_t size;
-    int64_t generation; /* compare for equality only */
-    int64_t metageneration;
+    struct version version;
+    struct version metadata_version; /* tells apart the changes of metadata within `version` */
     struct timespec updated;
     uint32_t crc32c;
     bool has_crc32c;
-    bool unfinalized; /* it may grow within this generation, and has no checksum yet */
+    bool unfinalized; /* it may grow within this version, and has no checksum yet */
     pairs metadata;   /* the user's keys */
     pairs properties; /* content type and the like, which a rewrite carries over; store/'s own */
 };
@@ -33,6 +34,17 @@ DEFINE_AUTO(object, object_unref)
 
 /* A copy under another name. */
 struct object *object_renamed(const struct object *object, const char *name);
+
+/* Takes NULL, which has the version of no object. */
+struct version object_version(const struct object *object);
+
+/* Whether both exist and have the same version. Their names are not compared. */
+bool object_same_version(const struct object *a, const struct object *b);
+/* For two that have the same version: whether no change of metadata lies between them. */
+bool object_same_metadata(const struct object *a, const struct object *b);
+/* Whether two objects that are or were one file are known to hold the same bytes. A checksum that
+ * they both lack shows nothing. */
+bool object_same_content(const struct object *a, const struct object *b);
 
 /* The bytes of memory that it takes. */
 size_t object_footprint(const struct object *object);

@@ -1,4 +1,4 @@
-/* An unfinalized object grows within its generation, and replies give a size that may lag. */
+/* An unfinalized object grows within its version, and replies give a size that may lag. */
 #pragma once
 
 #include "store/object.h"

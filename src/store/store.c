@@ -20,7 +20,7 @@ void store_init(struct store *store, const struct store_operations *operations,
                     .requests.per_second = config->requests_per_second},
         .downloads.per_second = config->bytes_per_second,
         .move_by_copy = config->move_by_copy,
-        .joining.turn.available = 1,
+        .parts.turn.available = 1,
     };
     store->service.retry.upload_silence = config->retry.upload_silence ?: HTTP_DEFAULT_IDLE_TIMEOUT;
 }

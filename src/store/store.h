@@ -83,7 +83,7 @@ struct store_range {
     bool random; /* for the metrics: a reader jumped here */
 };
 
-/* Reads stored bytes of that generation, or fails with -ESTALE once it is gone. A range that is
+/* Reads stored bytes of that version, or fails with -ESTALE once it is gone. A range that is
  * cut resumes and one that stalls is raced. A range that is the whole object has its checksum
  * verified, and is fetched again if need be, before any progress is reported. */
 TASK_FN int store_read(struct store *store, const struct store_range *range);

@@ -1,5 +1,5 @@
-/* The content of an open file: a base generation, with whatever has been written over it. A commit
- * makes it the next generation, which becomes the base.
+/* The content of an open file: a base version, with whatever has been written over it. A commit
+ * makes it the next version, which becomes the base.
  *
  * Reads, writes and truncation may come at any time, also during a commit, which takes the content
  * as it was when it began. The caller runs the functions marked "exclusive" one at a time. */

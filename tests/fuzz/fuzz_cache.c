@@ -41,7 +41,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         for (size_t i = 0; i < OBJECT_SIZE; i++)
             content[i] = i % 251;
 
-    struct cache_key key = cache_key_of("endpoint", "bucket", "name", 1, OBJECT_SIZE);
+    struct cache_key key =
+        cache_key_of("endpoint", "bucket", "name", version_from_number(1), OBJECT_SIZE);
     g_auto(descriptor) root = open(fuzz_directory(), O_RDONLY | O_DIRECTORY);
     struct stretch whole = {0, OBJECT_SIZE, &(struct iovec){content, OBJECT_SIZE}, 1};
     size_t start = data[1] % BLOCKS * CACHE_BLOCK;

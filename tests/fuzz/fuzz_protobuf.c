@@ -3,6 +3,7 @@
 
 #include "base/timestamp.h"
 #include "fuzz.h"
+#include "store/gcs/api/generation.h"
 #include "store/gcs/grpc/envelope.h"
 #include "store/gcs/grpc/messages.h"
 
@@ -47,7 +48,7 @@ static void check_object(const Pb__Object *message)
     if (!object)
         return;
     g_assert_cmpuint(object->size, <=, INT64_MAX);
-    g_assert_cmpint(object->generation, >, 0);
+    g_assert_cmpint(generation_of(object), >, 0);
     g_assert_false(object->unfinalized && object->has_crc32c);
     g_free(timestamp_format(object->updated));
 }

@@ -27,14 +27,14 @@ struct store_appender {
 static struct {
     GHashTable *objects; /* from name to struct stored */
     GRand *random;
-    int64_t generation;
+    int64_t version;
     uint64_t uploaded;
     uint64_t downloaded;
-    unsigned composes;
+    unsigned concats;
     unsigned streams;
     unsigned failure_percent; /* of changes, other than deletions */
     unsigned streams_to_lose;
-    bool denies_compose;
+    bool denies_concat;
     bool declined; /* set by the first denial */
     bool dead;
     bool appends;
@@ -66,7 +66,7 @@ static struct stored *bucket_find(const struct object *object)
 {
     struct stored *stored = g_hash_table_lookup(bucket.objects, object->name);
 
-    return stored && stored->object->generation == object->generation ? stored : NULL;
+    return stored && object_same_version(stored->object, object) ? stored : NULL;
 }
 
 static struct object *bucket_put(const char *name, GByteArray *bytes)
@@ -74,7 +74,7 @@ static struct object *bucket_put(const char *name, GByteArray *bytes)
     struct stored *stored = g_new(struct stored, 1);
     struct object model = {.name = name,
                            .size = bytes->len,
-                           .generation = ++bucket.generation,
+                           .version = version_from_number(++bucket.version),
                            .unfinalized = bucket.appends};
 
     *stored = (struct stored){object_new(&model), g_byte_array_ref(bytes)};
@@ -176,19 +176,19 @@ void store_stream_free(struct store_stream *stream)
     g_free(stream);
 }
 
-bool store_can_compose(struct store *store)
+bool store_can_concat(struct store *store)
 {
     return !bucket.declined && !bucket.appends;
 }
 
-bool store_is_composable(const struct store *store, const struct object *object)
+bool store_suits_concat(const struct store *store, const struct object *object)
 {
     return true;
 }
 
-static TASK_FN int join_objects(const struct store_target *target,
-                                const struct object *const *sources, size_t count, bool remove,
-                                struct object **made)
+static TASK_FN int concat_objects(const struct store_target *target,
+                                  const struct object *const *sources, size_t count, bool remove,
+                                  struct object **made)
 {
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     int result = begin_change();
@@ -207,28 +207,28 @@ static TASK_FN int join_objects(const struct store_target *target,
     return reply(result);
 }
 
-int store_compose(struct store *store, const struct store_target *target,
-                  const struct object *const *sources, size_t count, bool consume,
-                  struct object **made)
+int store_concat(struct store *store, const struct store_target *target,
+                 const struct object *const *sources, size_t count, bool consume,
+                 struct object **made)
 {
-    ck_assert(count > 0 && count <= STORE_COMPOSE_MAX);
+    ck_assert(count > 0 && count <= STORE_CONCAT_MAX);
     for (size_t i = 0; consume && i < count; i++)
         ck_assert(g_str_has_prefix(sources[i]->name, STORE_SCRATCH_DIR));
-    bucket.composes++;
-    bucket.declined |= bucket.denies_compose;
-    return bucket.declined ? -EACCES : join_objects(target, sources, count, consume, made);
+    bucket.concats++;
+    bucket.declined |= bucket.denies_concat;
+    return bucket.declined ? -EACCES : concat_objects(target, sources, count, consume, made);
 }
 
 int store_copy(struct store *store, const struct object *source, const struct store_target *target,
                struct object **made)
 {
-    return join_objects(target, &source, 1, false, made);
+    return concat_objects(target, &source, 1, false, made);
 }
 
 int store_move(struct store *store, const struct object *source, const char *name,
                const struct object *replaces, struct object **moved)
 {
-    return join_objects(&(struct store_target){name, replaces}, &source, 1, true, moved);
+    return concat_objects(&(struct store_target){name, replaces}, &source, 1, true, moved);
 }
 
 int store_delete(struct store *store, const struct object *object)
@@ -242,7 +242,7 @@ int store_delete(struct store *store, const struct object *object)
 
 char *store_scratch_name(void)
 {
-    return g_strdup_printf(STORE_SCRATCH_DIR "/%" G_GINT64_FORMAT, ++bucket.generation);
+    return g_strdup_printf(STORE_SCRATCH_DIR "/%" G_GINT64_FORMAT, ++bucket.version);
 }
 
 int store_read(struct store *store, const struct store_range *range)
@@ -260,6 +260,16 @@ int store_read(struct store *store, const struct store_range *range)
     if (range->progress)
         range->progress(range->arg, filled);
     return 0;
+}
+
+bool store_can_copy(struct store *store)
+{
+    return !bucket.appends;
+}
+
+bool store_checks_ranges(struct store *store)
+{
+    return bucket.appends;
 }
 
 bool store_can_append(struct store *store)

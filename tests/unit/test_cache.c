@@ -17,7 +17,7 @@ static const struct stretch whole = {.length = sizeof bytes, .iov = &all, .count
 
 static struct cache_key key_number(int number)
 {
-    return cache_key_of("", "bucket", "name", number, OBJECT_SIZE);
+    return cache_key_of("", "bucket", "name", version_from_number(number), OBJECT_SIZE);
 }
 
 static void store(struct space *space, int number)
@@ -66,8 +66,9 @@ START_TEST(the_sample_of_version_1_is_read)
 {
     const char text[] = "the end of the sample\n";
     uint64_t offset = SEGMENT_SIZE + CACHE_BLOCK;
-    struct cache_key key = cache_key_of("", "sample-bucket", "dir/sample.txt", 1700000000000000,
-                                        offset + strlen(text));
+    struct cache_key key =
+        cache_key_of("", "sample-bucket", "dir/sample.txt", version_from_number(1700000000000000),
+                     offset + strlen(text));
     g_auto(descriptor) root = open("tests/released/disk-cache/" CACHE_DIRECTORY, O_RDONLY);
     struct iovec last = {bytes, strlen(text)};
     struct iovec absent = {bytes, CACHE_BLOCK};
@@ -83,10 +84,14 @@ END_TEST
 START_TEST(every_field_changes_the_key)
 {
     struct cache_key keys[] = {
-        cache_key_of("e", "b", "n", 1, 11), cache_key_of("", "b", "n", 1, 11),
-        cache_key_of("e", "c", "n", 1, 11), cache_key_of("e", "b", "m", 1, 11),
-        cache_key_of("e", "b", "n", 2, 11), cache_key_of("e", "b", "n", 1, 12),
-        cache_key_of("e", "bn", "", 1, 11), cache_key_of("e", "b", "n", 11, 1),
+        cache_key_of("e", "b", "n", version_from_number(1), 11),
+        cache_key_of("", "b", "n", version_from_number(1), 11),
+        cache_key_of("e", "c", "n", version_from_number(1), 11),
+        cache_key_of("e", "b", "m", version_from_number(1), 11),
+        cache_key_of("e", "b", "n", version_from_number(2), 11),
+        cache_key_of("e", "b", "n", version_from_number(1), 12),
+        cache_key_of("e", "bn", "", version_from_number(1), 11),
+        cache_key_of("e", "b", "n", version_from_number(11), 1),
     };
 
     for (size_t i = 1; i < G_N_ELEMENTS(keys); i++)

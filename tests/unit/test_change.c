@@ -48,7 +48,7 @@ END_TEST
 START_TEST(compose_pins_its_sources_and_deletes_them_only_if_told)
 {
     g_autoptr(json_t) resource = json_object();
-    const struct object *source = &(struct object){.name = "s", .generation = 7};
+    const struct object *source = &(struct object){.name = "s", .version = version_from_number(7)};
 
 #define SOURCES "'sourceObjects':[{'name':'p/s','objectPreconditions':{'ifGenerationMatch':'7'}}]"
     assert_json(encode_compose(resource, "p/", &source, 1, false),
@@ -74,12 +74,12 @@ START_TEST(only_plain_objects_with_a_checksum_are_composable)
     struct object object = {.properties =
                                 PAIRS("storageClass", "STANDARD", "temporaryHold", "false")};
 
-    ck_assert(!store_is_composable(NULL, &object));
+    ck_assert(!is_composable(&object));
     object.has_crc32c = true;
-    ck_assert(store_is_composable(NULL, &object));
+    ck_assert(is_composable(&object));
     for (size_t i = 0; i < G_N_ELEMENTS(unfit); i++) {
         object.properties = unfit[i];
-        ck_assert(!store_is_composable(NULL, &object));
+        ck_assert(!is_composable(&object));
     }
 }
 END_TEST

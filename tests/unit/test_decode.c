@@ -1,3 +1,4 @@
+#include "store/gcs/api/generation.h"
 #include "store/gcs/json/decode.h"
 #include "suite.h"
 
@@ -36,8 +37,8 @@ START_TEST(an_object_keeps_every_field)
 
     ck_assert_str_eq(object->name, "f");
     ck_assert_uint_eq(object->size, 5120 * GIB);
-    ck_assert_int_eq(object->generation, INT64_MAX);
-    ck_assert_int_eq(object->metageneration, 3);
+    ck_assert_int_eq(generation_of(object), INT64_MAX);
+    ck_assert_int_eq(metageneration_of(object), 3);
     ck_assert_int_eq(object->updated.tv_sec, 1000000000);
     ck_assert_int_eq(object->updated.tv_nsec, 250000000);
     ck_assert(object->has_crc32c);

@@ -142,7 +142,7 @@ TASK_TEST(a_lone_writer_needs_no_disk_and_sends_each_byte_once)
     ck_assert_int_eq(commit(), 0);
     ck_assert_uint_eq(bucket.uploaded, 40 * MIB + 5);
     ck_assert_uint_eq(bucket.downloaded, 0);
-    ck_assert_uint_eq(bucket.composes, 3);
+    ck_assert_uint_eq(bucket.concats, 3);
     ck_assert_uint_eq(pool_used(pool), 0);
     finish(1);
 }
@@ -180,10 +180,10 @@ TASK_TEST(a_file_edited_in_place_is_fetched_once)
     finish(1);
 }
 
-TASK_TEST(a_denied_compose_falls_back_on_a_stream_that_starts_again_when_lost)
+TASK_TEST(a_denied_concat_falls_back_on_a_stream_that_starts_again_when_lost)
 {
     start(NO_DISK, 0);
-    bucket.denies_compose = true;
+    bucket.denies_concat = true;
     bucket.streams_to_lose = 1;
     write_range(0, 9 * MIB + 1);
     ck_assert_int_eq(commit(), 0);
@@ -376,7 +376,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, parts_are_merged_as_they_come_but_for_the_one_with_the_header);
     tcase_add_test(tcase, an_append_sends_only_the_tail);
     tcase_add_test(tcase, a_file_edited_in_place_is_fetched_once);
-    tcase_add_test(tcase, a_denied_compose_falls_back_on_a_stream_that_starts_again_when_lost);
+    tcase_add_test(tcase, a_denied_concat_falls_back_on_a_stream_that_starts_again_when_lost);
     tcase_add_test(tcase, a_full_pool_and_no_disk_fail_the_write_and_leave_room_to_read);
     tcase_add_test(tcase, a_base_kept_aside_outlives_its_name_but_not_the_draft);
     tcase_add_test(tcase, a_draft_that_lost_a_race_is_saved_whole);

@@ -36,7 +36,7 @@ static const struct virtual_xattr {
 } xattrs[] = {
     {"gcsfuse.uri", .of_node = uri_of},
     {"gcsfuse.location", .of_node = location_of},
-    {"gcsfuse.generation", .of_object = describe_generation},
+    {"gcsfuse.generation", .of_object = describe_version},
     {"gcsfuse.crc32c", .of_object = describe_crc32c},
     {"gcsfuse.storage_class", .of_object = describe_storage_class},
 };

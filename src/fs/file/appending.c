@@ -167,7 +167,7 @@ static TASK_FN void finalize(struct node *node)
     int result = draft_finalize(node->file->draft, node->object, &reply);
 
     if (result == 0) {
-        /* Whether finalizing keeps the generation is not documented. */
+        /* Whether finalizing keeps the version is not documented. */
         draft_repin(node->file->draft, node->object, reply);
         node_update_quietly(node, reply);
     } else if (result != -EOPNOTSUPP) {

@@ -15,7 +15,7 @@ void appending_note_growth(struct node *node);
 /* Before a commit: records the size that it will leave if it is `closing`, and otherwise none. */
 void appending_defer_size(struct node *node, bool closing);
 
-/* After a commit that kept the generation: patches in what it had no way to carry. */
+/* After a commit that only appended: patches in what it had no way to carry. */
 TASK_FN int appending_save_metadata(struct node *node, bool closing);
 
 /* For the close of a clean file whose last commit was not `closing`. */

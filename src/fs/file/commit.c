@@ -37,8 +37,8 @@ static TASK_FN int adopt_new_metadata(struct store *store, struct object **base)
 
     if (result < 0)
         return result == -ENOENT ? -ESTALE : result;
-    if (now->generation != (*base)->generation || now->size != (*base)->size ||
-        now->metageneration == (*base)->metageneration)
+    if (!object_same_version(now, *base) || now->size != (*base)->size ||
+        object_same_metadata(now, *base))
         return -ESTALE;
     object_unref(*base);
     *base = g_steal_pointer(&now);
@@ -60,7 +60,7 @@ static TASK_FN int publish(struct node *node, bool closing, struct object **made
 /* Programs compare the ctime that they saw before closing with the one after, so it stays. */
 static TASK_FN int adopt(struct node *node, const struct object *made, bool closing)
 {
-    bool appended = node->object && node->object->generation == made->generation;
+    bool appended = store_has_appended(node->fs->store, node->object, made);
 
     node_update_quietly(node, made);
     node->file->awaits_close = made->unfinalized && !closing;

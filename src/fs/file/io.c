@@ -126,7 +126,7 @@ static TASK_FN bool detach_if_replaced(struct node *node)
 {
     AUTO(object) now = NULL;
     int result = store_stat(node->fs->store, node->object->name, &now);
-    bool replaced = result == 0 ? now->generation != node->object->generation : result == -ENOENT;
+    bool replaced = result == 0 ? !object_same_version(now, node->object) : result == -ENOENT;
 
     if (replaced && !file_is_dirty(node))
         node_detach(node);
@@ -144,7 +144,7 @@ int64_t fs_copy(struct handle *from, uint64_t from_offset, struct handle *to, ui
     if (from_offset >= file_size(node))
         return 0;
     if (from_offset != to_offset || node->fs != to->node->fs || node == to->node ||
-        store_can_append(node->fs->store))
+        !store_can_copy(node->fs->store))
         return -EOPNOTSUPP;
     claim_paths(&claim, node, to->node);
     claim_locks(&claim, node, to->node);

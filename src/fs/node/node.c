@@ -182,17 +182,12 @@ void node_detach(struct node *node)
     leave_parent(node);
 }
 
-static bool has_same_content(const struct object *a, const struct object *b)
-{
-    return a->size == b->size && a->crc32c == b->crc32c;
-}
-
 void node_set_object(struct node *node, const struct object *object)
 {
     AUTO(object) previous = node->object;
 
-    if (previous && object && has_same_content(previous, object) && *object_read_notes(previous) &&
-        !*object_read_notes(object))
+    if (previous && object && object_same_content(previous, object) &&
+        *object_read_notes(previous) && !*object_read_notes(object))
         *object_read_notes(object) = g_bytes_ref(*object_read_notes(previous));
     node->object = object ? object_ref(object) : NULL;
 }

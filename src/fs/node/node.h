@@ -2,7 +2,7 @@
  * claims on it and the state of open files. Every other room of fs/ builds on it.
  *
  * A node is held by the kernel, by operations and by its children. One that nobody holds stays
- * as a cache entry until room is needed. A node never changes its kind, nor its generation except
+ * as a cache entry until room is needed. A node never changes its kind, nor its version except
  * by our own doing: what another client replaces is detached, and a new node takes the name. */
 #pragma once
 

@@ -4,8 +4,7 @@
 
 static bool is_still(const struct node *node, enum node_kind kind, const struct object *object)
 {
-    return node->kind == kind &&
-           (kind != NODE_FILE || (node->object && node->object->generation == object->generation));
+    return node->kind == kind && (kind != NODE_FILE || object_same_version(node->object, object));
 }
 
 static bool is_changing(const struct node *node)
@@ -14,10 +13,9 @@ static bool is_changing(const struct node *node)
            (node->kind == NODE_DIR ? node->dir->moving : node->local);
 }
 
-static bool is_same_version(const struct object *a, const struct object *b)
+static bool says_the_same(const struct object *a, const struct object *b)
 {
-    return a->generation == b->generation && a->metageneration == b->metageneration &&
-           a->size == b->size;
+    return object_same_version(a, b) && object_same_metadata(a, b) && a->size == b->size;
 }
 
 /* A reply never makes a file shorter, and an open one grows only by being measured. */
@@ -37,9 +35,9 @@ static void renew(struct node *node, const struct object *reply, int64_t began)
     if (node->kind == NODE_FILE && object->size != node->object->size)
         node->size_is_news = true;
     /* Another client has set its times. */
-    if (object && node->object && object->metageneration != node->object->metageneration)
+    if (object && node->object && !object_same_metadata(object, node->object))
         node->modified = node->changed = (struct timespec){0};
-    if (!object || !node->object || !is_same_version(object, node->object))
+    if (!object || !node->object || !says_the_same(object, node->object))
         node_set_object(node, object);
     node->known_at = began;
     if (node->kind == NODE_DIR) {

@@ -35,7 +35,7 @@ struct fs {
     struct unreported_errors unreported;
     struct task_group chores;
     bool collecting;
-    bool renames_change_generations; /* as seen after a folder was renamed */
+    bool renames_change_versions; /* as seen after a folder was renamed */
 
     struct next_files *next_files; /* NULL until a file is read */
     unsigned lookup_pages;         /* being listed in place of lookups */

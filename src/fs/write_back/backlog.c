@@ -69,7 +69,7 @@ int backlog_add(struct fs *fs, const struct queued_change *model, struct queued_
     AUTO(object) source = model->source ? object_ref(model->source) : NULL;
 
     change->id = held ? held->change->id : ++backlog->last_id;
-    change->replaces = replaced ? replaced->generation : 0;
+    change->replaces = object_version(replaced);
 
     int length = journal_record(backlog->journal, change);
 

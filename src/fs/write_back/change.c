@@ -57,7 +57,8 @@ static json_t *encode_particulars(const struct change *change)
                          encode_metadata(change->metadata));
     case CHANGE_MOVE:
         return json_pack("{ss sI sI sI}", "from", change->from, "source",
-                         (json_int_t)change->source, "size", size, "crc32c", crc32c);
+                         (json_int_t)version_to_number(change->source), "size", size, "crc32c",
+                         crc32c);
     default:
         return json_object();
     }
@@ -65,9 +66,9 @@ static json_t *encode_particulars(const struct change *change)
 
 json_t *change_encode(const struct change *change)
 {
-    g_autoptr(json_t) json =
-        json_pack("{sI ss ss sI}", "id", (json_int_t)change->id, "op", kind_names[change->kind],
-                  "name", change->name, "replaces", (json_int_t)change->replaces);
+    g_autoptr(json_t) json = json_pack("{sI ss ss sI}", "id", (json_int_t)change->id, "op",
+                                       kind_names[change->kind], "name", change->name, "replaces",
+                                       (json_int_t)version_to_number(change->replaces));
 
     return json_object_update_new(json, encode_particulars(change)) < 0 ? NULL
                                                                         : g_steal_pointer(&json);
@@ -120,9 +121,9 @@ struct change *change_decode(json_t *json)
     struct change model = {.id = id,
                            .kind = kind,
                            .name = (char *)name,
-                           .replaces = replaces,
+                           .replaces = version_from_number(replaces),
                            .from = (char *)from,
-                           .source = source,
+                           .source = version_from_number(source),
                            .inherits = inherits,
                            .needs_marker = marker,
                            .size = size,

@@ -19,12 +19,12 @@ struct change {
     int64_t id;
     enum change_kind kind;
     char *name;
-    int64_t replaces;     /* the generation that has `name`; 0 for none */
-    char *from;           /* a move's source; otherwise NULL */
-    int64_t source;       /* its generation */
-    GHashTable *metadata; /* keys to values, or to NULL to remove them */
-    bool inherits;        /* a put keeps the other metadata of what it replaces */
-    bool needs_marker;    /* a directory has attributes, which a folder cannot hold */
+    struct version replaces; /* of what has `name`, if anything */
+    char *from;              /* a move's source; otherwise NULL */
+    struct version source;   /* its version */
+    GHashTable *metadata;    /* keys to values, or to NULL to remove them */
+    bool inherits;           /* a put keeps the other metadata of what it replaces */
+    bool needs_marker;       /* a directory has attributes, which a folder cannot hold */
 
     struct random_id content; /* names a put's bytes in the journal; otherwise empty */
     uint64_t size;            /* of those bytes, or of what is moved */

@@ -153,7 +153,7 @@ static TASK_FN bool move_later(struct node *node, struct object *replaced, const
     struct change change = {.kind = CHANGE_MOVE,
                             .name = (char *)new_path,
                             .from = (char *)source->name,
-                            .source = source->generation,
+                            .source = source->version,
                             .size = source->size,
                             .crc32c = source->crc32c};
     struct queued_change move = {

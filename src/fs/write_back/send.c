@@ -16,11 +16,6 @@ static TASK_FN int look(struct store *store, const char *name, struct object **o
     return result == -ENOENT ? 0 : result;
 }
 
-static int64_t generation_of(const struct object *object)
-{
-    return object ? object->generation : 0;
-}
-
 /* For when `found` is not what the change expected to replace. */
 static int accept_if_ours(const struct change *change, const struct object *found,
                           struct object **made)
@@ -56,7 +51,7 @@ static TASK_FN int put(struct store *store, const struct attempt *attempt, struc
         result = look(store, change->name, &found);
         if (result < 0)
             return result;
-        if (generation_of(found) != change->replaces)
+        if (!version_equal(object_version(found), change->replaces))
             return accept_if_ours(change, found, made);
         result = upload(store, attempt, found, made);
     }
@@ -72,8 +67,8 @@ static TASK_FN int erase(struct store *store, const struct attempt *attempt)
 
     int result = look(store, attempt->change->name, &found);
 
-    /* Any other generation is taken to have come after the deletion. */
-    if (result < 0 || !found || found->generation != attempt->change->replaces)
+    /* Any other version is taken to have come after the deletion. */
+    if (result < 0 || !found || !version_equal(found->version, attempt->change->replaces))
         return result;
     return store_delete(store, found);
 }
@@ -108,9 +103,9 @@ static TASK_FN int move(struct store *store, const struct attempt *attempt, stru
 
     if (result < 0)
         return result;
-    if (!source || source->generation != change->source)
+    if (!source || !version_equal(source->version, change->source))
         return accept_if_ours(change, found, made);
-    if (generation_of(found) == change->replaces)
+    if (version_equal(object_version(found), change->replaces))
         return store_move(store, source, change->name, found, made);
     /* A move by copying may have stopped between its two steps. */
     return accept_if_ours(change, found, made) ?: store_delete(store, source);

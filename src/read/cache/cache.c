@@ -120,8 +120,7 @@ struct cache_entry *cache_entry_new(struct cache *cache, struct store *store,
         .cache = cache,
         .store = store,
         .object = object_ref(object),
-        .key =
-            cache_key_of(origin->endpoint, origin->bucket, name, object->generation, object->size),
+        .key = cache_key_of(origin->endpoint, origin->bucket, name, object->version, object->size),
     };
     return entry;
 }

@@ -13,11 +13,12 @@
 #define DIRECT_FROM MIB
 
 struct cache_key cache_key_of(const char *endpoint, const char *bucket, const char *name,
-                              int64_t generation, uint64_t size)
+                              struct version version, uint64_t size)
 {
     g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
-    g_autofree char *version = g_strdup_printf("%" PRId64 " %" PRIu64, generation, size);
-    const char *fields[] = {endpoint, bucket, name, version};
+    g_autofree char *numbers =
+        g_strdup_printf("%" PRId64 " %" PRIu64, version_to_number(version), size);
+    const char *fields[] = {endpoint, bucket, name, numbers};
     struct cache_key key;
     size_t length = sizeof key.digest;
 

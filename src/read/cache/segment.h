@@ -8,6 +8,7 @@
 
 #include "base/units.h"
 #include "read/cache/directory.h"
+#include "store/version.h"
 
 #define CACHE_BLOCK (4 * KIB)
 #define SEGMENT_SIZE (4 * MIB)
@@ -19,7 +20,7 @@ struct cache_key {
 
 /* `name` is the full one, in the bucket. */
 struct cache_key cache_key_of(const char *endpoint, const char *bucket, const char *name,
-                              int64_t generation, uint64_t size);
+                              struct version version, uint64_t size);
 
 /* Bytes of an object and their place in memory. `offset` and every length are multiples of
  * CACHE_BLOCK, but for a last length that reaches the object's end. */

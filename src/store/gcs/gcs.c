@@ -14,7 +14,7 @@ static struct store_capabilities gcs_capabilities(const struct store *store)
         .appends = layout->zonal,
         .streams = !layout->zonal,
         .copies = !layout->zonal,
-        .joins = !layout->zonal,
+        .concats = !layout->zonal,
         .checks_ranges = layout->zonal,
         .has_folders = layout->has_folders,
     };
@@ -130,9 +130,9 @@ static TASK_FN int gcs_suits_parts(struct store *store, bool *suits)
     return api_suits_parts(api_of(store), suits);
 }
 
-static TASK_FN int gcs_join(struct store *store, const struct store_target *target,
-                            const struct object *const *sources, size_t count, bool consume,
-                            struct object **made)
+static TASK_FN int gcs_concat(struct store *store, const struct store_target *target,
+                              const struct object *const *sources, size_t count, bool consume,
+                              struct object **made)
 {
     return reconsider(store, api_compose(api_of(store), target, sources, count, consume, made));
 }
@@ -195,8 +195,8 @@ static const struct store_operations operations = {
     .stream_open = gcs_stream_open,
     .copy = gcs_copy,
     .suits_parts = gcs_suits_parts,
-    .is_joinable = is_composable,
-    .join = gcs_join,
+    .suits_concat = is_composable,
+    .concat = gcs_concat,
     .appender_create = gcs_appender_create,
     .appender_resume = gcs_appender_resume,
     .measure = gcs_measure,

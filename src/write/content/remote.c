@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "read/checksum.h"
-#include "store/append.h"
 
 static void destroy(struct backing *backing)
 {
@@ -36,7 +35,7 @@ struct remote *remote_new(struct staging *staging, struct store *store, const st
 
 bool remote_is(const struct remote *remote, const struct object *object)
 {
-    return remote->object->generation == object->generation &&
+    return object_same_version(remote->object, object) &&
            g_str_equal(remote->object->name, object->name);
 }
 
@@ -91,11 +90,11 @@ GPtrArray *map_remotes(const struct map *map)
     return remotes;
 }
 
-/* The store checks a whole object, and each range on Rapid. Any other damage would be uploaded
- * again under a checksum of its own, and nobody could ever tell. */
+/* The store checks a whole object, and on some buckets each range. Any other damage would be
+ * uploaded again under a checksum of its own, and nobody could ever tell. */
 static TASK_FN bool needs_summing(const struct remote *remote)
 {
-    return remote->object->has_crc32c && !store_can_append(remote->store);
+    return remote->object->has_crc32c && !store_checks_ranges(remote->store);
 }
 
 /* Adds the bytes around `hull` that have been written over, since the checksum takes them in. */

@@ -5,7 +5,7 @@
 
 enum remote_role {
     REMOTE_FILE,     /* a file in its own right: a base, or the source of a copy */
-    REMOTE_PART,     /* ours, and made to be composed or moved into place */
+    REMOTE_PART,     /* ours, and made to be concatenated or moved into place */
     REMOTE_UNLINKED, /* ours: a base that has lost its name */
 };
 
@@ -24,7 +24,7 @@ struct remote {
 struct remote *remote_new(struct staging *staging, struct store *store, const struct object *object,
                           enum remote_role role);
 
-/* Whether its object has the name and the generation of `object`. */
+/* Whether its object has the name and the version of `object`. */
 bool remote_is(const struct remote *remote, const struct object *object);
 
 /* `grown` is its object, with bytes appended. */

@@ -48,7 +48,7 @@ static TASK_FN int check_unchanged(struct store *store, const struct object *bas
 
     if (result < 0)
         return result == -ENOENT ? -ESTALE : result;
-    return now->generation == base->generation && now->metageneration == base->metageneration &&
+    return object_same_version(now, base) && object_same_metadata(now, base) &&
                    now->size == base->size
                ? 0
                : -ESTALE;

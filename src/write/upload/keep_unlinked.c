@@ -26,7 +26,7 @@ static TASK_FN int fetch_base(struct draft *draft, struct span needed)
 
 static TASK_FN int keep_in_bucket(struct draft *draft, const struct object *base, bool remove)
 {
-    if (!remove && store_can_append(draft->store))
+    if (!remove && !store_can_copy(draft->store))
         return copy_by_append(draft, base);
 
     g_autofree char *name = store_scratch_name();

@@ -13,7 +13,7 @@ struct job {
 
 bool parts_are_allowed(const struct draft *draft)
 {
-    return draft->staging->parallel_uploads && store_can_compose(draft->store);
+    return draft->staging->parallel_uploads && store_can_concat(draft->store);
 }
 
 bool span_is_reusable(struct span span)
@@ -23,7 +23,7 @@ bool span_is_reusable(struct span span)
     if (!remote || remote->role == REMOTE_PART)
         return remote != NULL;
     return remote->object->size >= SMALL_OBJECT &&
-           store_is_composable(remote->store, remote->object);
+           store_suits_concat(remote->store, remote->object);
 }
 
 static TASK_FN int upload(struct draft *draft, const struct map *slice)
@@ -55,23 +55,23 @@ int part_upload(struct draft *draft, const struct map *slice)
 
 /* Every span of `slice` is reusable. A part that is whole here is used nowhere else in the file,
  * so once this has been relocated nothing needs it. */
-static TASK_FN int compose(struct draft *draft, const struct map *slice,
-                           const struct store_target *target, enum remote_role role,
-                           struct object **made)
+static TASK_FN int concat(struct draft *draft, const struct map *slice,
+                          const struct store_target *target, enum remote_role role,
+                          struct object **made)
 {
-    struct remote *remotes[STORE_COMPOSE_MAX];
-    const struct object *sources[STORE_COMPOSE_MAX];
+    struct remote *remotes[STORE_CONCAT_MAX];
+    const struct object *sources[STORE_CONCAT_MAX];
     size_t count = 0;
     bool consume = true;
 
     MAP_FOREACH (span, slice) {
-        g_assert(count < STORE_COMPOSE_MAX && span_whole_remote(span));
+        g_assert(count < STORE_CONCAT_MAX && span_whole_remote(span));
         remotes[count] = (struct remote *)span.backing;
         sources[count] = remotes[count]->object;
         consume &= remotes[count++]->role == REMOTE_PART;
     }
     draft_begin_switch(draft);
-    int result = store_compose(draft->store, target, sources, count, consume, made);
+    int result = store_concat(draft->store, target, sources, count, consume, made);
 
     if (result == 0) {
         for (size_t i = 0; consume && i < count; i++)
@@ -95,7 +95,7 @@ static TASK_FN int run_merge(void *arg)
     g_autofree char *name = store_scratch_name();
     AUTO(object) made = NULL;
     int result =
-        compose(job->draft, slice, &(struct store_target){.name = name}, REMOTE_PART, &made);
+        concat(job->draft, slice, &(struct store_target){.name = name}, REMOTE_PART, &made);
 
     return result == 0 && made->size != extent_length(slice->extent) ? -EIO : result;
 }
@@ -122,7 +122,7 @@ int parts_merge(struct draft *draft, const struct map *slice)
         struct span span = map_at(slice, position);
         unsigned count = 0;
 
-        for (; count < STORE_COMPOSE_MAX && span_is_reusable(span); count++) {
+        for (; count < STORE_CONCAT_MAX && span_is_reusable(span); count++) {
             group.end = span.extent.end;
             span = map_at(slice, group.end);
         }
@@ -175,13 +175,13 @@ static TASK_FN int upload_round(struct draft *draft, uint64_t *position)
     return join(&uploads);
 }
 
-/* Leaves few enough spans before `end` for one compose. */
+/* Leaves few enough spans before `end` for one concatenation. */
 static TASK_FN int merge_up_to(struct draft *draft, uint64_t end)
 {
     for (;;) {
         AUTO(map) slice = map_slice(draft->committing, (struct extent){0, end});
 
-        if (g_tree_nnodes(slice->spans) <= STORE_COMPOSE_MAX)
+        if (g_tree_nnodes(slice->spans) <= STORE_CONCAT_MAX)
             return 0;
 
         int result = parts_merge(draft, slice);
@@ -200,5 +200,5 @@ int parts_commit(struct draft *draft, const struct store_target *target, struct 
         if (result == 0)
             result = merge_up_to(draft, position);
     }
-    return result < 0 ? result : compose(draft, draft->committing, target, REMOTE_FILE, made);
+    return result < 0 ? result : concat(draft, draft->committing, target, REMOTE_FILE, made);
 }

@@ -10,7 +10,7 @@ TASK_FN void draft_throttle(struct draft *draft);
 
 /* Exclusive. Publishes the content. If only the metadata of `target->replaces` has changed, that
  * is -ESTALE too, and the caller may try again at little cost. A failure loses nothing.
- * If it only had to append, `made` has the generation and the metadata that it had before. */
+ * If it only had to append, `made` has the version and the metadata that it had before. */
 TASK_FN int draft_commit(struct draft *draft, const struct store_target *target,
                          struct object **made);
 

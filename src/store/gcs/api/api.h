@@ -1,9 +1,10 @@
 /* What the JSON API and gRPC share: one bucket's address and account, its layout (layout.h), and
- * the generations that versions stand for. */
+ * the generations that versions stand for (generation.h). */
 #pragma once
 
 #include "auth/auth.h"
 #include "store/backend.h"
+#include "store/gcs/api/generation.h"
 
 struct api {
     struct store store; /* first, so that either can be had from the other */

@@ -48,7 +48,7 @@ int rapid_resume(struct rapid *rapid, const struct object *object, struct append
     struct rpc rpc = {rapid, "take over", object->name, try_connecting, stream};
 
     taker->content = (struct fingerprint){.size = object->size, .has_crc32c = object->size == 0};
-    stream->generation = object->generation;
+    stream->generation = generation_of(object);
     stream->durable = stream->sent = object->size;
 
     int result = write_stream_run(stream, &rpc);
@@ -206,7 +206,7 @@ static TASK_FN int find_finalized(struct appender *appender)
     if (result < 0)
         return result == -ENOENT ? -ESTALE : result;
 
-    bool same = found->generation == stream->generation ||
+    bool same = generation_of(found) == stream->generation ||
                 (write_id && g_strcmp0(write_id, write_id_of(found)) == 0);
 
     if (!same || found->unfinalized || !fingerprint_matches(appender->content, found))

@@ -31,7 +31,7 @@ static bool is_ours(const struct appender *appender, const struct object *object
     if (object->size > stream->sent)
         return false;
     if (stream->generation)
-        return object->generation == stream->generation;
+        return generation_of(object) == stream->generation;
     return g_strcmp0(write_id_of(object), appender->write_id.text) == 0;
 }
 
@@ -66,7 +66,7 @@ static TASK_FN int find_ours(struct appender *appender, struct rpc *rpc)
         return rpc_fail(rpc, result == -ENOENT ? -ESTALE : result, "the new object is not found");
     if (!is_ours(appender, found) && !is_unclaimed(stream->rapid, found))
         return rpc_fail(rpc, -ESTALE, "someone else has made the object");
-    stream->generation = found->generation;
+    stream->generation = generation_of(found);
     stream->object = stream->object ?: object_ref(found);
     return 0;
 }

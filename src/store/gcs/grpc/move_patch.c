@@ -13,7 +13,7 @@ static TASK_FN int find_moved(struct rapid *rapid, const struct object *source, 
     AUTO(object) left = NULL;
     int result = api_stat(rapid->api, source->name, &left);
 
-    if (result == 0 && left->generation == source->generation)
+    if (result == 0 && object_same_version(left, source))
         return -ESTALE;
     if (result == 0 || result == -ENOENT)
         result = rapid_stat(rapid, name, moved);
@@ -24,7 +24,7 @@ static TASK_FN int find_moved(struct rapid *rapid, const struct object *source, 
     bool same_content = source->unfinalized ? found->size >= source->size
                                             : fingerprint_matches(fingerprint_of(source), found);
     bool same_write = g_strcmp0(write_id_of(source), write_id_of(found)) == 0;
-    bool is_new = !replaces || replaces->generation != found->generation;
+    bool is_new = !replaces || !object_same_version(replaces, found);
 
     return is_new && same_content && same_write ? 0 : -ESTALE;
 }
@@ -89,7 +89,7 @@ static TASK_FN int patch_by_grpc(struct rapid *rapid, const struct object *objec
     mask.n_paths = paths->len;
     update.request.object = &description.object;
     update.request.mask = &mask;
-    MESSAGE_SET(update.request, if_generation_match, object->generation);
+    MESSAGE_SET(update.request, if_generation_match, generation_of(object));
 
     int result = valid ? rpc_run(&rpc) : -EINVAL;
 

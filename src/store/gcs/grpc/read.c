@@ -195,7 +195,7 @@ int rapid_measure(struct rapid *rapid, const struct object *object, struct objec
         return result;
 
     bool unchanged = now->size == object->size && now->unfinalized == object->unfinalized &&
-                     now->metageneration == object->metageneration;
+                     object_same_metadata(now, object);
 
     *measured = unchanged ? object_ref(object) : object_at_least(now, object->size);
     return 0;

@@ -239,7 +239,8 @@ static int take_rest(struct read_stream *stream, const GByteArray *rest)
     stream->described =
         message_to_object(reply->object, stream->rapid->api->service->prefix, source->name);
     wake_wants(stream);
-    return stream->described && stream->described->generation == source->generation ? 0 : -EBADMSG;
+    return stream->described && generation_of(stream->described) == source->generation ? 0
+                                                                                       : -EBADMSG;
 }
 
 static TASK_FN int receive_reply(struct read_stream *stream)

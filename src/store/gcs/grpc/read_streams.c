@@ -35,7 +35,7 @@ void read_streams_free(struct read_streams *all)
 
 struct read_source *read_source_hold(struct read_streams *all, const struct object *object)
 {
-    g_autofree char *key = g_strdup_printf("%" PRId64 " %s", object->generation, object->name);
+    g_autofree char *key = g_strdup_printf("%" PRId64 " %s", generation_of(object), object->name);
     struct read_source *source = g_hash_table_lookup(all->sources, key);
 
     if (!source) {
@@ -43,7 +43,7 @@ struct read_source *read_source_hold(struct read_streams *all, const struct obje
         *source = (struct read_source){.all = all,
                                        .key = g_steal_pointer(&key),
                                        .name = g_strdup(object->name),
-                                       .generation = object->generation,
+                                       .generation = generation_of(object),
                                        .size = object->size};
         g_hash_table_insert(all->sources, source->key, source);
     }

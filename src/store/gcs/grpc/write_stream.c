@@ -101,10 +101,10 @@ static int take_object(struct write_stream *stream, struct rpc *rpc, const Pb__O
 
     /* Finalizing may change the generation. */
     if (!object ||
-        (stream->generation && object->unfinalized && object->generation != stream->generation))
+        (stream->generation && object->unfinalized && generation_of(object) != stream->generation))
         return rpc_fail(rpc, -EBADMSG, "the reply describes another object");
     object_unref(stream->object);
-    stream->generation = object->generation;
+    stream->generation = generation_of(object);
     stream->object = g_steal_pointer(&object);
     return 0;
 }
@@ -194,8 +194,8 @@ int write_stream_create(struct write_stream *stream, struct rpc *rpc, Pb__Object
 static TASK_FN int prepare_takeover(struct write_stream *stream, struct rpc *rpc)
 {
     struct object model = {.name = stream->name,
-                           .generation = stream->generation,
-                           .metageneration = -1,
+                           .version = version_from_number(stream->generation),
+                           .metadata_version = version_from_number(-1),
                            .unfinalized = true};
     AUTO(object) known = object_new(&model);
     AUTO(object) now = NULL;

@@ -72,6 +72,15 @@ static bool decode_number(const json_t *value, int64_t *number)
     return text && g_ascii_string_to_signed(text, 10, 0, INT64_MAX, number, NULL);
 }
 
+static bool decode_version(const json_t *value, struct version *version)
+{
+    int64_t number = 0;
+    bool valid = decode_number(value, &number);
+
+    *version = version_from_number(number);
+    return valid;
+}
+
 bool decode_crc32c(const char *text, uint32_t *crc32c)
 {
     size_t length = 0;
@@ -95,8 +104,8 @@ static bool decode_scalars(const json_t *item, struct object *model)
                          !field(item, "timeFinalized");
     model->has_crc32c = crc32c && !model->unfinalized;
     return decode_number(field(item, "size"), (int64_t *)&model->size) &&
-           decode_number(field(item, "generation"), &model->generation) &&
-           (!metageneration || decode_number(metageneration, &model->metageneration)) &&
+           decode_version(field(item, "generation"), &model->version) &&
+           (!metageneration || decode_version(metageneration, &model->metadata_version)) &&
            (!updated || timestamp_parse(text_of(updated), &model->updated)) &&
            (!crc32c || decode_crc32c(text_of(crc32c), &model->crc32c));
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "store/fingerprint.h"
+#include "store/gcs/api/generation.h"
 
 static bool set_text(json_t *object, const char *key, const char *text)
 {
@@ -39,7 +40,7 @@ json_t *encode_resource(const struct store_target *target, const char *prefix, c
 
 static json_t *encode_source(const struct object *source, const char *prefix)
 {
-    g_autofree char *generation = g_strdup_printf("%" PRId64, source->generation);
+    g_autofree char *generation = g_strdup_printf("%" PRId64, generation_of(source));
 
     return json_pack("{ss+ s{ss}}", "name", prefix, source->name, "objectPreconditions",
                      "ifGenerationMatch", generation);

@@ -35,11 +35,6 @@ static TASK_FN int look_up(struct api *api, const char *name, struct object **ob
     return result == -ENOENT ? 0 : result;
 }
 
-static bool same_generation(const struct object *one, const struct object *other)
-{
-    return one && other && one->generation == other->generation;
-}
-
 static bool is_copy_of(const struct object *source, const struct object *object)
 {
     return object && fingerprint_matches(fingerprint_of(source), object) &&
@@ -53,7 +48,7 @@ struct call api_move_call(struct api *api, const struct object *source, const ch
 
     call.name = name;
     url_add_name(call.url, api, "moveTo/o", name);
-    url_param_number(call.url, "ifSourceGenerationMatch", source->generation);
+    url_param_number(call.url, "ifSourceGenerationMatch", generation_of(source));
     url_param(call.url, "fields", OBJECT_FIELDS);
     return call;
 }
@@ -76,7 +71,7 @@ int api_move(struct api *api, const struct object *source, const char *name,
 
     if (result < 0)
         return result;
-    if (same_generation(left, source) || same_generation(arrived, replaces) ||
+    if (object_same_version(left, source) || object_same_version(arrived, replaces) ||
         !is_copy_of(source, arrived))
         return outcome;
     *moved = object_ref(arrived);

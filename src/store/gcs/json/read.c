@@ -34,7 +34,7 @@ static void learn_checksum(const struct http_request *request, struct fingerprin
 static int judge_headers(struct call *call, const struct http_request *request,
                          const struct object *object, struct fingerprint *content)
 {
-    if (header_contradicts(request, "x-goog-generation", object->generation))
+    if (header_contradicts(request, "x-goog-generation", generation_of(object)))
         return call_fail(call, -ESTALE, "the server sent another generation");
     if (header_is(request, "x-goog-stored-content-encoding", "gzip") &&
         !header_is(request, "content-encoding", "gzip"))
@@ -52,6 +52,6 @@ int api_read(struct api *api, const struct store_range *range)
 
     url_add_name(url, api, "o", range->object->name);
     url_param(url, "alt", "media");
-    url_param_number(url, "generation", range->object->generation);
+    url_param_number(url, "generation", generation_of(range->object));
     return download_range(api->service, &rules, url, range);
 }

@@ -47,12 +47,12 @@ void url_param_number(GString *url, const char *key, int64_t value)
 
 void url_require_generation(GString *url, const struct object *object)
 {
-    url_param_number(url, "ifGenerationMatch", object ? object->generation : 0);
+    url_param_number(url, "ifGenerationMatch", object ? generation_of(object) : 0);
 }
 
 void url_require(GString *url, const struct object *object)
 {
     url_require_generation(url, object);
-    if (object && object->metageneration > 0)
-        url_param_number(url, "ifMetagenerationMatch", object->metageneration);
+    if (object && metageneration_of(object) > 0)
+        url_param_number(url, "ifMetagenerationMatch", metageneration_of(object));
 }
