@@ -13,11 +13,11 @@ static struct caller asker;
 static bool daemon_is_old;
 static unsigned ioctls;
 
-int ioctl(int fd, unsigned long command, ...)
+int ioctl(int fd, unsigned long request, ...)
 {
     va_list arguments;
 
-    va_start(arguments, command);
+    va_start(arguments, request);
     void *buffer = va_arg(arguments, void *);
     va_end(arguments);
 
@@ -25,10 +25,10 @@ int ioctl(int fd, unsigned long command, ...)
     int result = -ENOTTY;
 
     ioctls++;
-    if (command == CONTROL_ASK)
+    if (request == CONTROL_ASK)
         memcpy(&message, buffer, sizeof message);
-    if (!daemon_is_old || command == OLD_STATS_IOCTL)
-        result = control_answer(control, 1, asker, command, &message);
+    if (!daemon_is_old || request == OLD_STATS_IOCTL)
+        result = control_answer(control, 1, asker, request, &message);
     memcpy(buffer, &message, MAX(result, 0));
     errno = -result;
     return result < 0 ? -1 : 0;
