@@ -170,6 +170,18 @@ class Mount:
                 self.path.mkdir()
         return self.wait()
 
+    def terminate(self, patience: float = EXIT_TIMEOUT) -> int:
+        """Stops a daemon whose files stay open. It has `patience` seconds to send them."""
+        os.kill(self.pid, signal.SIGTERM)
+        wait_until(lambda: not self.is_mounted(), "the mount to be detached")
+        # Each further signal cuts one wait short: that for programs, then that for the bucket.
+        for seconds in (patience, EXIT_TIMEOUT):
+            with suppress(TimeoutError):
+                if not self._has_exited():
+                    os.kill(self.pid, signal.SIGTERM)
+                wait_until(self._has_exited, "the daemon to exit", seconds)
+        return self.wait()
+
     def kill(self) -> None:
         if not self._has_exited():
             os.kill(self.pid, signal.SIGKILL)

@@ -10,6 +10,7 @@ from emulator.client import Emulator
 from hypothesis.stateful import run_state_machine_as_test
 
 from model.machine import History, Machine
+from model.mishaps import episode
 from model.rig import Rig, Setup
 
 STEPS = 40
@@ -51,6 +52,8 @@ def _explore(rig: Rig, seed: int, examples: int) -> None:
 
 def run(emulator: Emulator, setup: Setup, seed: int, examples: int, timeout: float) -> Counter[str]:
     """Returns how often each call was compared, or fails with the command that repeats the run."""
+    if "mishaps" in setup:
+        return episode.run(emulator, setup, seed, examples)
     rig = None
     deadline = time.monotonic() + timeout
     try:

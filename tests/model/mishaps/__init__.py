@@ -1,0 +1,1 @@
+"""The model of what must survive when calls are allowed to fail."""
