@@ -2,7 +2,7 @@
  * tests/released, still mean what they did. */
 #include "base/metrics.h"
 #include "base/metrics_text.h"
-#include "cli/helper.h"
+#include "cli/mount_helper.h"
 #include "cli/options.h"
 #include "scratch.h"
 #include "suite.h"
