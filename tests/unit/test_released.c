@@ -127,10 +127,10 @@ static char **command_for(char *option)
 {
     char **argv = WORDS("mount.gcsfuse", "bucket", "/mnt", "-f", "-o", option);
     g_autoptr(GError) error = NULL;
-    struct helper_call call;
+    struct mount_helper_call call;
 
-    ck_assert_msg(helper_translate(g_strv_length(argv), argv, &call, &error), "%s: %s", option,
-                  error ? error->message : "");
+    ck_assert_msg(mount_helper_translate(g_strv_length(argv), argv, &call, &error), "%s: %s",
+                  option, error ? error->message : "");
     return call.command;
 }
 
