@@ -170,7 +170,7 @@ static TASK_FN bool run_filesystem(struct mount *mount, GError **error)
     mount->staging = staging_new(&staging, mount->pool, mount->read_ahead);
     read_ahead_limit(mount->read_ahead, read_ahead_limit_of(mount->options));
     staging_limit(mount->staging, staging_limit_of(mount->options));
-    mount->stores = g_ptr_array_new_with_free_func((GDestroyNotify)store_free);
+    mount->stores = g_ptr_array_new();
     mount->fs = new_fs(mount);
 
     bool succeeded = serve(mount, error);
@@ -179,6 +179,8 @@ static TASK_FN bool run_filesystem(struct mount *mount, GError **error)
     staging_free(g_steal_pointer(&mount->staging));
     read_ahead_free(g_steal_pointer(&mount->read_ahead));
     g_clear_pointer(&mount->cache, cache_free);
+    for (unsigned i = 0; i < mount->stores->len; i++)
+        store_free(mount->stores->pdata[i]);
     g_ptr_array_unref(mount->stores);
     metrics.pool = NULL;
     pool_free(mount->pool);
