@@ -215,10 +215,16 @@ SOAKS := $(shell sed -n 's/^\(soak-[a-z-]*\):.*/\1/p' Makefile)
 soak:
 	@status=0; for target in $(SOAKS); do $(MAKE) $$target || status=1; done; exit $$status
 
+# A run that has begun is finished. docs/testing.md has the variables of the other soaks.
+MODEL_SECONDS ?= 7200
+FAULTS_SECONDS ?= 1800
+MISHAPS_SECONDS ?= 1800
+MODEL_RUN = tests/model/run $(MODEL_ARGS)
+
 soak-model:
 	@$(INSTALL_DEPS) build emulator test
 	@$(MAKE) build/gcsfuse
-	GCSFUSE=$(CURDIR)/build/gcsfuse tests/model/run --operations 1000000 --seconds 7200
+	GCSFUSE=$(CURDIR)/build/gcsfuse $(MODEL_RUN) --operations 1000000 --seconds $(MODEL_SECONDS)
 
 SOAK_PYTEST = SOAK=1 GCSFUSE=$(CURDIR)/build/asan/gcsfuse $(PYTHON) -m pytest -rP
 soak-nth-request:
@@ -239,9 +245,16 @@ soak-crashes:
 soak-random-faults:
 	@$(INSTALL_DEPS) build emulator test
 	@$(MAKE) build/asan/gcsfuse
-	GCSFUSE=$(CURDIR)/build/asan/gcsfuse tests/model/run --faults --operations 50000 --seconds 1800
-	GCSFUSE=$(CURDIR)/build/asan/gcsfuse tests/model/run --setup flat+write-back+outage
-	GCSFUSE=$(CURDIR)/build/asan/gcsfuse tests/model/run --setup rapid+outage
+	GCSFUSE=$(CURDIR)/build/asan/gcsfuse $(MODEL_RUN) --faults --operations 50000 \
+	    --seconds $(FAULTS_SECONDS)
+	GCSFUSE=$(CURDIR)/build/asan/gcsfuse $(MODEL_RUN) --setup flat+write-back+outage
+	GCSFUSE=$(CURDIR)/build/asan/gcsfuse $(MODEL_RUN) --setup rapid+outage
+
+soak-mishaps:
+	@$(INSTALL_DEPS) build emulator test
+	@$(MAKE) build/asan/gcsfuse
+	GCSFUSE=$(CURDIR)/build/asan/gcsfuse $(MODEL_RUN) --mishaps --operations 50000 \
+	    --seconds $(MISHAPS_SECONDS)
 
 include tests/fuzz/rules.mk
 
@@ -251,7 +264,7 @@ soak-fuzz:
 	@status=0; for name in $(FUZZ_NAMES); do $(MAKE) $@-$$name || status=1; done; exit $$status
 
 LOAD = LOAD_PROCESSES=256 LOAD_SECONDS=600 LOAD_OPEN_FILES=10000 LOAD_RSYNC_FILES=100000 \
-    LOAD_SCATTERED_MIB=256
+    LOAD_SCATTERED_MIB=256 LOAD_MIXES=20
 # Sanitizers cannot see into the allocator that GLib has for slices.
 LOAD_TESTS = env G_SLICE=always-malloc LOAD_SEED=$$(shuf -i 1-999999 -n 1) $(LOAD) $(LOAD_ARGS) \
     GCSFUSE_RELEASE=$(CURDIR)/build/gcsfuse $(PYTHON) -m pytest -rA tests/mount/test_load.py

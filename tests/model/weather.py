@@ -1,5 +1,6 @@
 """Seeded faults, every one of which the daemon must outlast without a caller noticing."""
 
+import os
 import threading
 from typing import Any
 
@@ -8,7 +9,7 @@ from harness.credentials import TOKENS, TokenServer
 
 # Flipped bits in a download are repaired only for small files, which live under this prefix.
 SMALL = "small-"
-OUTAGE_SECONDS = 60
+OUTAGE_SECONDS = int(os.environ.get("OUTAGE_SECONDS", 60))
 HTML = {"body": "<html><h1>Bad gateway</h1></html>", "headers": {"Content-Type": "text/html"}}
 CHANGES = ["upload", "resumable_start", "resumable_chunk", "compose", "rewrite", "move", "patch",
            "delete", "batch", "folder_create", "folder_delete", "folder_rename", "bidi_write",
