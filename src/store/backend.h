@@ -48,7 +48,7 @@ struct store_operations {
                         const struct object *replaces, struct object **moved);
     TASK_FN int (*patch)(struct store *store, const struct object *object, GHashTable *changes,
                          struct object **patched);
-    TASK_FN int (*delete)(struct store *store, const struct object *object);
+    TASK_FN int (*remove)(struct store *store, const struct object *object); /* store_delete */
 
     /* With `streams`. */
     TASK_FN int (*stream_open)(struct store *store, const struct store_target *target,
@@ -94,7 +94,7 @@ struct folder_operations {
     /* Makes any missing parents too. -ESTALE if it exists. */
     TASK_FN int (*create)(struct store *store, const char *name);
     /* -ENOENT if it is missing, and -ENOTEMPTY. */
-    TASK_FN int (*delete)(struct store *store, const char *name);
+    TASK_FN int (*remove)(struct store *store, const char *name);
     /* -EEXIST if `to` exists, and -ESTALE if `from` does not. */
     TASK_FN int (*rename)(struct store *store, const char *from, const char *to);
 };

@@ -139,7 +139,7 @@ static TASK_FN int copy_and_delete(struct store *store, const struct object *sou
     if (result < 0)
         return result;
     /* Whatever has replaced the source meanwhile is taken to have come after the move. */
-    result = store->operations->delete (store, now);
+    result = store->operations->remove(store, now);
     if (result < 0 && result != -ESTALE)
         return result;
     *moved = g_steal_pointer(&copy);
@@ -172,5 +172,5 @@ int store_patch(struct store *store, const struct object *object, GHashTable *ch
 
 int store_delete(struct store *store, const struct object *object)
 {
-    return store->operations->learn(store) ?: store->operations->delete (store, object);
+    return store->operations->learn(store) ?: store->operations->remove(store, object);
 }

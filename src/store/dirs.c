@@ -40,7 +40,7 @@ int store_make_dir(struct store *store, const char *name, pairs metadata, bool n
         return result;
     result = make_marker(store, name, metadata, marker);
     if (result < 0)
-        store->operations->folders->delete (store, name);
+        store->operations->folders->remove(store, name);
     return result;
 }
 
@@ -61,7 +61,7 @@ int store_remove_dir(struct store *store, const char *name, const struct object 
 
     if (result < 0 || !store_has_folders(store))
         return result;
-    result = store->operations->folders->delete (store, name);
+    result = store->operations->folders->remove(store, name);
     if (result < 0 && marker)
         restore(store, name, marker);
     return result == -ENOENT ? 0 : result;

@@ -68,6 +68,6 @@ const struct folder_operations gcs_folder_operations = {
     .fits = gcs_folder_fits,
     .find = find_folder,
     .create = create_folder,
-    .delete = delete_folder,
+    .remove = delete_folder,
     .rename = rename_folder,
 };
