@@ -65,9 +65,9 @@ static void check_flag(char **row)
         assert_sets(WORDS("gcsfuse", joined, "bucket", "/mnt"), row);
         assert_sets(WORDS("gcsfuse", joined + 1, "bucket", "/mnt"), row);
     }
-    if (g_str_equal(values[0], "true"))
+    if (g_str_has_prefix(row[FLAG_VALUES], "true"))
         assert_sets(WORDS("gcsfuse", flag, "bucket", "/mnt"), row);
-    else if (!g_str_equal(values[0], "false"))
+    else if (!g_str_equal(row[FLAG_VALUES], "false"))
         assert_sets(WORDS("gcsfuse", flag, values[0], "bucket", "/mnt"), row);
 }
 
