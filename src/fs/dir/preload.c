@@ -60,7 +60,7 @@ static TASK_FN int load_directory(void *arg)
     if (!node_is_linked(dir))
         return 0;
 
-    struct pager *pager = pager_new(dir);
+    struct pager *pager = pager_new(dir, "");
     struct listing listing = {.prefix = pager_prefix(pager),
                               .implicit_dirs = fs_shows_unmarked_dirs(dir->fs)};
 

@@ -2,31 +2,33 @@
 #include <errno.h>
 
 #include "fs/attr/attributes.h"
+#include "fs/dir/cursor.h"
 #include "fs/dir/dir.h"
-#include "fs/listing/listing.h"
+#include "fs/dir/handover.h"
 #include "fs/node/claim.h"
-#include "fs/predict/predict.h"
 
-/* "." and ".." take the offsets before this one. */
+/* "." and ".." take the offsets before this one. The local names follow, and then the bucket's. */
 #define FIRST_NAME_OFFSET 2
-/* A node with its object, roughly. */
-#define BYTES_PER_NODE 512
 
 struct dir_handle {
     struct node *dir;
     GList link;
     struct task_mutex reading;
     pid_t thread;
-    uint64_t walk;
-    bool walk_knows_page; /* the next page was fetched by the walk */
 
-    struct pager *pager; /* NULL until the first read */
-    struct listing listing;
-    GHashTable *local_names; /* shown first, and so left out of the pages */
-    bool all_fetched;
-    GPtrArray *window; /* struct listed * */
-    uint64_t window_offset;
-    bool skipped; /* some names were passed over, and so are not in the cache */
+    struct cursor *cursor; /* NULL until the first read */
+    /* What was ahead of the bucket at that read. It is shown first, and left out of the pages. */
+    GPtrArray *local_names;
+    GHashTable *local_nodes; /* by those names; held, so that the cache cannot forget them */
+    struct handover handover;
+};
+
+/* One reply to the kernel. */
+struct batch {
+    emit_fn *emit;
+    void *arg;
+    bool has_names;
+    bool full;
 };
 
 enum list_caching fs_list_caching(struct node *dir)
@@ -48,19 +50,20 @@ struct dir_handle *fs_opendir(struct node *dir, pid_t thread)
     *handle = (struct dir_handle){.dir = node_ref(dir),
                                   .link.data = handle,
                                   .thread = thread,
-                                  .window = listed_array_new(),
-                                  .local_names =
-                                      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                                  .local_names = g_ptr_array_new_with_free_func(g_free),
+                                  .local_nodes = g_hash_table_new_full(
+                                      g_str_hash, g_str_equal, NULL, (GDestroyNotify)node_unref)};
     g_queue_push_tail_link(&dir->fs->dir_handles, &handle->link);
     return handle;
 }
 
 static TASK_FN void stop_listing(struct dir_handle *handle)
 {
-    g_clear_pointer(&handle->pager, pager_free);
-    listing_clear(&handle->listing);
-    g_hash_table_remove_all(handle->local_names);
-    g_ptr_array_set_size(handle->window, 0);
+    if (handle->cursor)
+        cursor_free(g_steal_pointer(&handle->cursor));
+    g_hash_table_remove_all(handle->local_nodes);
+    g_ptr_array_set_size(handle->local_names, 0);
+    handover_clear(&handle->handover);
 }
 
 void fs_releasedir(struct dir_handle *handle)
@@ -68,8 +71,8 @@ void fs_releasedir(struct dir_handle *handle)
     task_mutex_lock(&handle->reading);
     stop_listing(handle);
     g_queue_unlink(&handle->dir->fs->dir_handles, &handle->link);
-    g_ptr_array_unref(handle->window);
-    g_hash_table_unref(handle->local_names);
+    g_ptr_array_unref(handle->local_names);
+    g_hash_table_unref(handle->local_nodes);
     node_unref(handle->dir);
     g_free(handle);
 }
@@ -80,10 +83,11 @@ static void add_local_names(struct dir_handle *handle)
     g_autoptr(GList) nodes = locals ? g_hash_table_get_keys(locals) : NULL;
 
     for (GList *link = nodes; link; link = link->next) {
-        const char *name = ((struct node *)link->data)->name;
+        struct node *node = link->data;
+        char *name = g_strdup(node->name);
 
-        g_hash_table_add(handle->local_names, g_strdup(name));
-        listed_add(handle->window, name, NODE_MISSING, NULL);
+        g_ptr_array_add(handle->local_names, name);
+        g_hash_table_insert(handle->local_nodes, name, node_ref(node));
     }
 }
 
@@ -91,51 +95,11 @@ static TASK_FN int start_listing(struct dir_handle *handle, struct walk_visit vi
 {
     stop_listing(handle);
     if (visit.ahead && !walk_listing_holds(handle->dir, visit.ahead))
-        g_clear_pointer(&visit.ahead, pager_free);
+        pager_free(g_steal_pointer(&visit.ahead));
     if (!node_is_linked(handle->dir))
         return -ENOENT;
-    handle->walk = visit.walk;
-    handle->walk_knows_page = visit.ahead != NULL;
-    handle->pager = visit.ahead ?: pager_new(handle->dir);
-    handle->listing = (struct listing){.prefix = pager_prefix(handle->pager),
-                                       .implicit_dirs = fs_shows_unmarked_dirs(handle->dir->fs)};
-    handle->all_fetched = false;
-    handle->skipped = false;
-    handle->window_offset = FIRST_NAME_OFFSET;
     add_local_names(handle);
-    return 0;
-}
-
-static uint64_t window_end(const struct dir_handle *handle)
-{
-    return handle->window_offset + handle->window->len;
-}
-
-static void drop_window(struct dir_handle *handle)
-{
-    handle->window_offset = window_end(handle);
-    g_ptr_array_set_size(handle->window, 0);
-}
-
-/* Moves the window on until it holds `offset`, or the listing ends. */
-static TASK_FN int reach(struct dir_handle *handle, uint64_t offset)
-{
-    while (offset >= window_end(handle) && !handle->all_fetched) {
-        struct store_page page;
-        int result = pager_next(handle->pager, &page);
-
-        if (result < 0)
-            return result;
-        handle->skipped |= offset > window_end(handle);
-        drop_window(handle);
-        handle->listing.began = pager_page_began(handle->pager);
-        if (!handle->walk_knows_page)
-            walk_offer(handle->walk, handle->dir, &page, handle->listing.began);
-        handle->walk_knows_page = false;
-        listing_add_page(&handle->listing, &page, handle->window);
-        handle->all_fetched = !page.token;
-        store_page_clear(&page);
-    }
+    handle->cursor = cursor_new(handle->dir, FIRST_NAME_OFFSET + handle->local_names->len, visit);
     return 0;
 }
 
@@ -149,102 +113,109 @@ static bool emit_dots(const struct dir_handle *handle, uint64_t offset, emit_fn 
     return (offset > 0 || emit(arg, ".", &self, 1)) && (offset > 1 || emit(arg, "..", &parent, 2));
 }
 
-static void note_complete(struct dir_handle *handle)
+/* Passes over a node that is NULL or does not exist. */
+static void emit_node(struct batch *batch, const char *name, struct node *node, bool bare,
+                      uint64_t offset)
 {
-    struct directory *dir = handle->dir->dir;
+    if (!node || !node_exists(node))
+        return;
 
-    if (handle->all_fetched && !handle->skipped)
-        dir->listed_at = MAX(dir->listed_at, pager_began(handle->pager));
+    struct fs_entry entry = node_entry(node);
+
+    if (bare)
+        entry.node = NULL;
+    batch->full = !batch->emit(batch->arg, name, &entry, offset + 1);
+    batch->has_names = true;
+}
+
+static void emit_local_names(struct dir_handle *handle, uint64_t offset, struct batch *batch)
+{
+    for (; offset < handle->cursor->origin && !batch->full; offset++) {
+        const char *name = handle->local_names->pdata[offset - FIRST_NAME_OFFSET];
+        AUTO(node) node = node_child(handle->dir, name);
+
+        emit_node(batch, name, node, false, offset);
+    }
 }
 
 /* Names enter the cache as they go out, so that the kernel never gets an older answer than a
- * lookup would give. Returns NULL for one that is not to be shown. */
-static struct node *node_for(const struct dir_handle *handle, const struct listed *listed)
+ * lookup would give. */
+static void emit_window(struct dir_handle *handle, uint64_t offset, struct batch *batch)
 {
-    if (listed->kind == NODE_MISSING)
-        return node_child(handle->dir, listed->name);
+    const struct cursor *cursor = handle->cursor;
+    struct directory *dir = handle->dir->dir;
 
-    AUTO(node) node = listed_learn(handle->dir, listed);
+    for (; offset < cursor_window_end(cursor) && !batch->full; offset++) {
+        const struct listed *listed = cursor->window->pdata[offset - cursor->window_offset];
+        bool bare = handover_is_bare(&handle->handover, handle->dir, listed->name);
+        AUTO(node) node = listed_learn(handle->dir, listed);
 
-    return g_hash_table_contains(handle->local_names, listed->name) ? NULL : g_steal_pointer(&node);
-}
-
-static bool was_renamed(const struct dir_handle *handle)
-{
-    g_autofree char *prefix = node_path(handle->dir, "");
-
-    return !node_is_linked(handle->dir) || !g_str_equal(prefix, pager_prefix(handle->pager));
-}
-
-/* The kernel keeps each node that it is given, so past the metadata share it gets bare names, and
- * the cache answers its lookups. What it may already hold under the name is always renewed. */
-static bool goes_bare(const struct dir_handle *handle, const struct listed *listed)
-{
-    const struct fs *fs = handle->dir->fs;
-
-    if (fs->held.length <= fs->config.cache_bytes / BYTES_PER_NODE)
-        return false;
-
-    const struct node *known = g_hash_table_lookup(handle->dir->dir->children, listed->name);
-
-    return !known || (known->refs == 0 && node_exists(known));
-}
-
-/* Returns whether the window ran out with nothing to emit. */
-static bool emit_window(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg)
-{
-    bool nothing_emitted = true;
-
-    for (; offset < window_end(handle); offset++) {
-        const struct listed *listed = handle->window->pdata[offset - handle->window_offset];
-        bool bare = goes_bare(handle, listed);
-        AUTO(node) node = node_for(handle, listed);
-        struct fs_entry entry = node && node_exists(node) ? node_entry(node) : (struct fs_entry){0};
-
-        if (!entry.node)
-            continue;
-        if (bare)
-            entry.node = NULL;
-        if (!emit(arg, listed->name, &entry, offset + 1))
-            return false;
-        nothing_emitted = false;
+        if (!g_hash_table_contains(handle->local_nodes, listed->name))
+            emit_node(batch, listed->name, node, bare, offset);
+        if (!batch->full)
+            handover_note(&handle->handover, listed->name, bare);
     }
-    note_complete(handle);
-    if (handle->all_fetched && nothing_emitted)
-        drop_window(handle);
-    return nothing_emitted;
+    if (!batch->full && cursor->all_fetched && !cursor->partial)
+        dir->listed_at = MAX(dir->listed_at, pager_began(cursor->pager));
 }
 
-static TASK_FN int read_locked(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg)
+/* A failure after the dots or a name have gone into the batch would lose them, so the bucket is
+ * asked only while it is empty. */
+static TASK_FN int fill_batch(struct dir_handle *handle, uint64_t offset, struct batch *batch)
 {
-    uint64_t wanted = MAX(offset, FIRST_NAME_OFFSET);
-    bool afresh = offset == 0 || !handle->pager || wanted < handle->window_offset;
+    struct cursor *cursor = handle->cursor;
+    uint64_t at = MAX(offset, FIRST_NAME_OFFSET);
+    bool among_locals = at < cursor->origin;
+    int result = among_locals ? 0 : cursor_seek(cursor, &at);
+
+    if (result < 0 || !emit_dots(handle, offset, batch->emit, batch->arg))
+        return result;
+    if (among_locals)
+        emit_local_names(handle, at, batch);
+    else
+        emit_window(handle, at, batch);
+
+    /* An empty batch would be taken for the end. */
+    while (!batch->has_names && offset >= FIRST_NAME_OFFSET &&
+           (among_locals || !cursor->all_fetched)) {
+        at = among_locals ? cursor->origin : cursor_window_end(cursor);
+        among_locals = false;
+        result = cursor_seek(cursor, &at);
+        if (result < 0)
+            return result;
+        emit_window(handle, at, batch);
+    }
+    return 0;
+}
+
+static TASK_FN int read_locked(struct dir_handle *handle, uint64_t offset, struct batch *batch)
+{
+    bool afresh = offset == 0 || !handle->cursor;
     struct walk_visit visit =
         afresh ? walk_visit(handle->dir, handle->thread) : (struct walk_visit){0};
-    int result = 0;
     CLAIM(claim);
 
     claim_paths(&claim, handle->dir, NULL);
-    if (afresh || was_renamed(handle))
-        result = start_listing(handle, visit);
-    if (result == 0)
-        result = reach(handle, wanted);
-    if (result < 0 || !emit_dots(handle, offset, emit, arg))
+
+    int result = afresh ? start_listing(handle, visit) : 0;
+
+    if (result < 0)
         return result;
-    while (result == 0 && emit_window(handle, wanted, emit, arg) && !handle->all_fetched &&
-           offset >= FIRST_NAME_OFFSET) {
-        wanted = window_end(handle);
-        result = reach(handle, wanted);
-    }
+    handover_review(&handle->handover, handle->dir);
+    cursor_wake(handle->cursor);
+    result = fill_batch(handle, offset, batch);
+    cursor_rest(handle->cursor);
     return result;
 }
 
 int fs_readdir(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg)
 {
+    struct batch batch = {.emit = emit, .arg = arg};
+
     if (handle->dir->fs->dynamic_root)
         return -EOPNOTSUPP;
     task_mutex_lock(&handle->reading);
-    int result = read_locked(handle, offset, emit, arg);
+    int result = read_locked(handle, offset, &batch);
     task_mutex_unlock(&handle->reading);
     return result;
 }

@@ -38,12 +38,6 @@ static void add_entry(GPtrArray *entries, struct listed *entry)
         g_ptr_array_add(entries, entry);
 }
 
-void listed_add(GPtrArray *entries, const char *name, enum node_kind kind,
-                const struct object *object)
-{
-    add_entry(entries, listed_new(name, strlen(name), "", kind, object, NEVER_KNOWN));
-}
-
 struct node *listed_learn(struct node *dir, const struct listed *listed)
 {
     if (is_scratch(dir, listed->name))
@@ -103,14 +97,27 @@ static int weight_of(char c)
     return c == '\0' ? 2 * '/' : c == SHADOWED_SUFFIX[0] ? 2 * '/' + 1 : 2 * (guchar)c;
 }
 
-static int compare_entries(const void *a, const void *b)
+int listed_compare(const char *left, const char *right)
 {
-    const char *left = (*(struct listed *const *)a)->name;
-    const char *right = (*(struct listed *const *)b)->name;
-
     for (; *left && *left == *right; left++)
         right++;
     return weight_of(*left) - weight_of(*right);
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    return listed_compare((*(struct listed *const *)a)->name, (*(struct listed *const *)b)->name);
+}
+
+const char *listing_first_undecided(const struct listing *listing, const char *name)
+{
+    for (GSList *link = listing->undecided; link; link = link->next) {
+        const struct listed *file = link->data;
+
+        if (strcmp(file->name, name) < 0)
+            name = file->name;
+    }
+    return name;
 }
 
 void listing_add_page(struct listing *listing, const struct store_page *page, GPtrArray *entries)

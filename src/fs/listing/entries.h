@@ -4,7 +4,7 @@
 #include "fs/node/node.h"
 
 struct listed {
-    enum node_kind kind;   /* missing for a name that only this mount knows */
+    enum node_kind kind;
     struct object *object; /* NULL for a directory with no marker */
     int64_t began;         /* when the request for its page did */
     char name[];
@@ -12,8 +12,6 @@ struct listed {
 
 /* An array that frees its `struct listed *`. */
 GPtrArray *listed_array_new(void);
-void listed_add(GPtrArray *entries, const char *name, enum node_kind kind,
-                const struct object *object);
 
 /* As node_learn, but NULL for the hidden directory of parts. */
 struct node *listed_learn(struct node *dir, const struct listed *listed);
@@ -28,9 +26,15 @@ struct listing {
 
 /* Appends the names that `page` settles to `entries`. Names that cannot be part of a path are
  * left out. The order is that of the names with a "/" added, which does not depend on where pages
- * end, so an offset means the same name in the next listing. */
+ * end. */
 void listing_add_page(struct listing *listing, const struct store_page *page, GPtrArray *entries);
 void listing_clear(struct listing *listing);
+
+/* Compares two names in that order. */
+int listed_compare(const char *left, const char *right);
+
+/* Whichever sorts first in the bucket, of `name` and the names that are not settled yet. */
+const char *listing_first_undecided(const struct listing *listing, const char *name);
 
 /* Only the directories among a page's names. */
 GPtrArray *listed_dirs(const struct store_page *page, const char *prefix, bool implicit_dirs);

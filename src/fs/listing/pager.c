@@ -40,6 +40,8 @@ struct pager {
     GQueue slots; /* in the order of their names; together, all that is yet to be given */
     struct page_slot *given; /* stands for the memory of the page being read */
     size_t taken;
+    size_t entries; /* the sum of its slots' */
+    char *passed;   /* the last name given, if no later page can have an earlier one */
     struct split_tally tally;
     struct task_group fetches;
     struct waitq arrived;
@@ -62,7 +64,17 @@ static size_t entries_left(const struct fs *fs)
 {
     size_t allowed = fs->config.cache_bytes / BYTES_PER_ENTRY;
 
-    return allowed - MIN(fs->paged_entries, allowed);
+    return allowed - MIN(fs->paged_entries + fs->trail_bytes / BYTES_PER_ENTRY, allowed);
+}
+
+bool pagers_overdrawn(const struct fs *fs)
+{
+    return fs->paged_entries > fs->config.cache_bytes / BYTES_PER_ENTRY;
+}
+
+size_t pager_bytes(const struct pager *pager)
+{
+    return pager->entries * BYTES_PER_ENTRY;
 }
 
 size_t pager_spare_pages(const struct fs *fs)
@@ -74,8 +86,8 @@ size_t pager_spare_pages(const struct fs *fs)
 
 static void set_entries(struct page_slot *slot, size_t entries)
 {
-    slot->pager->dir->fs->paged_entries -= slot->entries;
-    slot->pager->dir->fs->paged_entries += entries;
+    slot->pager->dir->fs->paged_entries += entries - slot->entries;
+    slot->pager->entries += entries - slot->entries;
     slot->entries = entries;
 }
 
@@ -105,12 +117,13 @@ static void slot_free(struct page_slot *slot)
     g_free(slot);
 }
 
-struct pager *pager_new(struct node *dir)
+struct pager *pager_new(struct node *dir, const char *from)
 {
+    g_autofree char *start = *from ? node_path(dir, from) : NULL;
     struct pager *pager = g_new(struct pager, 1);
 
     *pager = (struct pager){.dir = dir, .prefix = node_path(dir, ""), .opened_at = node_clock()};
-    plan(pager, NULL, NULL, NULL);
+    plan(pager, NULL, start, NULL);
     return pager;
 }
 
@@ -123,6 +136,7 @@ void pager_free(struct pager *pager)
         slot_free(g_queue_pop_head_link(&pager->slots)->data);
     g_clear_pointer(&pager->given, slot_free);
     g_free(pager->prefix);
+    g_free(pager->passed);
     g_free(pager);
 }
 
@@ -182,6 +196,8 @@ static TASK_FN int fetch_page(struct page_slot *slot)
     int result = 0;
 
     slot->began = node_clock();
+    if (slot->start && !slot->pager->began)
+        slot->pager->began = slot->began;
     if (slot->pager->began)
         return list_page(slot, &slot->page);
     while (result == 0 && !shared)
@@ -287,6 +303,13 @@ int pager_peek(struct pager *pager, const struct store_page **page)
     return slot->result;
 }
 
+static void note_passed(struct pager *pager, const struct store_page *page)
+{
+    g_autofree char *earlier = pager->passed;
+
+    pager->passed = g_strdup(page_last_name(page, earlier ?: pager->prefix));
+}
+
 int pager_next(struct pager *pager, struct store_page *page)
 {
     const struct store_page *next;
@@ -301,9 +324,19 @@ int pager_next(struct pager *pager, struct store_page *page)
     /* The last page of a range is not the last of the listing. */
     if (pager->slots.head && !page->token)
         page->token = g_strdup("");
+    if (!store_has_folders(pager->dir->fs->store))
+        note_passed(pager, page);
     pager->taken++;
     fill_window(pager);
     return 0;
+}
+
+const char *pager_rest_begins_at(const struct pager *pager)
+{
+    const struct page_slot *next = pager->slots.head->data;
+    const char *name = g_strcmp0(pager->passed, next->start) > 0 ? pager->passed : next->start;
+
+    return name ? name + strlen(pager->prefix) : "";
 }
 
 const char *pager_prefix(const struct pager *pager)

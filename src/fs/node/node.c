@@ -40,6 +40,7 @@ static struct node *node_new(struct fs *fs, const char *name, enum node_kind kin
         node->dir->children = g_hash_table_new(g_str_hash, g_str_equal);
     }
     g_queue_push_tail_link(&fs->held, &node->link);
+    fs->held_bytes += footprint(node);
     return node;
 }
 
@@ -51,6 +52,8 @@ struct node *node_new_root(struct fs *fs)
 static void node_free(struct node *node)
 {
     if (node->kind == NODE_DIR) {
+        if (node->dir->emptied.data)
+            g_queue_unlink(&node->fs->emptied, &node->dir->emptied);
         g_hash_table_unref(node->dir->children);
         g_clear_pointer(&node->dir->locals, g_hash_table_unref);
         g_datalist_clear(&node->dir->guesses);
@@ -77,6 +80,7 @@ struct node *node_ref(struct node *node)
     if (node->refs++ == 0) {
         g_queue_unlink(&fs->cached, &node->link);
         g_queue_push_tail_link(&fs->held, &node->link);
+        fs->held_bytes += footprint(node);
         fs->cached_bytes -= footprint(node);
         metrics.metadata_bytes -= footprint(node);
     }
@@ -103,6 +107,7 @@ void node_unref(struct node *node)
     if (--node->refs > 0)
         return;
     g_queue_unlink(&fs->held, &node->link);
+    fs->held_bytes -= footprint(node);
     if (!node->parent) {
         node_free(node);
         return;
@@ -122,7 +127,7 @@ struct node *node_child(struct node *dir, const char *name)
 
 void node_refresh_locality(struct node *dir)
 {
-    node_set_local(dir, dir->queued || dir->dir->emptied || dir->dir->locals);
+    node_set_local(dir, dir->queued || dir->dir->emptied.data || dir->dir->locals);
 }
 
 void node_set_local(struct node *node, bool local)
@@ -189,7 +194,17 @@ void node_set_object(struct node *node, const struct object *object)
     if (previous && object && object_same_content(previous, object) &&
         *object_read_notes(previous) && !*object_read_notes(object))
         *object_read_notes(object) = g_bytes_ref(*object_read_notes(previous));
+    node->fs->held_bytes -= footprint(node);
     node->object = object ? object_ref(object) : NULL;
+    node->fs->held_bytes += footprint(node);
+}
+
+void node_set_name(struct node *node, const char *name)
+{
+    g_autofree char *previous = node->name;
+
+    node->fs->held_bytes += strlen(name) - strlen(previous);
+    node->name = g_strdup(name);
 }
 
 struct node *node_add_child(struct node *dir, const char *name, enum node_kind kind,

@@ -26,9 +26,9 @@ struct directory {
     struct first_page *first_page;
     int64_t kernel_listed_at; /* when the kernel was last told to drop its copy of the listing */
     GData *guesses;           /* what predict/ keeps about it */
-    bool emptied;  /* it has no marker, and we may have removed the last object that implied it */
-    bool vanished; /* for now, it seems: jobs remove a directory and make it again */
-    bool moving;   /* it is being renamed */
+    GList emptied;            /* in the `emptied` of its fs if it has data; see node_note_emptied */
+    bool vanished;            /* for now, it seems: jobs remove a directory and make it again */
+    bool moving;              /* it is being renamed */
 };
 
 struct node {
@@ -95,8 +95,10 @@ void node_set_local(struct node *node, bool local);
 /* A node is local for as long as it is queued. */
 void node_set_queued(struct node *node, bool queued);
 
-/* Records that an object has gone from the directory, which may have been all that implied it. */
+/* Records that an object has gone from the directory, which may have been all that implied it. One
+ * with no marker is then local, until it is forgotten or is no longer among the latest so noted. */
 void node_note_emptied(struct node *dir);
+void node_forget_emptied(struct node *dir);
 
 /* Takes the node out of the tree, leaving its name unknown. The caller holds a reference. */
 void node_detach(struct node *node);

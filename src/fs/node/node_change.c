@@ -4,6 +4,9 @@
 #include "fs/node/open_file.h"
 #include "store/dirs.h"
 
+/* Of the metadata share, for each directory that is remembered as emptied. */
+#define BYTES_PER_EMPTIED 4096
+
 void node_set_queued(struct node *node, bool queued)
 {
     node->queued = queued;
@@ -13,13 +16,34 @@ void node_set_queued(struct node *node, bool queued)
         node_set_local(node, queued || file_is_dirty(node));
 }
 
+static void unlink_emptied(struct node *dir)
+{
+    if (g_steal_pointer(&dir->dir->emptied.data))
+        g_queue_unlink(&dir->fs->emptied, &dir->dir->emptied);
+}
+
+void node_forget_emptied(struct node *dir)
+{
+    unlink_emptied(dir);
+    node_refresh_locality(dir);
+}
+
 void node_note_emptied(struct node *dir)
 {
-    if (dir->object || store_has_folders(dir->fs->store))
+    struct fs *fs = dir->fs;
+
+    if (dir->object || store_has_folders(fs->store))
         return;
-    dir->dir->emptied = true;
+    unlink_emptied(dir);
+    dir->dir->emptied.data = dir;
+    g_queue_push_tail_link(&fs->emptied, &dir->dir->emptied);
     dir->known_at = node_clock();
     node_refresh_locality(dir);
+    while (fs->emptied.length > MAX(fs->config.cache_bytes / BYTES_PER_EMPTIED, 1)) {
+        AUTO(node) oldest = node_ref(g_queue_peek_head(&fs->emptied));
+
+        node_forget_emptied(oldest);
+    }
 }
 
 static void note_entry_change(struct node *dir)
@@ -69,6 +93,8 @@ static void vacate(struct node *node)
 void node_remove(struct node *node)
 {
     node->removed = true;
+    if (node->kind == NODE_DIR)
+        node_forget_emptied(node);
     vacate(node);
 }
 
@@ -77,8 +103,7 @@ void node_move(struct node *node, struct node *dir, const char *name)
     bool local = node->local;
 
     vacate(node);
-    g_free(node->name);
-    node->name = g_strdup(name);
+    node_set_name(node, name);
     node_join_parent(node, dir);
     node->known_at = node_clock();
     node_set_local(node, local);

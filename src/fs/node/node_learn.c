@@ -42,8 +42,7 @@ static void renew(struct node *node, const struct object *reply, int64_t began)
     node->known_at = began;
     if (node->kind == NODE_DIR) {
         node->dir->vanished = false;
-        node->dir->emptied = false;
-        node_refresh_locality(node);
+        node_forget_emptied(node);
     }
 }
 

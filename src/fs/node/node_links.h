@@ -8,7 +8,11 @@ void node_join_parent(struct node *node, struct node *dir);
 struct node *node_add_child(struct node *dir, const char *name, enum node_kind kind,
                             const struct object *object, int64_t known_at);
 
-/* `object` may be NULL. What readers have checked of the same content carries over. */
+/* The node is held, and in no directory's table. */
+void node_set_name(struct node *node, const char *name);
+
+/* The node is held. `object` may be NULL. What readers have checked of the same content carries
+ * over. */
 void node_set_object(struct node *node, const struct object *object);
 
 /* Makes a directory local or not, as its state and its children require. */

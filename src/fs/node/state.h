@@ -27,7 +27,9 @@ struct fs {
     struct node *root;
     GQueue held;
     GQueue cached; /* least recently used first */
+    size_t held_bytes;
     size_t cached_bytes;
+    GQueue emptied; /* directories; the one emptied longest ago first */
     bool evicting;
 
     GQueue claims;     /* oldest first */
@@ -45,7 +47,9 @@ struct fs {
 
     GQueue file_handles;
     GQueue dir_handles;
-    size_t paged_entries; /* that listings in progress may be holding */
+    GQueue resting_cursors; /* least recently read first */
+    size_t paged_entries;   /* that listings in progress may be holding */
+    size_t trail_bytes;     /* of the names that open directories have been given */
     GQueue walks;
     size_t walk_stops; /* directories that they have found and not visited */
 };

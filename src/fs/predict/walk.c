@@ -106,7 +106,7 @@ static TASK_FN void list_first_page(struct stop *stop)
     claim_paths(&claim, stop->dir, NULL);
     if (!node_is_linked(stop->dir))
         return;
-    stop->pager = pager_new(stop->dir);
+    stop->pager = pager_new(stop->dir, "");
     if (pager_peek(stop->pager, &page) == 0)
         add_stops(stop->walk, stop->dir, page, pager_page_began(stop->pager));
     else

@@ -24,7 +24,7 @@ static void adopt(const struct queued_change *queued, const struct object *made,
     if (!file_is_dirty(node))
         g_clear_pointer(&node->unsaved, g_hash_table_unref);
     if (node->kind == NODE_DIR)
-        node->dir->emptied = false;
+        node_forget_emptied(node);
 }
 
 static const char *reason_for(int result)
