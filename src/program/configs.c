@@ -1,5 +1,6 @@
 #include "program/configs.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "store/gcs/gcs.h"
@@ -19,15 +20,24 @@ static uint64_t at_most(uint64_t value, int64_t ceiling)
     return ceiling == NO_CEILING ? value : MIN(value, (uint64_t)ceiling);
 }
 
+/* A connection may need a descriptor for its socket and another for what it sends. */
+static uint64_t connections_for_descriptors(void)
+{
+    struct rlimit files;
+
+    return getrlimit(RLIMIT_NOFILE, &files) == 0 ? MAX(files.rlim_cur / 4, 1) : UINT64_MAX;
+}
+
 struct budget budget_of(const struct options *options)
 {
     const struct ceilings *ceilings = &options->ceilings;
     struct budget budget = budget_divide(options->memory_limit_mib * MIB, g_get_num_processors());
 
     budget.metadata_bytes = at_most(budget.metadata_bytes, ceilings->metadata_bytes);
-    budget.connections = at_most(budget.connections, ceilings->connections);
+    budget.connections =
+        at_most(MIN(budget.connections, connections_for_descriptors()), ceilings->connections);
     /* Each thread keeps connections of its own, so a ceiling must divide evenly among them. */
-    budget.transfer_threads = at_most(budget.transfer_threads, ceilings->connections);
+    budget.transfer_threads = MIN(budget.transfer_threads, budget.connections);
     budget.transfer_threads = MAX(at_most(budget.transfer_threads, ceilings->idle_connections), 1);
     if (ceilings->connections != NO_CEILING)
         budget.connections -= budget.connections % budget.transfer_threads;
