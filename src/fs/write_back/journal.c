@@ -12,6 +12,8 @@
 #define NEXT_FILE "journal.new"
 /* Compaction waits for so many dead bytes, and for as many as are live. */
 #define DEAD_BYTES_MIN (256 * KIB)
+#define DONE_LINE_MAX 40
+#define RESERVATION_STEP (4 * KIB)
 
 const char *journal_dir(const struct journal *journal)
 {
@@ -78,6 +80,21 @@ static int write_line(int fd, uint64_t *length, const char *line)
     return result;
 }
 
+/* Sets aside the room to end `changes`, so that a disk which fills cannot keep any from ending. */
+static int reserve(int fd, uint64_t *reserved, uint64_t length, size_t changes)
+{
+    uint64_t needed = length + changes * DONE_LINE_MAX;
+    uint64_t wanted = (needed / RESERVATION_STEP + 1) * RESERVATION_STEP;
+
+    if (needed <= *reserved)
+        return 0;
+    if (fallocate(fd, FALLOC_FL_KEEP_SIZE, (off_t)*reserved, (off_t)(wanted - *reserved)) < 0 &&
+        (errno == ENOSPC || errno == EDQUOT))
+        return -errno;
+    *reserved = wanted;
+    return 0;
+}
+
 static int write_live_lines(const struct journal *journal, int fd, uint64_t *length)
 {
     g_autofree char *header = line_of(journal->header);
@@ -95,12 +112,13 @@ int journal_compact(struct journal *journal)
     g_autofree char *next = journal_file_path(journal, journal->number + 1);
     int fd = openat(journal->dir_fd, NEXT_FILE,
                     O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    uint64_t length = 0;
+    uint64_t length = 0, reserved = 0;
 
     if (fd < 0)
         return -errno;
 
-    int result = write_live_lines(journal, fd, &length);
+    int result = write_live_lines(journal, fd, &length)
+                     ?: reserve(fd, &reserved, length, journal->order.length);
 
     if (result == 0 && renameat(journal->dir_fd, NEXT_FILE, AT_FDCWD, next) < 0)
         result = -errno;
@@ -115,6 +133,8 @@ int journal_compact(struct journal *journal)
         close(journal->fd);
     journal->fd = fd;
     journal->length = length;
+    journal->reserved = reserved;
+    journal->unsynced = false;
     journal->number++;
     journal->misleading = false;
     return 0;
@@ -128,7 +148,7 @@ struct update {
     bool was_made;
 };
 
-static int append(struct journal *journal, const char *line)
+static int append(struct journal *journal, const char *line, bool adds_change)
 {
     if (journal->misleading || journal->length > 2 * journal->live_bytes + DEAD_BYTES_MIN) {
         int result = journal_compact(journal);
@@ -136,7 +156,13 @@ static int append(struct journal *journal, const char *line)
         if (result < 0 && journal->misleading)
             return result;
     }
-    return write_line(journal->fd, &journal->length, line);
+
+    int result = adds_change ? reserve(journal->fd, &journal->reserved,
+                                       journal->length + strlen(line), journal->order.length + 1)
+                             : 0;
+
+    journal->unsynced = true;
+    return result ?: write_line(journal->fd, &journal->length, line);
 }
 
 static void remove_content_unless(const struct journal *journal, struct random_id content,
@@ -154,7 +180,7 @@ static int apply_update(void *arg)
     struct journal *journal = update->journal;
     struct random_id before = content_of(journal, update->id);
     struct random_id after = update->change ? update->change->content : (struct random_id){0};
-    int result = update->line ? append(journal, update->line) : -EINVAL;
+    int result = update->line ? append(journal, update->line, update->change != NULL) : -EINVAL;
 
     if (result < 0 && (update->change || !update->was_made)) {
         remove_content_unless(journal, after, before);
@@ -174,6 +200,24 @@ static TASK_FN int run_update(struct update update)
     task_mutex_lock(&update.journal->turn);
     int result = task_offload(apply_update, &update);
     task_mutex_unlock(&update.journal->turn);
+    return result;
+}
+
+static int sync_file(void *arg)
+{
+    struct journal *journal = arg;
+
+    if (fdatasync(journal->fd) < 0)
+        return -errno;
+    journal->unsynced = false;
+    return 0;
+}
+
+int journal_sync(struct journal *journal)
+{
+    task_mutex_lock(&journal->turn);
+    int result = journal->unsynced ? task_offload(sync_file, journal) : 0;
+    task_mutex_unlock(&journal->turn);
     return result;
 }
 

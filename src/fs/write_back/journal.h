@@ -22,6 +22,9 @@ TASK_FN int journal_record(struct journal *journal, const struct change *change)
 /* Ends a change and removes its content. On failure the change stays, unless it `was_made`. */
 TASK_FN int journal_end(struct journal *journal, int64_t id, bool was_made);
 
+/* Makes what has been recorded outlast a power cut. */
+TASK_FN int journal_sync(struct journal *journal);
+
 /* Copies what the draft holds at the call, and sets the content, size and checksum of `change`.
  * -EFBIG if the draft is large, or not all on this machine. */
 TASK_FN int journal_store_content(struct journal *journal, struct draft *draft,

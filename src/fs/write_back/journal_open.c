@@ -9,6 +9,8 @@
 
 #define FORMAT "gcsfuse-c-journal"
 #define VERSION 1
+/* What an empty endpoint stands for. */
+#define GOOGLE_ENDPOINT "https://storage.googleapis.com"
 
 /* 0 unless `name` is that of a journal file. */
 static uint64_t file_number(const char *name)
@@ -18,6 +20,34 @@ static uint64_t file_number(const char *name)
     if (g_str_has_prefix(name, FILE_PREFIX))
         g_ascii_string_to_unsigned(name + strlen(FILE_PREFIX), 10, 1, INT64_MAX, &number, NULL);
     return number;
+}
+
+/* One spelling for all those that lead to the same place. */
+static char *canonical_endpoint(const char *endpoint)
+{
+    g_autoptr(GUri) uri = g_uri_parse(*endpoint ? endpoint : GOOGLE_ENDPOINT,
+                                      G_URI_FLAGS_ENCODED | G_URI_FLAGS_SCHEME_NORMALIZE, NULL);
+
+    if (!uri || !g_uri_get_host(uri))
+        return g_strdup(endpoint);
+
+    g_autoptr(GRegex) tail = g_regex_new("(/+storage/v1)?/*$", G_REGEX_RAW, 0, NULL);
+    g_autofree char *path = g_regex_replace_literal(tail, g_uri_get_path(uri), -1, 0, "", 0, NULL);
+    g_autofree char *host = g_ascii_strdown(g_uri_get_host(uri), -1);
+
+    return g_uri_join(G_URI_FLAGS_ENCODED | G_URI_FLAGS_SCHEME_NORMALIZE, g_uri_get_scheme(uri),
+                      NULL, host, g_uri_get_port(uri), path, NULL, NULL);
+}
+
+static bool means_the_same(const char *key, const char *theirs, const char *ours)
+{
+    if (!g_str_equal(key, "endpoint"))
+        return g_str_equal(theirs, ours);
+
+    g_autofree char *their_endpoint = canonical_endpoint(theirs);
+    g_autofree char *our_endpoint = canonical_endpoint(ours);
+
+    return g_str_equal(their_endpoint, our_endpoint);
 }
 
 static bool check_header(const struct journal *journal, const char *path, const json_t *header,
@@ -38,7 +68,7 @@ static bool check_header(const struct journal *journal, const char *path, const 
         const char *theirs = json_string_at(header, keys[i]) ?: "";
         const char *ours = json_string_at(journal->header, keys[i]);
 
-        if (!g_str_equal(theirs, ours))
+        if (!means_the_same(keys[i], theirs, ours))
             return fail_with(error, EINVAL,
                              "the journal %s is for the %s \"%s\", not \"%s\"; give --write-back "
                              "another directory",

@@ -25,6 +25,8 @@ struct journal {
     int fd;
     uint64_t number; /* of the file in use; 0 if there is none yet */
     uint64_t length;
+    uint64_t reserved; /* bytes of it that have a place on the disk */
+    bool unsynced;
     GHashTable *lines; /* by id */
     GQueue order;
     uint64_t live_bytes;
