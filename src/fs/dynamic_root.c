@@ -92,6 +92,24 @@ void dynamic_root_commit_open_files(struct dynamic_root *dynamic_root)
     for_every_bucket(dynamic_root, commit_bucket);
 }
 
+static TASK_FN int sync_bucket(void *fs)
+{
+    return fs_syncdir(fs_root(fs));
+}
+
+int dynamic_root_sync(struct dynamic_root *dynamic_root)
+{
+    return for_every_bucket(dynamic_root, sync_bucket);
+}
+
+void dynamic_root_note_heard(struct dynamic_root *dynamic_root)
+{
+    g_autoptr(GList) buckets = g_hash_table_get_values(dynamic_root->buckets);
+
+    for (GList *link = buckets; link; link = link->next)
+        fs_note_heard(fs_root(link->data));
+}
+
 void dynamic_root_cancel_chores(struct dynamic_root *dynamic_root)
 {
     g_autoptr(GList) buckets = g_hash_table_get_values(dynamic_root->buckets);

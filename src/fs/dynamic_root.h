@@ -8,6 +8,8 @@ TASK_FN int dynamic_root_lookup(struct fs *fs, const char *bucket, struct fs_ent
 
 /* Each does to every bucket what fs.h says. */
 TASK_FN void dynamic_root_commit_open_files(struct dynamic_root *dynamic_root);
+TASK_FN int dynamic_root_sync(struct dynamic_root *dynamic_root);
+void dynamic_root_note_heard(struct dynamic_root *dynamic_root);
 void dynamic_root_cancel_chores(struct dynamic_root *dynamic_root);
 TASK_FN bool dynamic_root_finish(struct dynamic_root *dynamic_root);
 TASK_FN void dynamic_root_free(struct dynamic_root *dynamic_root);

@@ -34,6 +34,13 @@ TASK_FN void fs_free(struct fs *fs);
 
 struct node *fs_root(struct fs *fs);
 
+/* These two wait until the changes to a file, or under way beneath `dir`, are in the bucket. They
+ * also give -EIO for one there that failed with nobody to tell, until fs_note_heard says, before
+ * any yield, that an error has reached its caller. */
+TASK_FN int fs_sync(struct handle *handle);
+TASK_FN int fs_syncdir(struct node *dir);
+void fs_note_heard(struct node *node);
+
 /* Names */
 
 /* For the log: "/dir/file", from the mount point. A node that has left the tree has "(gone)" in

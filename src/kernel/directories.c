@@ -71,8 +71,10 @@ static TASK_FN void on_fsyncdir(fuse_req_t req, fuse_ino_t ino, int data_only,
                                 struct fuse_file_info *info)
 {
     AUTO(node) dir = hold(req, ino);
+    int result = fs_syncdir(dir);
 
-    reply_status(req, fs_syncdir(dir));
+    if (fuse_reply_err(req, -result) == 0 && result < 0)
+        fs_note_heard(dir);
 }
 
 static TASK_FN void on_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *arg,

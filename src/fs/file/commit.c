@@ -128,7 +128,7 @@ static TASK_FN void rescue(struct node *node, const char *name, int failure)
     g_autofree char *path = NULL;
     int result = draft_save(node->file->draft, name, &path);
 
-    unreported_errors_note(&node->fs->unreported, name);
+    unreported_errors_note_file(node);
     if (result == 0)
         log_error("Cannot upload %s: %s. Its content is saved in %s", name, reason_for(failure),
                   path);
@@ -154,17 +154,18 @@ void commit_unattended(struct node *node)
 
     struct open_file *file = node->file;
     g_autofree char *name = file_object_name(node);
+    int result = -EIO;
 
     if (file->refused == file->revision) {
         log_warning("Dropped the changes to %s, whose writer was told that they failed.", name);
     } else {
-        int result = write_back_content(node) ? 0 : commit_persistently(node);
-
+        result = write_back_content(node) ? 0 : commit_persistently(node);
         if (result == 0)
             return;
         rescue(node, name, result);
     }
     file->committed = file->revision;
+    file->failure = result == -ESTALE ? result : -EIO;
     node_detach(node);
 }
 
@@ -185,7 +186,7 @@ static TASK_FN int sync_handle(struct handle *handle, bool closing)
     return result;
 }
 
-int fs_sync(struct handle *handle)
+int commit_handle(struct handle *handle)
 {
     return sync_handle(handle, false);
 }
@@ -205,21 +206,6 @@ int fs_flush(struct handle *handle, pid_t thread)
 void fs_note_unheard(struct handle *handle)
 {
     handle->node->file->refused = 0;
-}
-
-int fs_syncdir(struct node *dir)
-{
-    struct fs *fs = dir->fs;
-
-    claims_wait(dir, node_clock());
-    if (!node_is_linked(dir))
-        return 0;
-
-    g_autofree char *prefix = node_path(dir, "");
-
-    return backlog_await_tree(fs, prefix) < 0 || unreported_errors_report(&fs->unreported, prefix)
-               ? -EIO
-               : 0;
 }
 
 /* A failure is left for the file's next commit to meet and report. */

@@ -1,12 +1,16 @@
 /* Private to fs/: publishing the draft of a locked file. A clean or removed one is left alone. */
 #pragma once
 
+#include "fs/file/file.h"
 #include "fs/node/node.h"
 
 /* The caller passes any failure on: to a program that is writing the file, or to one that may know
  * nothing of its draft. */
 TASK_FN int commit_for_writer(struct node *node);
 TASK_FN int commit_for_bystander(struct node *node);
+
+/* The part of fsync that commits. Takes the lock itself. */
+TASK_FN int commit_handle(struct handle *handle);
 
 /* Files that are committed side by side when a mount ends. */
 #define FINAL_COMMITS_AT_ONCE 32

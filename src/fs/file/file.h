@@ -24,12 +24,8 @@ TASK_FN int64_t fs_copy(struct handle *from, uint64_t from_offset, struct handle
 
 /* One close of a descriptor, which commits unless that could publish a half-written file. */
 TASK_FN int fs_flush(struct handle *handle, pid_t thread);
-TASK_FN int fs_sync(struct handle *handle);
-/* Says, before any yield, that the failure of one of those two reached nobody. */
+/* Says, before any yield, that the failure of that or of fs_sync reached nobody. */
 void fs_note_unheard(struct handle *handle);
 
 /* Waits for the operations that still use the handle. The last writer's release commits. */
 TASK_FN void fs_release(struct handle *handle);
-
-/* Waits for the changes under way beneath `dir`. -EIO, once, if one there has been lost. */
-TASK_FN int fs_syncdir(struct node *dir);

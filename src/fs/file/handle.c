@@ -104,7 +104,7 @@ void handle_close(struct handle *handle)
 
 int file_await_move(struct node *node)
 {
-    return node->queued && !node->file ? backlog_await(node) : 0;
+    return node->queued && !node->file ? backlog_await_object(node) : 0;
 }
 
 static void empty_on_open(struct handle *handle, pid_t thread)

@@ -30,6 +30,16 @@ void file_repin(struct node *node, const struct object *moved)
     node_update(node, sized);
 }
 
+void file_note_leaving(struct node *node, struct node *dir)
+{
+    if (node->kind != NODE_FILE || !node->file)
+        return;
+
+    AUTO(node) previous = node->file->last_dir;
+
+    node->file->last_dir = node_ref(dir);
+}
+
 void file_retain(struct node *node)
 {
     node->file->handles++;
@@ -44,5 +54,6 @@ void file_release(struct node *node)
     node->file = NULL;
     draft_free(file->draft);
     object_unref(file->original);
+    g_clear_pointer(&file->last_dir, node_unref);
     g_free(file);
 }

@@ -17,7 +17,8 @@ struct open_file {
     uint64_t only_emptied; /* the last that was open's truncation of a clean object */
     uint64_t copied;       /* the last that made it the start of `original` */
     struct object *original;
-    int failure; /* of writing it back, which fsync reports */
+    int failure;           /* of a commit in the background, which fsync reports */
+    struct node *last_dir; /* that it has left, if any */
 
     bool streaming;    /* a task is appending what is written */
     bool awaits_close; /* to record the mtime and the size of what has been appended */
@@ -26,6 +27,9 @@ struct open_file {
 /* Keep an open file's draft without a handle. */
 void file_retain(struct node *node);
 TASK_FN void file_release(struct node *node);
+
+/* Has a file that is open remember where it was, for an error that is still to come. */
+void file_note_leaving(struct node *node, struct node *dir);
 
 uint64_t file_size(const struct node *node);
 

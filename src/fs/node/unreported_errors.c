@@ -1,35 +1,133 @@
 #include "fs/node/unreported_errors.h"
 
-#define MOST_REMEMBERED 256
+#include "base/log.h"
+#include "fs/node/open_file.h"
+
+/* Enough for a whole backlog. */
+#define MOST_BYTES MIB
+#define NAME_OVERHEAD 80
+
+static int compare_names(const void *a, const void *b, void *unused)
+{
+    return strcmp(a, b);
+}
+
+static void add(struct unreported_errors *errors, const char *name)
+{
+    errors->names = errors->names ?: g_tree_new_full(compare_names, NULL, g_free, NULL);
+    if (g_tree_lookup_node(errors->names, name))
+        return;
+    g_tree_insert(errors->names, g_strdup(name), NULL);
+    errors->bytes += NAME_OVERHEAD + strlen(name);
+}
+
+static void drop(struct unreported_errors *errors, const char *name)
+{
+    errors->bytes -= NAME_OVERHEAD + strlen(name);
+    g_tree_remove(errors->names, name);
+}
+
+/* The name that the node's object would have as `name` in `dir`. */
+static char *name_in(const struct node *node, const struct node *dir, const char *name)
+{
+    g_autofree char *path = node_path(dir, name);
+
+    if (g_str_has_suffix(path, SHADOWED_SUFFIX))
+        path[strlen(path) - strlen(SHADOWED_SUFFIX)] = '\0';
+    return g_strconcat(path, node->kind == NODE_DIR ? "/" : "", NULL);
+}
+
+static char *name_of(const struct node *node)
+{
+    if (node->kind == NODE_DIR)
+        return node_path(node, "");
+
+    const struct node *dir = node->parent ?: node->file ? node->file->last_dir : NULL;
+
+    return dir && node_is_linked(dir) ? name_in(node, dir, node->name) : file_object_name(node);
+}
+
+/* The first that concerns `node`, whose name is `name`; or NULL. */
+static const char *find(const struct node *node, const char *name)
+{
+    GTree *names = node->fs->unreported.names;
+    GTreeNode *next = names ? g_tree_lower_bound(names, name) : NULL;
+    const char *found = next ? g_tree_node_key(next) : NULL;
+
+    if (!found)
+        return NULL;
+    return (node->kind == NODE_DIR ? g_str_has_prefix(found, name) : g_str_equal(found, name))
+               ? found
+               : NULL;
+}
+
+/* What we have removed shares nothing with whatever has its name now. */
+static bool may_have_some(const struct node *node)
+{
+    return node->fs->unreported.any && !node->removed &&
+           (node->kind != NODE_DIR || node_is_linked(node));
+}
 
 void unreported_errors_note(struct unreported_errors *errors, const char *name)
 {
     errors->any = true;
-    if (g_slist_length(errors->names) < MOST_REMEMBERED)
-        errors->names = g_slist_prepend(errors->names, g_strdup(name));
-    else
+    if (errors->bytes < MOST_BYTES) {
+        add(errors, name);
+    } else if (!errors->forgot_some) {
         errors->forgot_some = true;
+        log_error("Too many changes have failed to tell them apart. Every fsync fails until one "
+                  "of the bucket's top directory has.");
+    }
 }
 
-bool unreported_errors_report(struct unreported_errors *errors, const char *prefix)
+void unreported_errors_note_file(const struct node *node)
 {
-    bool found = errors->forgot_some;
+    g_autofree char *name = name_of(node);
 
-    for (GSList **link = &errors->names; *link;) {
-        if (g_str_has_prefix((*link)->data, prefix)) {
-            g_free((*link)->data);
-            *link = g_slist_delete_link(*link, *link);
-            found = true;
-        } else {
-            link = &(*link)->next;
-        }
+    unreported_errors_note(&node->fs->unreported, name);
+}
+
+bool unreported_errors_concern(const struct node *node)
+{
+    if (!may_have_some(node))
+        return false;
+
+    g_autofree char *name = name_of(node);
+
+    return node->fs->unreported.forgot_some || find(node, name);
+}
+
+void unreported_errors_forget(const struct node *node)
+{
+    if (!may_have_some(node))
+        return;
+
+    g_autofree char *name = name_of(node);
+
+    for (const char *found; (found = find(node, name));)
+        drop(&node->fs->unreported, found);
+    if (node == node->fs->root)
+        node->fs->unreported.forgot_some = false;
+}
+
+void unreported_errors_follow(const struct node *node, const struct node *dir, const char *name)
+{
+    if (!node->fs->unreported.any)
+        return;
+
+    g_autofree char *from = name_of(node);
+    g_autofree char *to = name_in(node, dir, name);
+    g_autoptr(GPtrArray) moved = g_ptr_array_new_with_free_func(g_free);
+
+    for (const char *found; (found = find(node, from));) {
+        g_ptr_array_add(moved, g_strconcat(to, found + strlen(from), NULL));
+        drop(&node->fs->unreported, found);
     }
-    if (!*prefix)
-        errors->forgot_some = false;
-    return found;
+    for (unsigned i = 0; i < moved->len; i++)
+        add(&node->fs->unreported, moved->pdata[i]);
 }
 
 void unreported_errors_clear(struct unreported_errors *errors)
 {
-    g_clear_slist(&errors->names, g_free);
+    g_clear_pointer(&errors->names, g_tree_unref);
 }

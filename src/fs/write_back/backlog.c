@@ -1,6 +1,9 @@
 /* Opens and closes the backlog, and lets changes into it. */
 #include "fs/write_back/backlog.h"
 
+#include <errno.h>
+
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "fs/write_back/backlog_state.h"
@@ -14,6 +17,8 @@
 #define ENTRY_OVERHEAD (2 * KIB)
 #define COPIES_OF_A_LINE 4
 #define WARNING_INTERVAL MINUTE
+/* If one beyond these turns out to have been made, that is taken for a conflict. */
+#define EARLIER_PUTS_MAX 8
 
 struct journal *backlog_journal(const struct fs *fs)
 {
@@ -43,14 +48,33 @@ void backlog_make_room(struct fs *fs)
     }
 }
 
-int backlog_hold(struct node *node, struct queued_change **held)
+static bool can_amend(const struct queued_change *queued, enum amendment amendment)
 {
-    *held = g_hash_table_lookup(node->fs->backlog->by_node, node);
-    if (*held && (*held)->queue && (*held)->change->kind != CHANGE_MOVE) {
-        (*held)->held = true;
-        return 0;
+    if (!queued->queue || queued->change->kind == CHANGE_MOVE)
+        return false;
+    /* A refusal may have followed a lost reply, so the change may have been made all the same. */
+    return !queued->refusal.error ||
+           (amendment == AMEND_IN_PLACE && queued->change->kind == CHANGE_PUT);
+}
+
+int backlog_hold(struct node *node, enum amendment amendment, struct queued_change **held)
+{
+    struct backlog *backlog = node->fs->backlog;
+    bool waited = false;
+
+    *held = NULL;
+    for (struct queued_change *queued; (queued = g_hash_table_lookup(backlog->by_node, node));) {
+        if (can_amend(queued, amendment)) {
+            queued->held = true;
+            *held = queued;
+            return 0;
+        }
+        backlog_hurry(backlog, queued);
+        if (backlog_await_progress(backlog, FOREVER) < 0)
+            return -ECANCELED;
+        waited = true;
     }
-    return g_steal_pointer(held) ? backlog_await(node) : 0;
+    return waited ? backlog_await(node) : 0;
 }
 
 void backlog_let_go(struct fs *fs, struct queued_change *held)
@@ -59,6 +83,15 @@ void backlog_let_go(struct fs *fs, struct queued_change *held)
         return;
     held->held = false;
     backlog_release_followers(fs->backlog, held);
+}
+
+static void inherit_refusal(struct queued_change *queued, struct queued_change *held)
+{
+    queued->refusal = held->refusal;
+    queued->earlier = g_steal_pointer(&held->earlier);
+    if (held->tried_at && g_slist_length(queued->earlier) < EARLIER_PUTS_MAX)
+        queued->earlier = g_slist_prepend(queued->earlier, change_new(held->change));
+    queued->footprint *= 1 + g_slist_length(queued->earlier);
 }
 
 int backlog_add(struct fs *fs, const struct queued_change *model, struct queued_change *held)
@@ -91,6 +124,8 @@ int backlog_add(struct fs *fs, const struct queued_change *model, struct queued_
     queued->change = g_steal_pointer(&change);
     queued->replaced = g_steal_pointer(&replaced);
     queued->source = g_steal_pointer(&source);
+    if (held)
+        inherit_refusal(queued, held);
     backlog_enlist(backlog, queued);
     if (!queued->due)
         queued_put_first_in(&backlog->waiting, queued);
@@ -110,6 +145,17 @@ int backlog_withdraw(struct fs *fs, struct queued_change *held)
     return result;
 }
 
+static int64_t patience_with_refusals(void)
+{
+    const char *shorter = environment_get("GCSFUSE_TEST_PATIENCE_MS");
+    gint64 milliseconds;
+
+    return shorter && g_ascii_string_to_signed(shorter, 10, 0, REFUSAL_PATIENCE / MILLISECOND,
+                                               &milliseconds, NULL)
+               ? milliseconds * MILLISECOND
+               : REFUSAL_PATIENCE;
+}
+
 bool fs_open_journal(struct fs *fs, const struct journal_config *config, unsigned connections,
                      GError **error)
 {
@@ -126,7 +172,8 @@ bool fs_open_journal(struct fs *fs, const struct journal_config *config, unsigne
                                                           (GDestroyNotify)g_queue_free),
                          .by_node = g_hash_table_new(NULL, NULL),
                          /* The rest are left to callers that are waiting. */
-                         .sending_max = connections / 2,
+                         .sending_max = MAX(connections / 2, 1),
+                         .patience = patience_with_refusals(),
                          .replaying = true};
     for (unsigned i = 0; i < left->len; i++) {
         struct queued_change *queued = g_new0(struct queued_change, 1);
@@ -163,6 +210,7 @@ void backlog_free(struct fs *fs)
         return;
     while (backlog->all.head)
         backlog_retire(backlog, backlog->all.head->data, false);
+    backlog_forget_lingering(backlog);
     journal_close(backlog->journal);
     g_hash_table_unref(backlog->by_name);
     g_hash_table_unref(backlog->by_node);

@@ -9,6 +9,7 @@
 
 #include "fs/node/node.h"
 #include "fs/write_back/journal.h"
+#include "fs/write_back/refusal.h"
 
 struct queued_change {
     struct change *change;
@@ -26,11 +27,20 @@ struct queued_change {
     int64_t due;
     size_t footprint;
     bool held;
+    struct refusal refusal;
+    int64_t tried_at; /* when the last attempt that was refused began; 0 if there was none */
+    int64_t retry_at;
+    GSList *earlier; /* as in struct attempt */
 };
 
-/* The change of a locked node that has not left yet, or NULL if it has none. One that has left, or
- * is a move, is waited for. The caller must pass what it gets to one of the next three. */
-TASK_FN int backlog_hold(struct node *node, struct queued_change **held);
+enum amendment {
+    AMEND_IN_PLACE, /* its content or metadata */
+    AMEND_NAME      /* or take it back, for either of which it must never have been sent */
+};
+
+/* The change of a locked node, or NULL if it has none. One that cannot take the amendment, such as
+ * a move, is waited for. The caller must pass what it gets to one of the next three. */
+TASK_FN int backlog_hold(struct node *node, enum amendment amendment, struct queued_change **held);
 
 /* Takes NULL. */
 void backlog_let_go(struct fs *fs, struct queued_change *held);
@@ -54,11 +64,23 @@ void backlog_warn(struct fs *fs, const char *name, int error);
 /* Call it after taking a name away: keeps it missing while the bucket may still have it. */
 void backlog_hide(struct node *dir, const char *name);
 
-/* These wait for changes to be sent, or to fail. They give -ECANCELED if the mount ends first. */
+/* Fails with the disk's error if a replay of the journal could undo a change to `name`, or to
+ * anything beneath it if it ends in a slash. */
+TASK_FN int backlog_permit_change(struct fs *fs, const char *name);
+
+/* These wait for changes to be sent, or to fail, and then do the above. They give -ECANCELED if
+ * the mount ends first. */
 TASK_FN int backlog_await_name(struct fs *fs, const char *name);
 TASK_FN int backlog_await(struct node *node);
 /* The directory's own name, and everything beneath it. */
 TASK_FN int backlog_await_tree(struct fs *fs, const char *prefix);
+
+/* Waits only until the node is not queued, for a caller that will change nothing. */
+TASK_FN int backlog_await_object(struct node *node);
+
+/* For fsync. Waits for the changes to the node and beneath it, but tries afresh any that has been
+ * refused, and gives the error if it is refused again. Then makes the journal durable. */
+TASK_FN int backlog_sync(struct node *node);
 
 /* Sends everything, logging progress. False if something stays in the journal. */
 TASK_FN bool backlog_drain(struct fs *fs);

@@ -1,24 +1,52 @@
 /* Waits for changes to reach the bucket. */
+#include <errno.h>
+
 #include "base/log.h"
 #include "fs/write_back/backlog_state.h"
 
 #define PROGRESS_INTERVAL SECOND
 
-int backlog_await_name(struct fs *fs, const char *name)
+/* The functions here that take `since` end at the refusal of an attempt that began after then. */
+#define OUTWAIT_REFUSALS FOREVER
+
+/* Of the change or of one that it waits for. Has an older refusal put to the test at once. */
+static int refusal_of(struct backlog *backlog, struct queued_change *queued, int64_t since)
+{
+    if (since == OUTWAIT_REFUSALS)
+        return 0;
+    for (; queued; queued = backlog_blocker_of(backlog, queued)) {
+        if (queued->tried_at > since)
+            return queued->refusal.error;
+        if (queued->queue == &backlog->paused) {
+            queued_put_first_in(&backlog->waiting, queued);
+            waitq_wake_all(&backlog->work);
+        }
+    }
+    return 0;
+}
+
+static TASK_FN int await_name(struct backlog *backlog, const char *name, int64_t since)
 {
     int result = 0;
 
-    while (fs->backlog && result == 0) {
-        GQueue *changes = backlog_changes_to(fs->backlog, name);
+    while (result == 0) {
+        GQueue *changes = backlog_changes_to(backlog, name);
         struct queued_change *first =
-            changes ? changes->head->data : backlog_making_parent_of(fs->backlog, name);
+            changes ? changes->head->data : backlog_making_parent_of(backlog, name);
 
         if (!first)
             break;
-        backlog_hurry(fs->backlog, first);
-        result = backlog_await_progress(fs->backlog, FOREVER);
+        backlog_hurry(backlog, first);
+        result = refusal_of(backlog, first, since) ?: backlog_await_progress(backlog, FOREVER);
     }
     return result;
+}
+
+int backlog_await_name(struct fs *fs, const char *name)
+{
+    if (!fs->backlog)
+        return 0;
+    return await_name(fs->backlog, name, OUTWAIT_REFUSALS) ?: backlog_permit_change(fs, name);
 }
 
 int backlog_await(struct node *node)
@@ -31,10 +59,16 @@ int backlog_await(struct node *node)
     return backlog_await_name(node->fs, name);
 }
 
-static bool is_under(const struct change *change, const char *prefix)
+int backlog_await_object(struct node *node)
 {
-    return g_str_has_prefix(change->name, prefix) ||
-           (change->from && g_str_has_prefix(change->from, prefix));
+    struct backlog *backlog = node->fs->backlog;
+    int result = 0;
+
+    while (result == 0 && node->queued) {
+        backlog_hurry(backlog, g_hash_table_lookup(backlog->by_node, node));
+        result = backlog_await_progress(backlog, FOREVER);
+    }
+    return result;
 }
 
 static bool has_change_under(const struct backlog *backlog, const char *prefix, int64_t last_id)
@@ -42,7 +76,7 @@ static bool has_change_under(const struct backlog *backlog, const char *prefix, 
     for (GList *link = backlog->all.head; link; link = link->next) {
         const struct change *change = ((struct queued_change *)link->data)->change;
 
-        if (change->id <= last_id && is_under(change, prefix))
+        if (change->id <= last_id && change_is_under(change, prefix))
             return true;
     }
     return false;
@@ -51,23 +85,64 @@ static bool has_change_under(const struct backlog *backlog, const char *prefix, 
 static void hurry_tree(struct backlog *backlog, const char *prefix)
 {
     for (GList *link = backlog->all.tail; link; link = link->prev)
-        if (is_under(((struct queued_change *)link->data)->change, prefix))
+        if (change_is_under(((struct queued_change *)link->data)->change, prefix))
             backlog_hurry(backlog, link->data);
+}
+
+static int refusal_under(struct backlog *backlog, const char *prefix, int64_t last_id,
+                         int64_t since)
+{
+    int result = 0;
+
+    for (GList *link = backlog->all.head; link && backlog->paused.head && !result;
+         link = link->next) {
+        struct queued_change *queued = link->data;
+
+        if (queued->change->id <= last_id && change_is_under(queued->change, prefix))
+            result = refusal_of(backlog, queued, since);
+    }
+    return result;
+}
+
+static TASK_FN int await_tree(struct backlog *backlog, const char *prefix, int64_t since)
+{
+    /* A program that goes on writing there must not keep the caller for ever. */
+    int64_t last_id = backlog->last_id;
+    int result = 0;
+
+    hurry_tree(backlog, prefix);
+    while (result == 0 && has_change_under(backlog, prefix, last_id))
+        result = refusal_under(backlog, prefix, last_id, since)
+                     ?: backlog_await_progress(backlog, FOREVER);
+    return result ?: await_name(backlog, prefix, since);
 }
 
 int backlog_await_tree(struct fs *fs, const char *prefix)
 {
     if (!fs->backlog)
         return 0;
+    return await_tree(fs->backlog, prefix, OUTWAIT_REFUSALS) ?: backlog_permit_change(fs, prefix);
+}
 
-    /* A program that goes on writing there must not keep the caller for ever. */
-    int64_t last_id = fs->backlog->last_id;
-    int result = 0;
+int backlog_sync(struct node *node)
+{
+    struct backlog *backlog = node->fs->backlog;
 
-    hurry_tree(fs->backlog, prefix);
-    while (result == 0 && has_change_under(fs->backlog, prefix, last_id))
-        result = backlog_await_progress(fs->backlog, FOREVER);
-    return result ?: backlog_await_name(fs, prefix);
+    if (!backlog || !node_is_linked(node))
+        return 0;
+
+    bool is_dir = node->kind == NODE_DIR;
+    g_autofree char *name = is_dir ? node_path(node, "") : node_path(node->parent, node->name);
+    int result =
+        is_dir ? await_tree(backlog, name, node_clock()) : await_name(backlog, name, node_clock());
+
+    if (result < 0)
+        return result == -EACCES || result == -EPERM ? result : -EIO;
+    /* Or else a power cut could bring back lines that undo what has just been promised. */
+    result = journal_sync(backlog->journal);
+    if (result < 0)
+        backlog_warn(node->fs, is_dir && !*name ? "/" : name, result);
+    return 0;
 }
 
 bool backlog_drain(struct fs *fs)

@@ -174,6 +174,7 @@ void backlog_retire(struct backlog *backlog, struct queued_change *queued, bool 
     }
     object_unref(queued->replaced);
     object_unref(queued->source);
+    g_slist_free_full(queued->earlier, (GDestroyNotify)change_free);
     g_free(queued);
     waitq_wake_all(&backlog->progress);
     if (node && retains_file)

@@ -8,6 +8,8 @@ struct backlog {
     struct journal *journal;
     int64_t last_id;
     int64_t next_warning;
+    int64_t next_refusal_warning;
+    int64_t patience; /* with a refusal */
     GQueue all;
     GHashTable *by_name; /* a name without its final slash, to a GQueue of changes in order */
     GHashTable *by_node;
@@ -15,12 +17,16 @@ struct backlog {
     size_t footprint;
 
     GQueue waiting; /* for their time to come; those that cannot go yet follow another */
+    GQueue paused;  /* after a refusal, in order of `retry_at` */
     struct task_group senders;
     unsigned sending;
     unsigned sending_max;
     unsigned cramped; /* callers that wait for room */
     struct waitq work;
     struct waitq progress;
+
+    GSList *lingering; /* see backlog_linger.c */
+    struct task_mutex mending;
 
     bool replaying;
     bool stopped;
@@ -45,7 +51,11 @@ void backlog_enlist(struct backlog *backlog, struct queued_change *queued);
 /* Frees `queued`. Everything that others can see happens before it yields. */
 TASK_FN void backlog_retire(struct backlog *backlog, struct queued_change *queued, bool failed);
 
+/* For a change that has ended, but is still in the journal on the disk. */
+void backlog_linger(struct backlog *backlog, const struct change *change, bool must_keep_content);
+void backlog_forget_lingering(struct backlog *backlog);
+
 /* The task that sends what is due, until it is cancelled. Takes the backlog. */
 TASK_FN int backlog_dispatch(void *arg);
-/* Waits for a change to end. -ECANCELED if none will. */
+/* Waits for a change to end or be refused. -ECANCELED if none will. */
 TASK_FN int backlog_await_progress(struct backlog *backlog, int64_t patience);

@@ -30,6 +30,12 @@ void change_free(struct change *change)
     g_free(change);
 }
 
+bool change_is_under(const struct change *change, const char *prefix)
+{
+    return g_str_has_prefix(change->name, prefix) ||
+           (change->from && g_str_has_prefix(change->from, prefix));
+}
+
 static json_t *encode_metadata(GHashTable *metadata)
 {
     g_autoptr(json_t) json = json_object();

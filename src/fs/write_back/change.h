@@ -36,6 +36,9 @@ struct change *change_new(const struct change *model);
 void change_free(struct change *change);
 DEFINE_AUTO(change, change_free)
 
+/* Whether either of its names starts with `prefix`. */
+bool change_is_under(const struct change *change, const char *prefix);
+
 /* Each gives NULL for what the other form cannot hold. */
 json_t *change_encode(const struct change *change);
 struct change *change_decode(json_t *json);
@@ -46,6 +49,7 @@ struct attempt {
     bool in_doubt; /* it may have been made already, and the next two are unknown */
     const struct object *replaced;
     const struct object *source;
+    const GSList *earlier; /* struct change: puts that it supersedes, which may have been made */
 };
 
 /* Makes the change, unless it turns out to have been made. Gives -ESTALE if someone else's came

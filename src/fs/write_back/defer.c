@@ -18,13 +18,18 @@ static bool has_plain_name(const struct node *node)
     return !node->object || node->queued || g_str_equal(path, node->object->name);
 }
 
-static TASK_FN bool begin(struct node *node, struct queued_change **held)
+static TASK_FN bool begin(struct node *node, enum amendment amendment, struct queued_change **held)
 {
     if (!node->fs->backlog || !has_plain_name(node))
         return false;
+
+    g_autofree char *name = node_path(node->parent, node->name);
+
+    if (backlog_permit_change(node->fs, name) < 0)
+        return false;
     if (!node->queued)
         backlog_make_room(node->fs);
-    return backlog_hold(node, held) == 0 && (*held || node_is_linked(node));
+    return backlog_hold(node, amendment, held) == 0 && (*held || node_is_linked(node));
 }
 
 bool write_back_content(struct node *node)
@@ -38,7 +43,7 @@ bool write_back_content(struct node *node)
     if (file->journaled == file->revision)
         return true;
     /* An appendable object has no checksum by which a replay could know it for ours. */
-    if (store_can_append(fs->store) || !begin(node, &held))
+    if (store_can_append(fs->store) || !begin(node, AMEND_IN_PLACE, &held))
         return false;
     metadata_defer_mtime(node);
 
@@ -70,7 +75,7 @@ bool write_back_metadata(struct node *node, GHashTable *patch)
 {
     struct queued_change *held;
 
-    if (!node->queued || backlog_hold(node, &held) < 0 || !held)
+    if (!node->queued || backlog_hold(node, AMEND_IN_PLACE, &held) < 0 || !held)
         return false;
 
     AUTO(change) change = change_new(held->change);
@@ -111,7 +116,7 @@ bool write_back_unlink(struct node *node)
 {
     struct queued_change *held;
 
-    if (!begin(node, &held))
+    if (!begin(node, AMEND_NAME, &held))
         return false;
     if (held && !held->replaced)
         return backlog_withdraw(node->fs, held) == 0;
@@ -166,12 +171,12 @@ bool write_back_rename(struct node *node, struct node *victim, const char *new_p
 {
     struct queued_change *held;
 
-    if (!node->fs->backlog)
+    if (!node->fs->backlog || backlog_permit_change(node->fs, new_path) < 0)
         return false;
     if (victim &&
         (backlog_await(victim) < 0 || !has_plain_name(victim) || (victim->object && victim->file)))
         return false;
-    if (!begin(node, &held))
+    if (!begin(node, AMEND_NAME, &held))
         return false;
 
     struct object *replaced = victim ? victim->object : NULL;

@@ -16,12 +16,25 @@ static TASK_FN int look(struct store *store, const char *name, struct object **o
     return result == -ENOENT ? 0 : result;
 }
 
+static bool has_content_of(const struct object *found, const struct change *change)
+{
+    return found && found->size == change->size && found->has_crc32c &&
+           found->crc32c == change->crc32c;
+}
+
+static bool may_replace(const struct attempt *attempt, const struct object *found)
+{
+    for (const GSList *link = attempt->earlier; link; link = link->next)
+        if (has_content_of(found, link->data))
+            return true;
+    return version_equal(object_version(found), attempt->change->replaces);
+}
+
 /* For when `found` is not what the change expected to replace. */
 static int accept_if_ours(const struct change *change, const struct object *found,
                           struct object **made)
 {
-    if (!found || found->size != change->size || !found->has_crc32c ||
-        found->crc32c != change->crc32c)
+    if (!has_content_of(found, change))
         return -ESTALE;
     *made = object_ref(found);
     return 0;
@@ -51,7 +64,7 @@ static TASK_FN int put(struct store *store, const struct attempt *attempt, struc
         result = look(store, change->name, &found);
         if (result < 0)
             return result;
-        if (!version_equal(object_version(found), change->replaces))
+        if (!may_replace(attempt, found))
             return accept_if_ours(change, found, made);
         result = upload(store, attempt, found, made);
     }

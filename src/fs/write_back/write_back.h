@@ -5,6 +5,7 @@
  *   backlog.h       queues it, in order for any one name
  *   journal.h       keeps it on disk meanwhile
  *   backlog_send.c  takes it when it is due, and deals with how it ends
+ *   refusal.h       says whether one that was refused is tried again
  *   send.c          makes it in the bucket, in a way that may be repeated after a crash */
 #pragma once
 
