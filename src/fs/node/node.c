@@ -3,6 +3,7 @@
 
 #include "base/metrics.h"
 #include "fs/node/node_links.h"
+#include "fs/node/open_file.h"
 
 /* A node's slot in its parent's table, and malloc's headers. */
 #define NODE_OVERHEAD 96
@@ -159,8 +160,10 @@ static void leave_parent(struct node *node)
 
     AUTO(node) parent = g_steal_pointer(&node->parent);
 
-    if (parent)
-        g_hash_table_remove(parent->dir->children, node->name);
+    if (!parent)
+        return;
+    g_hash_table_remove(parent->dir->children, node->name);
+    file_note_leaving(node, parent);
 }
 
 void node_join_parent(struct node *node, struct node *dir)

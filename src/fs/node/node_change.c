@@ -102,6 +102,7 @@ void node_move(struct node *node, struct node *dir, const char *name)
 {
     bool local = node->local;
 
+    unreported_errors_follow(node, dir, name);
     vacate(node);
     node_set_name(node, name);
     node_join_parent(node, dir);

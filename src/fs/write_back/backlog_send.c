@@ -6,6 +6,8 @@
 #include "fs/node/open_file.h"
 #include "fs/write_back/backlog_state.h"
 
+#define REFUSAL_WARNING_INTERVAL (10 * SECOND)
+
 static void adopt(const struct queued_change *queued, const struct object *made, int result)
 {
     struct node *node = queued->node;
@@ -73,6 +75,8 @@ static TASK_FN bool report_failure(struct backlog *backlog, const struct queued_
         log_error("Cannot %s %s: %s.", change->kind == CHANGE_DELETE ? "remove" : "make",
                   change->name, reason_for(failure));
     unreported_errors_note(&backlog->fs->unreported, change->name);
+    if (change->from)
+        unreported_errors_note(&backlog->fs->unreported, change->from);
     return may_end;
 }
 
@@ -88,8 +92,12 @@ static TASK_FN bool is_damaged(const struct backlog *backlog, const struct chang
 static TASK_FN int make_attempt(const struct backlog *backlog, const struct queued_change *queued,
                                 struct object **made)
 {
-    struct attempt attempt = {queued->change, -1, backlog->replaying, queued->replaced,
-                              queued->source};
+    struct attempt attempt = {.change = queued->change,
+                              .content_fd = -1,
+                              .in_doubt = backlog->replaying || queued->refusal.error,
+                              .replaced = queued->replaced,
+                              .source = queued->source,
+                              .earlier = queued->earlier};
 
     if (queued->change->kind != CHANGE_PUT)
         return change_send(backlog->fs->store, &attempt, made);
@@ -111,43 +119,112 @@ static TASK_FN void conclude(struct backlog *backlog, struct queued_change *queu
     if (result == 0 || report_failure(backlog, queued, result)) {
         int ended = journal_end(backlog->journal, queued->change->id, true);
 
-        if (ended < 0)
+        if (ended < 0) {
             backlog_warn(backlog->fs, queued->change->name, ended);
+            backlog_linger(backlog, queued->change, false);
+        }
+    } else {
+        backlog_linger(backlog, queued->change, true);
     }
     if (queued->node)
         adopt(queued, made, result);
     backlog_retire(backlog, queued, result < 0);
 }
 
-static TASK_FN int send_one(void *arg)
+static void warn_of_refusal(struct backlog *backlog, const struct queued_change *queued)
 {
-    struct queued_change *queued = arg;
-    struct backlog *backlog = queued->backlog;
-    AUTO(object) made = NULL;
-    int result = make_attempt(backlog, queued, &made);
-    /* Wrong credentials must not turn a whole journal into files to be sorted out by hand. */
-    bool may_pass = backlog->replaying && (result == -EACCES || result == -EIO);
+    int64_t now = g_get_monotonic_time();
 
-    if (may_pass) {
+    if (now < backlog->next_refusal_warning)
+        return;
+    backlog->next_refusal_warning = now + REFUSAL_WARNING_INTERVAL;
+    log_error("Cannot write back %s for now: %s. Trying again; %u changes wait in %s",
+              queued->change->name, g_strerror(-queued->refusal.error), backlog->all.length,
+              journal_dir(backlog->journal));
+}
+
+/* Sets the change aside for another try, unless `error` is a failure. */
+static bool pause_change(struct backlog *backlog, struct queued_change *queued, int error,
+                         int64_t began)
+{
+    int64_t now = g_get_monotonic_time();
+    int64_t pause = refusal_pause(&queued->refusal, error, now, backlog->patience);
+    GList *before = backlog->paused.tail;
+
+    if (pause == REFUSAL_GIVE_UP)
+        return false;
+    queued->due = 0;
+    queued->tried_at = began;
+    queued->retry_at = now + pause;
+    while (before && ((struct queued_change *)before->data)->retry_at > queued->retry_at)
+        before = before->prev;
+    queued->queue = &backlog->paused;
+    g_queue_insert_after_link(&backlog->paused, before, &queued->turn);
+    warn_of_refusal(backlog, queued);
+    waitq_wake_all(&backlog->progress);
+    return true;
+}
+
+/* Wrong credentials must not turn a whole journal into files to be sorted out by hand. But an
+ * object under retention may stay so for years, in which nothing could mount. */
+static bool stops_replay(int result)
+{
+    return result < 0 && !refusal_is_final(result) && result != -EPERM;
+}
+
+static TASK_FN void try_change(struct backlog *backlog, struct queued_change *queued)
+{
+    AUTO(object) made = NULL;
+    int64_t began = node_clock();
+    int result = make_attempt(backlog, queued, &made);
+    /* A replay holds up the mounting, so it does not wait for the bucket to relent. */
+    bool may_wait = result < 0 && (!backlog->replaying || refusal_is_shortage(result));
+
+    if (result == -ECANCELED || (may_wait && pause_change(backlog, queued, result, began)))
+        return;
+    if (backlog->replaying && stops_replay(result)) {
         backlog->obstacle = result;
         waitq_wake_all(&backlog->progress);
-    } else if (result != -ECANCELED) {
+    } else {
         conclude(backlog, queued, made, result);
     }
+}
+
+static TASK_FN int send_one(void *queued)
+{
+    struct backlog *backlog = ((struct queued_change *)queued)->backlog;
+
+    try_change(backlog, queued);
     backlog->sending--;
     waitq_wake_all(&backlog->work);
     return 0;
 }
 
+/* Returns how long it is until the next pause ends. */
+static int64_t end_pauses(struct backlog *backlog)
+{
+    while (backlog->paused.head) {
+        struct queued_change *queued = backlog->paused.head->data;
+        int64_t wait = queued->retry_at - g_get_monotonic_time();
+
+        if (wait > 0)
+            return wait;
+        queued_put_first_in(&backlog->waiting, queued);
+    }
+    return FOREVER;
+}
+
 /* Returns how long it is until another may be due. */
 static TASK_FN int64_t start_what_is_due(struct backlog *backlog)
 {
+    int64_t next_retry = end_pauses(backlog);
+
     while (backlog->waiting.head && backlog->sending < backlog->sending_max) {
         struct queued_change *queued = backlog->waiting.head->data;
         int64_t wait = queued->due - g_get_monotonic_time();
 
         if (wait > 0 && backlog->cramped == 0)
-            return wait;
+            return MIN(wait, next_retry);
 
         struct queued_change *blocker = queued->held ? queued : backlog_blocker_of(backlog, queued);
 
@@ -159,7 +236,7 @@ static TASK_FN int64_t start_what_is_due(struct backlog *backlog)
         backlog->sending++;
         task_group_spawn(&backlog->senders, send_one, queued);
     }
-    return FOREVER;
+    return next_retry;
 }
 
 int backlog_dispatch(void *arg)
