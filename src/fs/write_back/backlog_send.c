@@ -143,6 +143,13 @@ static void warn_of_refusal(struct backlog *backlog, const struct queued_change 
               journal_dir(backlog->journal));
 }
 
+/* What has waited behind a refusal gets one try, or each level of a tree would take as long. */
+static void pass_on_deadline(const struct queued_change *queued)
+{
+    for (GList *link = queued->followers.head; link; link = link->next)
+        ((struct queued_change *)link->data)->refusal.deadline = queued->refusal.deadline;
+}
+
 /* Sets the change aside for another try, unless `error` is a failure. */
 static bool pause_change(struct backlog *backlog, struct queued_change *queued, int error,
                          int64_t began)
@@ -151,8 +158,11 @@ static bool pause_change(struct backlog *backlog, struct queued_change *queued, 
     int64_t pause = refusal_pause(&queued->refusal, error, now, backlog->patience);
     GList *before = backlog->paused.tail;
 
-    if (pause == REFUSAL_GIVE_UP)
+    if (pause == REFUSAL_GIVE_UP) {
+        if (!refusal_is_final(error))
+            pass_on_deadline(queued);
         return false;
+    }
     queued->due = 0;
     queued->tried_at = began;
     queued->retry_at = now + pause;
