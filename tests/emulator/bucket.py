@@ -5,6 +5,7 @@ from bisect import bisect_left, insort
 from dataclasses import dataclass, field, replace
 from typing import Any, Sequence
 
+from emulator import access
 from emulator.content import Content
 from emulator.errors import Refusal, invalid, not_found
 from emulator.listing import MAX_PAGE, Page, Selection, list_page
@@ -14,6 +15,7 @@ from emulator.settings import Settings
 
 MAX_COMPOSE_SOURCES = 32
 MAX_COMPONENT_COUNT = 2**31 - 1
+_NEED_NO_PROJECT = ("resumable_chunk", "folder_rename", "operation")
 
 
 class WriteRate:
@@ -57,13 +59,27 @@ class Bucket:
     objects: dict[str, Object] = field(default_factory=dict, init=False)
     names: list[str] = field(default_factory=list, init=False)
 
-    def admit(self, op: str, user_project: str | None) -> None:
-        if self.requester_pays and not user_project:
+    def admit(self, op: str, user_project: str | None, name: str) -> None:
+        """`name` is the object, folder or prefix that the call is about."""
+        self.admit_op(op, user_project)
+        if op in access.PERMISSION_OF_OP:
+            self.require(access.PERMISSION_OF_OP[op], name)
+
+    def admit_op(self, op: str, user_project: str | None) -> None:
+        if op == "folder_rename" and user_project:
+            raise invalid("This operation does not support custom billing projects.")
+        if self.requester_pays and not user_project and op not in _NEED_NO_PROJECT:
             raise Refusal(400, "userProjectMissing",
                           "Bucket is a requester pays bucket but no user project provided.")
         if op in self.deny:
             raise Refusal(403, "forbidden",
                           f"The caller does not have permission to {op} in bucket {self.name}.")
+        if op in self.settings.org_policy_forbids:
+            raise Refusal(412, "orgPolicyConstraintFailed",
+                          "Request violates constraint 'constraints/gcp.restrictNonCmekServices'")
+
+    def require(self, permission: str, name: str) -> None:
+        access.require(self.settings, permission, name)
 
     def admit_json(self, op: str, name: str) -> None:
         """Refuses what this kind of bucket offers only over gRPC, or not at all."""
@@ -92,9 +108,11 @@ class Bucket:
 
     def check_write(self, name: str, conditions: Conditions) -> None:
         check_name(name)
+        self.require("objects.create", name)
         live = self.objects.get(name)
         conditions.check(live)
         if live:
+            self.require("objects.delete", name)
             self._check_removable(live)
 
     def write(self, name: str, content: Content, attributes: Attributes, conditions: Conditions,
@@ -131,6 +149,10 @@ class Bucket:
         if not 1 <= len(sources) <= MAX_COMPOSE_SOURCES:
             raise invalid(f"The number of source components provided ({len(sources)}) must be "
                           f"from 1 to {MAX_COMPOSE_SOURCES}.")
+        for source in sources:
+            self.require("objects.get", source.name)
+            if delete_sources:
+                self.require("objects.delete", source.name)
         parts = [self.get(source) for source in sources]
         if len({part.attributes["storageClass"] for part in parts}) > 1:
             raise invalid("The source components must have the same storage class.")
@@ -160,7 +182,8 @@ class Bucket:
         defaults: Attributes = {"storageClass": self.storage_class}
         if self.default_event_based_hold:
             defaults["eventBasedHold"] = True
-        return self.store(Object(self.name, name, content, defaults | attributes, component_count))
+        return self.store(Object(self.name, name, content, defaults | attributes, component_count,
+                                 retention=self.retention))
 
     def store(self, made: Object) -> Object:
         if made.name not in self.objects:

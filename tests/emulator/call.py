@@ -87,7 +87,7 @@ class Call:
             op, self.is_xml = "read", True
         elif op in ("stat", "read"):
             op = "read" if self.query.get("alt") == "media" else "stat"
-        elif op in ("list", "folder_list"):
+        elif op in ("list", "folder_list", "layout"):
             self.name = self.query.get("prefix", "")
         elif op == "upload":
             self.name = self.query.get("name", "")
@@ -164,7 +164,8 @@ def parse_integer(what: str, value: object) -> int | None:
 
 @dataclass
 class Reply:
-    """Carries `body`, or object data in `media`. `entries` is the length of a listing."""
+    """Carries `body`, or object data in `media`. `entries` is the length of a listing, and
+    `folders` the number of folders in which it had to look for a placeholder."""
 
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
@@ -172,6 +173,7 @@ class Reply:
     media: Content | None = None
     chunked: bool = False
     entries: int = 0
+    folders: int = 0
 
     @staticmethod
     def of_json(document: object, status: int = 200) -> "Reply":

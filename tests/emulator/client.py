@@ -32,6 +32,7 @@ class Counters:
     requests: Counter[str]
     peak_in_flight: Counter[str]
     in_flight: Counter[str]
+    billed: Counter[str]  # admitted requests, by the project that they named or else "owner"
     bytes_down: int
     bytes_up: int
     ranges: int

@@ -108,7 +108,7 @@ class Verbs:
 
     def do_stat(self, bucket: str, name: str) -> Resource | None:
         live = self._service.bucket(bucket).objects.get(name)
-        return self._render(replace(live, listed=None)) if live else None
+        return self._render(replace(live, listed=None, stale_crcs=[])) if live else None
 
     def do_names(self, bucket: str) -> list[str]:
         return self._service.bucket(bucket).names
@@ -151,7 +151,7 @@ class Verbs:
     def do_counters(self) -> dict[str, Any]:
         traffic = self._service.traffic
         return {"requests": traffic.requests, "peak_in_flight": traffic.peak_in_flight,
-                "in_flight": +self._service.in_flight,
+                "in_flight": +self._service.in_flight, "billed": traffic.billed,
                 "bytes_down": traffic.bytes_down, "bytes_up": traffic.bytes_up,
                 "ranges": traffic.ranges, "flushes": traffic.flushes,
                 "redirects": traffic.redirects}

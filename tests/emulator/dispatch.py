@@ -41,11 +41,10 @@ def dispatch(service: Service, call: Call) -> Reply:
             raise call.refusal
         if call.op == "resumable_chunk":  # The session's URI is its credential.
             bucket = service.bucket(call.bucket)
-            bucket.admit(call.op, "the session's project")
+            bucket.admit_op(call.op, None)
         else:
             service.authenticate(call.headers.get("Authorization"))
-            bucket = service.bucket(call.bucket)
-            bucket.admit(call.op, call.user_project)
+            bucket = service.admit(call.op, call.bucket, call.name, call.user_project)
         bucket.admit_json(call.op, call.name)
         return _HANDLERS[call.op](service, bucket, call)
     except Refusal as refusal:

@@ -64,7 +64,8 @@ async def _answer(service: Service, wire: Wire, call: Call) -> Reply:
         reply = dispatch(service, call)
     model = service.model
     latency = model.read_latency if call.method in ("GET", "HEAD") else model.write_latency
-    await sleep_until(received + latency + reply.entries * model.entry_latency)
+    latency += reply.entries * model.entry_latency + reply.folders * model.folder_latency
+    await sleep_until(received + latency)
     return await _strike_late(wire, call, fault, reply) if fault else reply
 
 

@@ -53,6 +53,7 @@ def list_folders(service: Service, bucket: Bucket, call: Call) -> Reply:
 
 def rename(service: Service, bucket: Bucket, call: Call) -> Reply:
     tree = hierarchical(bucket)
+    tree.require("folders.create", call.target)
     started = tree.start_rename(folder_name(call.name), folder_name(call.target),
                                 _conditions(call, "ifSource"))
     return _reply(call, resources.operation_resource(tree, started))

@@ -49,7 +49,7 @@ def move_object(rpc: Rpc, request: Message) -> Action:
 
 
 def get_layout(rpc: Rpc, request: Message) -> Action:
-    bucket = rpc.admit(request.name.removesuffix("/storageLayout"), "")
+    bucket = rpc.admit(request.name.removesuffix("/storageLayout"), request.prefix)
     if not request.name.endswith("/storageLayout"):
         raise invalid(f"Not the name of a storage layout: {request.name!r}")
     placement = resources.placement(bucket)
@@ -116,6 +116,7 @@ def list_folders(rpc: Rpc, request: Message) -> Action:
 def rename_folder(rpc: Rpc, request: Message) -> Action:
     tree, name = _admit_path(rpc, request.name, "folders")
     source, target = folder_name(name), folder_name(request.destination_folder_id)
+    tree.require("folders.create", target)
     return lambda: _of_rename(tree, tree.start_rename(source, target, conditions(request)))
 
 

@@ -18,6 +18,7 @@ from emulator import control, exchange
 from emulator.errors import Refusal
 from emulator.network import MODELS
 from emulator.service import Service
+from emulator.settings import ROLES, Settings
 
 BACKLOG = 4096
 MAX_LINE_BYTES = 32 * 1024
@@ -37,13 +38,15 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--load", action="append", default=[], nargs=2, metavar=("BUCKET", "PATH"),
                         help="fill a bucket from a local folder or file (repeatable)")
     parser.add_argument("--model", choices=MODELS, default="none", help="the network model")
+    parser.add_argument("--identity", choices=ROLES, default=Settings.identity,
+                        help="the caller's role; default: %(default)s")
     parser.add_argument("--tls", nargs=2, metavar=("CERT", "KEY"), help="serve over TLS")
     return parser.parse_args()
 
 
 def _make_service(arguments: argparse.Namespace) -> Service:
     service = Service()
-    service.configure(model=arguments.model)
+    service.configure(model=arguments.model, identity=arguments.identity)
     for bucket in arguments.bucket:
         name, _, kind = bucket.partition(":")
         service.create_bucket(name, kind or "flat")

@@ -72,7 +72,7 @@ def of_object(obj: Object) -> Message:
     return pb.Object(
         name=obj.name, bucket=BUCKETS + obj.bucket, generation=obj.generation,
         metageneration=obj.metageneration, storage_class=obj.attributes["storageClass"],
-        size=obj.shown.size, checksums={"crc32c": obj.shown.crc32c(), "md5_hash": obj.md5()},
+        size=obj.shown.size, checksums={"crc32c": obj.show_crc32c(), "md5_hash": obj.md5()},
         create_time=timestamp(obj.created), update_time=timestamp(obj.patched or obj.created),
         finalize_time=None if obj.appendable else timestamp(obj.finalized or obj.created),
         metadata=[pb.Entry(key=key, value=value)

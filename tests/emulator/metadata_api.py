@@ -10,6 +10,7 @@ from emulator import fields, resources
 from emulator.bucket import Bucket, Source
 from emulator.call import Call, Reply, expect, parse_integer
 from emulator.errors import Refusal, invalid
+from emulator.folders import HierarchicalBucket
 from emulator.listing import Page, Selection
 from emulator.objects import Attributes, Conditions, Object, merge_attributes
 from emulator.service import Service
@@ -92,7 +93,7 @@ def _compose_source(entry: dict[str, Any]) -> Source:
 def rewrite(service: Service, bucket: Bucket, call: Call) -> Reply:
     source = bucket.get(call.source())
     target = service.bucket(call.target_bucket)
-    target.admit(call.op, call.user_project)
+    target.admit_op(call.op, call.user_project)
     target.admit_json(call.op, call.target)
     target.check_write(call.target, call.conditions())
     attributes = new_attributes(call, call.json() or source.attributes, "destinationKmsKeyName")
@@ -157,6 +158,8 @@ def list_objects(service: Service, bucket: Bucket, call: Call) -> Reply:
     reply = Reply.of_json({key: value for key, value in document.items()
                            if value and (fields.keeps_all(wanted) or key in wanted)})
     reply.entries = len(page.names) + len(page.prefixes)
+    if selection.include_trailing_delimiter and isinstance(bucket, HierarchicalBucket):
+        reply.folders = len(page.prefixes)
     return reply
 
 

@@ -25,12 +25,13 @@ class Model:
     up_speed: float = 0
     range_latency: float = 0  # on an open stream, as is the next
     flush_latency: float = 0
+    folder_latency: float = 0  # for each folder of a listing with includeTrailingDelimiter
 
 
 MODELS = {
     "none": Model(),
-    "regional": Model(0.030, 0.060, 50e-6, 200e6, 100e6, 0.030, 0.060),
-    "rapid": Model(0.030, 0.060, 50e-6, 600e6, 300e6, 0.0013, 0.002),
+    "regional": Model(0.030, 0.060, 50e-6, 200e6, 100e6, 0.030, 0.060, 610e-6),
+    "rapid": Model(0.030, 0.060, 50e-6, 600e6, 300e6, 0.0013, 0.002, 610e-6),
 }
 
 

@@ -64,11 +64,23 @@ class Object:
     finalized: float | None = None  # if that was after its creation
     appendable: Appendable | None = None
     listed: Content | None = None
+    retention: float | None = None  # seconds, by the bucket's policy
+    stale_crcs: list[int] = field(default_factory=list)  # what the next replies will show
 
     @property
     def shown(self) -> Content:
         """The content that stat and listings describe, which lags while the object grows."""
         return self.listed or self.content
+
+    @property
+    def retained_until(self) -> float | None:
+        """The period does not begin to run under an event-based hold."""
+        if not self.retention or self.attributes.get("eventBasedHold"):
+            return None
+        return self.created + self.retention
+
+    def show_crc32c(self) -> int:
+        return self.stale_crcs.pop() if self.stale_crcs else self.shown.crc32c()
 
     def md5(self, insist: bool = False) -> bytes | None:
         """Hashing a big object is slow, so that waits for one who insists."""

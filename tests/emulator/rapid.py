@@ -108,6 +108,7 @@ class RapidBucket(HierarchicalBucket):
         live = self._holder(writer.state)
         final = replace(live or writer.opened, content=writer.state.persisted, appendable=None,
                         listed=None, finalized=time.time())
+        final.stale_crcs = [writer.opened.shown.crc32c()] * self.settings.lagging_hashes
         if self.settings.finalize_changes_generation:
             final.generation = new_generation()
         return self.store(final) if live else final

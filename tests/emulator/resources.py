@@ -25,7 +25,7 @@ def base64(data: bytes | None) -> str | None:
 
 
 def crc32c(obj: Object) -> str | None:
-    return base64(obj.shown.crc32c().to_bytes(4, "big"))
+    return base64(obj.show_crc32c().to_bytes(4, "big"))
 
 
 def etag(obj: Object) -> str:
@@ -66,10 +66,11 @@ _COMPUTED: dict[str, Callable[[Object, str], object]] = {
     "timeStorageClassUpdated": lambda obj, _: _timestamp(obj.created),
     "timeFinalized": lambda obj, _:
         None if obj.appendable else _timestamp(obj.finalized or obj.created),
+    "retentionExpirationTime": lambda obj, _: obj.retained_until and _timestamp(obj.retained_until),
 }
 _OBJECT_FIELDS = frozenset((
     *_COMPUTED, *ATTRIBUTE_TYPES, "acl", "owner", "contexts", "customerEncryption", "retention",
-    "retentionExpirationTime", "timeDeleted", "softDeleteTime", "hardDeleteTime", "restoreToken"))
+    "timeDeleted", "softDeleteTime", "hardDeleteTime", "restoreToken"))
 
 
 def object_renderer(origin: str, wanted: Fields) -> Callable[[Object], Resource]:

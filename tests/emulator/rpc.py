@@ -76,9 +76,8 @@ class Rpc:
         routed = unquote(self._params.get("bucket", "")) == BUCKETS + bucket_name
         if rest or not (routed or self.op == "operation"):
             raise invalid(f"x-goog-request-params must have bucket={BUCKETS}{bucket_name}.")
-        bucket = self.service.bucket(bucket_name)
-        bucket.admit(self.op, self._headers.get("x-goog-user-project"))
-        return bucket
+        return self.service.admit(self.op, bucket_name, name,
+                                  self._headers.get("x-goog-user-project"))
 
     async def route(self, bucket: RapidBucket, spec: Message, late: bool) -> None:
         """Called before a stream's object is opened, and with `late` after that."""

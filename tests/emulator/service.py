@@ -25,6 +25,7 @@ KINDS = {"flat": Bucket, "hns": HierarchicalBucket, "rapid": RapidBucket}
 class Traffic:
     requests: Counter[str] = field(default_factory=Counter)
     peak_in_flight: Counter[str] = field(default_factory=Counter)
+    billed: Counter[str] = field(default_factory=Counter)
     bytes_down: int = 0
     bytes_up: int = 0
     ranges: int = 0
@@ -93,6 +94,13 @@ class Service:
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer" or token not in self.settings.tokens:
             raise Refusal(401, "authError", "Invalid Credentials")
+
+    def admit(self, op: str, bucket_name: str, name: str, user_project: str | None) -> Bucket:
+        """A project that is named pays, whether or not the bucket is requester-pays."""
+        bucket = self.bucket(bucket_name)
+        bucket.admit(op, user_project, name)
+        self.traffic.billed[user_project or "owner"] += 1
+        return bucket
 
     def draw_fault(self, op: str, name: str, only: str | None = None) -> Fault | None:
         """The first fault that strikes this request; of the kind `only`, if that is given."""

@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from typing import Sequence
 
+ROLES = ("nobody", "viewer", "creator", "objectUser", "admin")
 _CHOICES = {
+    "identity": ROLES,
+    "elsewhere": ROLES,
+    "scope": ("read_only", "read_write", "cloud-platform"),
     "redirects": ("first", "late", "never", "always"),
     "listed_size": ("stuck", "closed", "exact"),
     "writes_after_move": ("fenced", "missing", "follow"),
@@ -24,6 +28,13 @@ class Settings:
     missing_fails_condition: bool = False
     seed: int = 0
 
+    identity: str = "admin"
+    granted_prefix: str = ""
+    elsewhere: str = "nobody"
+    scope: str = "cloud-platform"
+    denies_polls: bool = False
+    org_policy_forbids: Sequence[str] = ()
+
     rename_polls: int = 0
     rename_error: int | None = None
     rename_keeps_generations: bool = False
@@ -33,6 +44,7 @@ class Settings:
     redirects: str = "first"
     listed_size: str = "stuck"
     stale_crc: bool = True
+    lagging_hashes: int = 0
     creation_metadata: bool = True
     finalize_changes_generation: bool = False
     finalize_checks_crc: bool = True

@@ -1,7 +1,9 @@
+import grpc
 import pytest
 
 from emulator.client import Emulator
 from emulator.tests.api import Api
+from emulator.tests.rpcs import OPTIONS, Rpcs
 
 
 @pytest.fixture(scope="session")
@@ -20,3 +22,15 @@ def emu(running_emulator):
 @pytest.fixture
 def api(emu):
     return Api(emu.url)
+
+
+@pytest.fixture
+def rpc(emu):
+    emu.create_bucket("r", kind="rapid")
+    emu.configure(redirects="never")
+    with grpc.insecure_channel(emu.grpc_url.removeprefix("http://"), OPTIONS) as channel:
+        rpcs = Rpcs(channel)
+        yield rpcs
+        for stream in rpcs.streams:
+            stream.call.cancel()
+            stream.half_close()

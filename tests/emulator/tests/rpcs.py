@@ -12,6 +12,7 @@ from emulator.messages import pb
 BUCKET = "projects/_/buckets/r"
 STORAGE = "google.storage.v2.Storage"
 CONTROL = "google.storage.control.v2.StorageControl"
+OPTIONS = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
 
 
 @contextmanager

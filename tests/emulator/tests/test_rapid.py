@@ -11,23 +11,10 @@ from emulator import crc
 from emulator.client import Emulator
 from emulator.messages import pb
 from emulator.tests.api import MIB
-from emulator.tests.rpcs import BUCKET, CONTROL, Rpcs, detail, fails
+from emulator.tests.rpcs import BUCKET, CONTROL, OPTIONS, Rpcs, detail, fails
 
 JSON = "/storage/v1/b/r"
 DATA = random.Random(0).randbytes(5 * MIB + 3)
-OPTIONS = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
-
-
-@pytest.fixture
-def rpc(emu):
-    emu.create_bucket("r", kind="rapid")
-    emu.configure(redirects="never")
-    with grpc.insecure_channel(emu.grpc_url.removeprefix("http://"), OPTIONS) as channel:
-        rpcs = Rpcs(channel)
-        yield rpcs
-        for stream in rpcs.streams:
-            stream.call.cancel()
-            stream.half_close()
 
 
 def test_appends_keep_the_generation_and_show_once_flushed(emu, rpc):
