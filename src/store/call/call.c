@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "store/call/meter.h"
-#include "store/call/retry.h"
+#include "store/call/tries.h"
 
 /* Besides final results, a try gives -EAGAIN if it is worth repeating, -EBADMSG for a bad reply,
  * or -EKEYREJECTED if the server refused its credential. */
@@ -188,35 +188,39 @@ static enum setback setback_of(struct call *call, int result)
     return gained ? SETBACK_INTERRUPTED : SETBACK_TRANSIENT;
 }
 
+static TASK_FN struct try_outcome make_try(void *arg, struct retry *retry)
+{
+    struct call *call = arg;
+    const struct call_failure *failure = &call->failure;
+    enum failure_source last_source = failure->source;
+    int last_status = failure->status;
+    int result = try_authorized(call, retry->failures);
+
+    if (result != -EAGAIN && result != -EBADMSG)
+        return try_is_final(result);
+
+    enum setback setback = setback_of(call, result);
+    int64_t pause = retry_pause(retry, setback, g_random_double());
+    bool is_news = setback == SETBACK_TOO_SOON
+                       ? retry->too_soon == RETRY_PACED_TRIES + 2
+                       : failure->source != last_source || failure->status != last_status;
+
+    return (struct try_outcome){
+        .result = -EIO, .pause = pause, .warning = is_news && !call->quiet ? failure->cause : NULL};
+}
+
 static TASK_FN int keep_trying(struct call *call)
 {
-    const struct call_failure *failure = &call->failure;
-    struct retry retry = {.rules = call->service->retry};
+    struct tries tries = {.service = call->service,
+                          .action = call->action,
+                          .name = call->name,
+                          .make = make_try,
+                          .arg = call,
+                          .most = call->most_tries,
+                          .uploads = call->uploads};
+    struct retry retry;
 
-    for (unsigned tries = 1;; tries++) {
-        enum failure_source last_source = failure->source;
-        int last_status = failure->status;
-        int result = try_authorized(call, retry.failures);
-
-        if (result != -EAGAIN && result != -EBADMSG)
-            return result;
-
-        enum setback setback = setback_of(call, result);
-        int64_t pause = retry_pause(&retry, setback, g_random_double());
-        bool is_news = setback == SETBACK_TOO_SOON
-                           ? retry.too_soon == RETRY_PACED_TRIES + 2
-                           : failure->source != last_source || failure->status != last_status;
-
-        if (pause == RETRY_GIVE_UP || tries == call->most_tries)
-            return -EIO;
-        if (call->uploads && retry_is_overdue(&retry, g_get_monotonic_time(), pause))
-            return -EIO;
-        if (!call->quiet && is_news)
-            log_call(SEVERITY_WARNING, call, "%s; trying again", failure->cause);
-        metrics.retries[RETRY_CAUSE_OTHER_ERRORS]++;
-        if (pause > 0 && task_sleep(pause) < 0)
-            return -ECANCELED;
-    }
+    return tries_run(&tries, &retry);
 }
 
 int call_run(struct call *call)

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "store/call/meter.h"
+#include "store/call/tries.h"
 
 #define RPC_TIMEOUT (30 * SECOND)
 #define PROMPT_REDIRECTS 3
@@ -160,38 +161,46 @@ static int64_t pause_after(struct rpc *rpc, struct detours *detours, int result)
                        g_random_double());
 }
 
+struct run {
+    struct rpc *rpc;
+    struct detours detours;
+    bool warned;
+};
+
+static TASK_FN struct try_outcome make_try(void *arg, struct retry *retry)
+{
+    struct run *run = arg;
+    struct rpc *rpc = run->rpc;
+
+    rpc->gained = false;
+
+    int result = try_once(rpc);
+    bool routine = result == -EREMOTE || result == -EKEYREJECTED;
+    bool is_news = !routine && !run->warned;
+
+    if (!routine && result != -EAGAIN && result != -EBADMSG)
+        return try_is_final(result);
+    run->warned |= is_news;
+    return (struct try_outcome){.result = result == -EKEYREJECTED ? -EACCES : -EIO,
+                                .pause = pause_after(rpc, &run->detours, result),
+                                .warning = is_news && !rpc->quiet ? rpc->cause : NULL,
+                                .routine = routine};
+}
+
 static TASK_FN int keep_trying(struct rpc *rpc)
 {
-    struct detours detours = {0};
+    struct tries tries = {.service = rpc->rapid->api->service,
+                          .action = rpc->action,
+                          .name = rpc->name,
+                          .make = make_try,
+                          .arg = &(struct run){rpc},
+                          .uploads = rpc->uploads};
 
-    for (bool warned = rpc->quiet;;) {
-        rpc->gained = false;
-
-        int result = try_once(rpc);
-        bool routine = result == -EREMOTE || result == -EKEYREJECTED;
-
-        if (!routine && result != -EAGAIN && result != -EBADMSG)
-            return result;
-
-        int64_t pause = pause_after(rpc, &detours, result);
-
-        if (pause == RETRY_GIVE_UP)
-            return result == -EKEYREJECTED ? -EACCES : -EIO;
-        if (rpc->uploads && retry_is_overdue(&rpc->retry, g_get_monotonic_time(), pause))
-            return -EIO;
-        if (!routine && !warned)
-            log_rpc(SEVERITY_WARNING, rpc, "%s; trying again", rpc->cause);
-        warned |= !routine;
-        metrics.retries[RETRY_CAUSE_OTHER_ERRORS] += !routine;
-        if (pause > 0 && task_sleep(pause) < 0)
-            return -ECANCELED;
-    }
+    return tries_run(&tries, &rpc->retry);
 }
 
 int rpc_run(struct rpc *rpc)
 {
-    rpc->retry.rules = rpc->rapid->api->service->retry;
-
     int64_t began = g_get_monotonic_time();
     int result = keep_trying(rpc);
 
