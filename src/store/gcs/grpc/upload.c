@@ -26,16 +26,16 @@ static TASK_FN int check_not_grown(struct rapid *rapid, const struct object *obj
     return rapid_measure(rapid, object, &now) ?: now->size == object->size ? 0 : -ESTALE;
 }
 
-static TASK_FN int create_aside(struct rapid *rapid, const struct store_target *target,
-                                struct appender **appender)
+static TASK_FN int create_scratch(struct rapid *rapid, const struct store_target *target,
+                                  struct appender **appender)
 {
     g_autofree char *name = store_scratch_name();
     const char *type = target->like ? NULL : rapid_type_of(target->name);
     struct object typed = {.properties = (const char *[]){"contentType", type, NULL}};
-    struct store_target aside = {
+    struct store_target scratch = {
         .name = name, .like = target->like ?: &typed, .metadata = target->metadata};
 
-    return rapid_create(rapid, &aside, appender);
+    return rapid_create(rapid, &scratch, appender);
 }
 
 static TASK_FN int publish(struct appender *appender, const struct store_target *target,
@@ -56,7 +56,7 @@ int rapid_upload(struct rapid *rapid, const struct store_target *target,
                  const struct store_body *body, struct object **made)
 {
     struct appender *appender;
-    int result = (target->replaces ? create_aside : rapid_create)(rapid, target, &appender);
+    int result = (target->replaces ? create_scratch : rapid_create)(rapid, target, &appender);
 
     if (result < 0)
         return result;
