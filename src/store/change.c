@@ -132,6 +132,9 @@ static TASK_FN int copy_and_delete(struct store *store, const struct object *sou
         return -ESTALE;
     if (result < 0)
         return result;
+    /* That answer may be the first to show what kind of bucket this is. */
+    if (!capabilities_of(store).copies)
+        return -EOPNOTSUPP;
 
     struct store_target target = {name, replaces, .like = now, .metadata = now->metadata};
 
