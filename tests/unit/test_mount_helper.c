@@ -59,7 +59,7 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = suite_create("helper");
+    Suite *suite = suite_create("mount_helper");
     TCase *tcase = tcase_create("translate");
 
     tcase_add_loop_test(tcase, arguments_become_the_daemons, 0, G_N_ELEMENTS(cases));
