@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/timestamp.h"
+#include "fs/attr/abridge.h"
 #include "fs/dir/lookup.h"
 #include "fs/dynamic_root.h"
 #include "fs/file/commit.h"
@@ -70,8 +71,12 @@ struct node *fs_root(struct fs *fs)
 
 int fs_lookup(struct node *dir, const char *name, struct fs_entry *entry)
 {
-    return dir->fs->dynamic_root ? dynamic_root_lookup(dir->fs, name, entry)
-                                 : lookup_entry(dir, name, entry);
+    int result = dir->fs->dynamic_root ? dynamic_root_lookup(dir->fs, name, entry)
+                                       : lookup_entry(dir, name, entry);
+
+    if (result == 0 && entry->node)
+        node_abridge(entry->node);
+    return result;
 }
 
 void fs_commit_open_files(struct fs *fs)

@@ -1,6 +1,7 @@
 /* Renaming a file or a directory: the checks, and the choice of how it moves. */
 #include <errno.h>
 
+#include "fs/attr/abridge.h"
 #include "fs/create.h"
 #include "fs/file/commit.h"
 #include "fs/fs.h"
@@ -157,6 +158,9 @@ int fs_rename(struct node *dir, const char *name, struct node *new_dir, const ch
     int result = victim ? check_victim(node, victim, may_replace) : 0;
 
     if (result < 0 || victim == node)
+        return result;
+    result = node_restore(node);
+    if (result < 0)
         return result;
     claim_paths(&claim, node, victim ?: new_dir);
     /* A directory is not locked, as those who want its lock are among those it waits for. */

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/timestamp.h"
+#include "fs/attr/abridge.h"
 #include "fs/attr/attributes.h"
 #include "fs/attr/metadata.h"
 #include "fs/attr/xattr.h"
@@ -109,7 +110,7 @@ static TASK_FN int change(struct node *node, struct handle *handle, pid_t thread
 int fs_setattr(struct node *node, struct handle *handle, pid_t thread,
                const struct fs_attributes *wanted, struct fs_entry *entry)
 {
-    int result = change(node, handle, thread, wanted);
+    int result = node_restore(node) ?: change(node, handle, thread, wanted);
 
     if (result == 0)
         *entry = node_entry(node);
@@ -126,7 +127,7 @@ int fs_clear_set_id(struct node *node)
 int fs_setxattr(struct node *node, const char *name, GBytes *value, int flags)
 {
     g_autoptr(GHashTable) patch = patch_new();
-    int result = xattr_check_name(name);
+    int result = xattr_check_name(name) ?: node_restore(node);
     CLAIM(claim);
 
     if (result < 0)

@@ -62,11 +62,16 @@ static TASK_FN void on_getxattr(fuse_req_t req, fuse_ino_t ino, const char *name
         reply_bytes(req, value, room);
 }
 
-static void on_listxattr(fuse_req_t req, fuse_ino_t ino, size_t room)
+static TASK_FN void on_listxattr(fuse_req_t req, fuse_ino_t ino, size_t room)
 {
-    g_autoptr(GBytes) names = fs_listxattr(node_of(req, ino));
+    AUTO(node) node = hold(req, ino);
+    g_autoptr(GBytes) names = NULL;
+    int result = fs_listxattr(node, &names);
 
-    reply_bytes(req, names, room);
+    if (result < 0)
+        reply_status(req, result);
+    else
+        reply_bytes(req, names, room);
 }
 
 static TASK_FN void on_setxattr(fuse_req_t req, fuse_ino_t ino, const char *name, const char *data,

@@ -1,11 +1,12 @@
 """What listings leave in memory, and what it costs once that has filled its share."""
 
+import errno
 import os
 import subprocess
 
 import pytest
 from harness.mount import release_binary
-from support import KIB, MIB, listing
+from support import KIB, MIB, fails_with, listing, opened
 from watching import Watched
 
 pytestmark = pytest.mark.kinds("flat")
@@ -61,3 +62,53 @@ def test_only_the_latest_emptied_directories_are_remembered(bucket, mount):
     for name in names[280:]:
         (top / name / "f").unlink()
     assert listing(top) == names[280 - 256:250] + names[280:]
+
+
+HEAVY = {"k": "v" * 7 * KIB, "goog-reserved-posix-mode": "600"}
+
+
+def stat_heavy_objects(bucket, root, count):
+    names = [f"{index:04}" for index in range(count)]
+    for name in names:
+        bucket.put(name, b"old", HEAVY)
+    with os.scandir(root) as entries:
+        assert {entry.name: entry.stat().st_mode & 0o777 for entry in entries} == dict.fromkeys(
+            names, 0o600
+        )
+    return names
+
+
+def test_the_kernel_holds_no_large_metadata_past_the_share(emulator, bucket, mount):
+    mounted = mount("--memory-limit=32", binary=release_binary())
+    emulator.reset_counters()
+    stat_heavy_objects(bucket, mounted.path, 2400)
+    assert mounted.peak_rss() <= 32 * MIB
+    assert emulator.counters().total < 100
+
+
+@pytest.mark.parametrize("write_back", [False, True], ids=["direct", "write_back"])
+def test_metadata_that_was_dropped_is_shown_and_carried_over(bucket, mount, tmp_path, write_back):
+    flags = [f"--write-back={tmp_path / 'journal'}"] if write_back else []
+    root = mount("--stat-cache-max-size-mb=1", *flags).path
+    names = stat_heavy_objects(bucket, root, 200)[-9:]
+    read, listed, written, cut, labelled, moved, touched, replaced, deleted = names
+
+    assert os.getxattr(root / read, "user.k").decode() == HEAVY["k"]
+    assert os.listxattr(root / listed) == ["user.k"]
+    (root / written).write_bytes(b"new")
+    os.truncate(root / cut, 1)
+    with fails_with(errno.EEXIST):
+        os.setxattr(root / labelled, "user.k", b"x", os.XATTR_CREATE)
+    (root / moved).rename(root / "moved")
+    assert os.listxattr(root / "moved") == ["user.k"]
+    os.utime(root / touched, (1, 1))
+    with opened(root) as fd:
+        os.fsync(fd)
+    for name in written, cut, labelled, "moved", touched:
+        assert bucket.stat(name)["metadata"]["k"] == HEAVY["k"], name
+
+    bucket.put(replaced, b"theirs", {"k": "theirs"})
+    assert os.getxattr(root / replaced, "user.k") == b"theirs"
+    bucket.delete(deleted)
+    with fails_with(errno.ENOENT):
+        os.listxattr(root / deleted)

@@ -6,6 +6,6 @@
 
 TASK_FN int fs_readlink(struct node *node, char **target);
 
-TASK_FN int fs_getxattr(const struct node *node, const char *name, GBytes **value);
+TASK_FN int fs_getxattr(struct node *node, const char *name, GBytes **value);
 /* The names, each ending in NUL. */
-GBytes *fs_listxattr(const struct node *node);
+TASK_FN int fs_listxattr(struct node *node, GBytes **names);

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <linux/xattr.h>
 
+#include "fs/attr/abridge.h"
 #include "fs/attr/attr.h"
 #include "fs/attr/attributes.h"
 #include "fs/attr/metadata.h"
@@ -16,6 +17,11 @@
 #define PLAIN_KEY_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_."
 /* Kept free for the keys that hold times, mode and owner. */
 #define ATTRIBUTE_ROOM 512
+
+bool key_holds_xattr(const char *key)
+{
+    return !key_is_reserved(key) || g_str_has_prefix(key, ENCODED_PREFIX);
+}
 
 static int key_of(const char *name, const char **key)
 {
@@ -47,10 +53,10 @@ static TASK_FN GBytes *virtual_value(const struct node *node, const char *key)
     return text ? g_bytes_new_take(text, strlen(text)) : NULL;
 }
 
-int fs_getxattr(const struct node *node, const char *name, GBytes **value)
+int fs_getxattr(struct node *node, const char *name, GBytes **value)
 {
     const char *key;
-    int result = key_of(name, &key);
+    int result = key_of(name, &key) ?: node_restore(node);
 
     if (result < 0)
         return result;
@@ -58,7 +64,7 @@ int fs_getxattr(const struct node *node, const char *name, GBytes **value)
     return *value ? 0 : -ENODATA;
 }
 
-GBytes *fs_listxattr(const struct node *node)
+static GBytes *names_of(const struct node *node)
 {
     g_autoptr(GPtrArray) metadata = metadata_merge(node->object, node->unsaved);
     GString *names = g_string_new(NULL);
@@ -68,10 +74,19 @@ GBytes *fs_listxattr(const struct node *node)
         const char *key = *pair + (encoded ? strlen(ENCODED_PREFIX) : 0);
 
         if (*key && XATTR_USER_PREFIX_LEN + strlen(key) <= XATTR_NAME_MAX &&
-            !virtual_xattr_is_named(key) && (encoded || !key_is_reserved(key)))
+            !virtual_xattr_is_named(key) && key_holds_xattr(*pair))
             g_string_append_printf(names, XATTR_USER_PREFIX "%s%c", key, '\0');
     }
     return g_string_free_to_bytes(names);
+}
+
+int fs_listxattr(struct node *node, GBytes **names)
+{
+    int result = node_restore(node);
+
+    if (result == 0)
+        *names = names_of(node);
+    return result;
 }
 
 static bool is_plain(const char *key, const char *value, size_t length)

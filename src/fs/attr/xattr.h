@@ -9,3 +9,6 @@ int xattr_check_name(const char *name);
 /* For such a name: adds to a patch what fs_setxattr is to do, or says why it cannot. */
 int put_xattr(GHashTable *patch, const struct node *node, const char *name, GBytes *value,
               int flags);
+
+/* Whether a metadata key shows as an xattr, and so means nothing to the mount itself. */
+bool key_holds_xattr(const char *key);

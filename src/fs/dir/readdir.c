@@ -1,6 +1,7 @@
 /* Streams a listing to the kernel, holding about a page of it at a time. */
 #include <errno.h>
 
+#include "fs/attr/abridge.h"
 #include "fs/attr/attributes.h"
 #include "fs/dir/cursor.h"
 #include "fs/dir/dir.h"
@@ -124,6 +125,8 @@ static void emit_node(struct batch *batch, const char *name, struct node *node, 
 
     if (bare)
         entry.node = NULL;
+    else
+        node_abridge(node);
     batch->full = !batch->emit(batch->arg, name, &entry, offset + 1);
     batch->has_names = true;
 }

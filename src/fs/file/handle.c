@@ -5,6 +5,7 @@
 
 #include "base/process.h"
 #include "base/timestamp.h"
+#include "fs/attr/abridge.h"
 #include "fs/dir/lookup.h"
 #include "fs/file/appending.h"
 #include "fs/file/commit.h"
@@ -132,7 +133,7 @@ static TASK_FN int verify(struct node *node)
 int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle)
 {
     int64_t arrived = node_clock();
-    int verified = node->fs->config.verify_opens ? verify(node) : 0;
+    int verified = (node->fs->config.verify_opens ? verify(node) : 0) ?: node_restore(node);
     CLAIM(claim);
 
     if (verified < 0)
