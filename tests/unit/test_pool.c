@@ -152,7 +152,8 @@ TASK_TEST(lesser_uses_stand_back_until_a_waiting_reader_is_cancelled)
 {
     struct waiter reader = {POOL_DEMAND, BLOCKS, PENDING};
 
-    start_with(1);
+    start_with(0);
+    ck_assert(take(POOL_WRITE, BLOCKS / 2));
 
     struct task *task = task_spawn(wait_and_take, &reader);
 
@@ -180,6 +181,54 @@ TASK_TEST(a_writer_that_stood_back_goes_on_as_soon_as_the_reader_is_served)
     finish();
 }
 
+TASK_TEST(a_small_read_does_not_overtake_a_large_one)
+{
+    struct waiter large = {POOL_DEMAND, 4, PENDING}, small = {POOL_DEMAND, 1, PENDING};
+
+    start_with(BLOCKS - 2);
+    task_spawn(wait_and_take, &large);
+    task_spawn(wait_and_take, &small);
+    let_others_run();
+    ck_assert(!take(POOL_DEMAND, 1));
+    ck_assert_int_eq(small.result, PENDING);
+    give(2);
+    let_others_run();
+    ck_assert_int_eq(large.result, 0);
+    ck_assert_int_eq(small.result, PENDING);
+    give(1);
+    let_others_run();
+    ck_assert_int_eq(small.result, 0);
+    finish();
+}
+
+TASK_TEST(a_writer_that_holds_little_goes_before_readers_that_hold_much)
+{
+    struct waiter reader = {POOL_DEMAND, 1, PENDING}, writer = {POOL_WRITE, 8, PENDING};
+
+    start_with(BLOCKS);
+    task_spawn(wait_and_take, &reader);
+    task_spawn(wait_and_take, &writer);
+    for (int i = 0; i <= 8; i++) {
+        let_others_run();
+        ck_assert_int_eq(reader.result, PENDING);
+        ck_assert_int_eq(writer.result, i < 8 ? PENDING : 0);
+        give(1);
+    }
+    let_others_run();
+    finish();
+}
+
+TASK_TEST(readers_leave_what_is_kept_for_writers)
+{
+    start_with(0);
+    pool_keep_for_writers(pool, 8 * POOL_BLOCK);
+    while (take(POOL_DEMAND, 1))
+        continue;
+    ck_assert_uint_eq(held_count, BLOCKS - 8);
+    ck_assert(take(POOL_WRITE, 8));
+    finish();
+}
+
 START_TEST(a_part_of_a_block_takes_a_whole_one)
 {
     ck_assert_uint_eq(pool_blocks_for(0), 0);
@@ -202,6 +251,9 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_waiter_notices_blocks_that_have_become_evictable);
     tcase_add_test(tcase, lesser_uses_stand_back_until_a_waiting_reader_is_cancelled);
     tcase_add_test(tcase, a_writer_that_stood_back_goes_on_as_soon_as_the_reader_is_served);
+    tcase_add_test(tcase, a_small_read_does_not_overtake_a_large_one);
+    tcase_add_test(tcase, a_writer_that_holds_little_goes_before_readers_that_hold_much);
+    tcase_add_test(tcase, readers_leave_what_is_kept_for_writers);
     tcase_add_test(tcase, a_part_of_a_block_takes_a_whole_one);
     suite_add_tcase(suite, tcase);
     return suite;

@@ -2,12 +2,23 @@
 
 #include <errno.h>
 
-#include "base/sync.h"
+#include "base/fair_share.h"
 #include "net/http/exchange.h"
+
+/* A longer body keeps its connection for more than a round trip. */
+#define SHORT_BODY (256 * KIB)
+
+/* These share the connections fairly. */
+enum traffic {
+    TRAFFIC_QUERY,
+    TRAFFIC_CHANGE,
+    TRAFFIC_DOWNLOAD,
+    TRAFFIC_UPLOAD
+};
 
 struct http_client {
     struct http_config config;
-    struct task_semaphore connections;
+    struct fair_share connections;
     struct transfer_thread *threads[];
 };
 
@@ -30,7 +41,8 @@ struct http_client *http_client_new(const struct http_config *config)
     client->config = *config;
     client->config.user_agent = g_intern_string(config->user_agent);
     client->config.local_address = g_intern_string(config->local_address);
-    client->connections.available = config->connections;
+    client->connections =
+        (struct fair_share){.places = config->connections, .overdraft = !config->never_race};
     for (unsigned i = 0; i < config->threads; i++)
         client->threads[i] = transfer_thread_new(config->idle_connections / config->threads
                                                      ?: config->connections / config->threads + 1);
@@ -207,15 +219,25 @@ static TASK_FN int await_reply(struct flight *flight)
     }
 }
 
+static enum traffic traffic_of(const struct http_request *request)
+{
+    if (request->sink)
+        return TRAFFIC_DOWNLOAD;
+    if (request->private->body_length > SHORT_BODY)
+        return TRAFFIC_UPLOAD;
+    return g_str_equal(request->private->method, "GET") ? TRAFFIC_QUERY : TRAFFIC_CHANGE;
+}
+
 int http_perform(struct http_client *client, struct http_request *request)
 {
     struct flight flight = {.client = client, .request = request};
+    enum traffic traffic = traffic_of(request);
 
     if (request->private->malformed) {
         g_strlcpy(request->error, "a header holds a line break", sizeof request->error);
         return -EINVAL;
     }
-    if (task_cancelled() || task_semaphore_acquire(&client->connections) < 0)
+    if (task_cancelled() || fair_share_acquire(&client->connections, traffic) < 0)
         return -ECANCELED;
     request->private->sink_is_late = request->sink && request->sink->await_memory;
     start_exchange(&flight);
@@ -232,6 +254,6 @@ int http_perform(struct http_client *client, struct http_request *request)
         request->sends += flight.exchanges[i].sends;
         exchange_clear(&flight.exchanges[i]);
     }
-    task_semaphore_release(&client->connections);
+    fair_share_release(&client->connections, traffic);
     return result;
 }

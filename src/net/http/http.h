@@ -15,7 +15,9 @@
 #define HTTP_DEFAULT_IDLE_TIMEOUT (30 * SECOND)
 
 struct http_config {
-    unsigned connections; /* further requests wait their turn */
+    /* Further requests wait their turn. But queries, short changes, downloads and long uploads may
+     * each have one whatever the others hold, unless `never_race` is set. */
+    unsigned connections;
     unsigned threads;
     const char *user_agent;
 

@@ -12,8 +12,6 @@
 /* A buffer left alone for this long gives way even to read-ahead. */
 #define IDLE_TIME (2 * SECOND)
 #define DISK_RETRY (200 * MILLISECOND)
-/* Readers give blocks back without telling the shelf. */
-#define ROOM_RETRY (10 * MILLISECOND)
 
 struct shelf {
     struct pool *pool;
@@ -30,7 +28,7 @@ struct shelf {
     struct task_group mover;
     int disk_error; /* of the latest move */
     int64_t retry_at;
-    struct waitq changed;
+    size_t unthrottled; /* bytes written since a writer last waited for room */
 };
 
 struct shelf *shelf_new(struct pool *pool, const char *temp_dir)
@@ -73,7 +71,6 @@ static void release_block(struct buffer *buffer)
     enqueue(buffer, NULL);
     pool_give(shelf->pool, g_steal_pointer(&buffer->block));
     shelf->held--;
-    waitq_wake_all(&shelf->changed);
 }
 
 /* Call it after using a buffer's block. */
@@ -92,6 +89,7 @@ static void put_back(struct buffer *buffer)
 static void note_unsent(struct buffer *buffer, size_t length)
 {
     buffer->unsent += length;
+    buffer->shelf->unthrottled += length;
     metrics.unsent_bytes += length;
 }
 
@@ -278,7 +276,6 @@ static TASK_FN int move_leavers(void *arg)
         continue;
     while (shelf->leaving.length > 0)
         put_back(g_queue_peek_head(&shelf->leaving));
-    waitq_wake_all(&shelf->changed);
     return 0;
 }
 
@@ -321,27 +318,24 @@ bool shelf_leaves_room(const struct shelf *shelf, size_t count)
     return shelf->held + count <= shelf->capacity;
 }
 
-/* Asking the pool is what sets eviction going. */
-static bool pool_has_room(struct pool *pool, size_t count)
+static int error_if_only_the_disk_can_help(void *arg, size_t count)
 {
-    g_autofree void **blocks = g_new(void *, count);
+    const struct shelf *shelf = arg;
+    bool under_way = shelf->pinned + shelf->moving + shelf->leaving.length > 0;
 
-    if (!pool_try_take(pool, POOL_WRITE, blocks, count))
-        return false;
-    while (count > 0)
-        pool_give(pool, blocks[--count]);
-    return true;
+    return under_way || shelf_leaves_room(shelf, count) ? 0 : shelf->disk_error;
 }
 
 int shelf_wait_for_room(struct shelf *shelf, size_t count)
 {
-    while (!pool_has_room(shelf->pool, count)) {
-        bool under_way = shelf->pinned + shelf->moving + shelf->leaving.length > 0;
+    return pool_wait_unless(shelf->pool, POOL_WRITE, count, error_if_only_the_disk_can_help, shelf);
+}
 
-        if (shelf->disk_error < 0 && !under_way && !shelf_leaves_room(shelf, count))
-            return shelf->disk_error;
-        if (waitq_wait(&shelf->changed, ROOM_RETRY) == -ECANCELED)
-            return -ECANCELED;
-    }
-    return 0;
+void shelf_throttle(struct shelf *shelf, size_t headroom)
+{
+    if (shelf->unthrottled < POOL_BLOCK && pool_favours_writers(shelf->pool))
+        return;
+    /* If there is no room to be had, the write that needs it will say so. */
+    shelf_wait_for_room(shelf, headroom);
+    shelf->unthrottled = 0;
 }

@@ -38,6 +38,10 @@ void shelf_evict(struct shelf *shelf, enum pool_use use, size_t missing);
  * with -ECANCELED, or with the disk's errno if only the disk could make the room. */
 TASK_FN int shelf_wait_for_room(struct shelf *shelf, size_t count);
 
+/* Holds a writer back until `headroom` blocks are free for the next writes. A few bytes do not
+ * wait for what readers hold. */
+TASK_FN void shelf_throttle(struct shelf *shelf, size_t headroom);
+
 /* Whether `count` blocks will come free with no help from the disk or from an upload. */
 bool shelf_leaves_room(const struct shelf *shelf, size_t count);
 

@@ -1,9 +1,5 @@
 #include "write/content/stage.h"
 
-/* How long to wait for the blocks of cancelled read-ahead when the disk cannot stand in. */
-#define RECLAIM_STEP (2 * MILLISECOND)
-#define RECLAIM_STEPS 50
-
 void stage_drop_tail(struct buffer **tail)
 {
     if (*tail)
@@ -85,11 +81,11 @@ int stage_bytes(struct shelf *shelf, struct buffer **tail, struct extent extent,
     int result =
         stage_in_memory(shelf, tail, map, data) ? 0 : stage_on_disk(shelf, tail, map, data);
 
-    for (int i = 0; result < 0 && i < RECLAIM_STEPS && shelf_leaves_room(shelf, blocks); i++) {
-        task_sleep(RECLAIM_STEP);
+    /* The disk cannot stand in, but readers will give their blocks back. */
+    while (result < 0 && shelf_admits(shelf, blocks) && shelf_leaves_room(shelf, blocks) &&
+           shelf_wait_for_room(shelf, blocks) == 0)
         if (stage_in_memory(shelf, tail, map, data))
             result = 0;
-    }
     if (result == 0)
         *staged = g_steal_pointer(&map);
     return result;

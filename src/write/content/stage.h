@@ -6,8 +6,8 @@
 #define STAGE_MAX MIB
 
 /* Returns in `staged` a map of `extent` that holds `data`. `tail` is the caller's counted buffer
- * with room left, or NULL. Yields only if the pool is full, to write straight to the disk, and then
- * fails with the disk's errno. */
+ * with room left, or NULL. Yields only if the pool is full, to write straight to the disk. Fails
+ * with the disk's errno if writers hold too much of the pool for a wait to help. */
 TASK_FN int stage_bytes(struct shelf *shelf, struct buffer **tail, struct extent extent,
                         const char *data, struct map **staged);
 

@@ -54,6 +54,7 @@ struct staging *staging_new(const struct staging_config *config, struct pool *po
         .part_requests.available = MAX(config->connections * 2 / 3, 1),
     };
     divide(staging, pool_capacity(pool, POOL_WRITE));
+    pool_keep_for_writers(pool, staging->headroom);
     return staging;
 }
 

@@ -89,8 +89,7 @@ void draft_throttle(struct draft *draft)
     while (draft->background.children.length > 0 && staging->sending > staging->window)
         if (waitq_wait(&staging->sent, FOREVER) < 0)
             return;
-    /* If there is no room to be had, the write that needs it will say so. */
-    shelf_wait_for_room(staging->shelf, staging->headroom / POOL_BLOCK);
+    shelf_throttle(staging->shelf, staging->headroom / POOL_BLOCK);
 }
 
 int early_parts_finish(struct draft *draft)
