@@ -18,7 +18,6 @@ struct prefetcher {
     struct account account;
     struct object *object;
     enum mode mode;
-    struct policy *policy; /* NULL until needed */
     struct checksum *checksum;
     bool had_head_start; /* its pieces are read-ahead, and so are counted and let go as used */
     bool corrupt;
@@ -57,7 +56,6 @@ void prefetcher_free(struct prefetcher *prefetcher)
 {
     leave_notes(prefetcher);
     read_ahead_close(prefetcher->shared, &prefetcher->account);
-    g_clear_pointer(&prefetcher->policy, policy_free);
     checksum_free(prefetcher->checksum);
     object_unref(prefetcher->object);
     g_free(prefetcher);
@@ -70,8 +68,8 @@ void prefetcher_grow(struct prefetcher *prefetcher, const struct object *grown)
     prefetcher->object = object_ref(grown);
     prefetcher->mode = STREAMING;
     buffers_grow(prefetcher->account.buffers, grown);
-    if (prefetcher->policy)
-        policy_grow(prefetcher->policy, grown->size);
+    if (prefetcher->account.policy)
+        policy_grow(prefetcher->account.policy, grown->size);
 }
 
 static bool fetch_ahead(void *buffers, struct extent range)
@@ -98,16 +96,16 @@ static void note_read(struct prefetcher *prefetcher, const struct lease *lease, 
         .missed = missed,
         .starved = !lease_is_filled(lease),
     };
-    unsigned shares = prefetcher->policy ? policy_shares(prefetcher->policy) : 0;
+    struct account *account = &prefetcher->account;
+    unsigned shares = account->policy ? policy_shares(account->policy) : 0;
 
-    read.share = read_ahead_share(prefetcher->shared, &prefetcher->account, shares, read.time);
+    read.share = read_ahead_share(prefetcher->shared, account, shares, read.time);
     if (prefetcher->mode != STREAMING)
         return;
     if (prefetcher->failing)
         read.share.bytes = read.share.lead = 0;
-    if (!prefetcher->policy)
-        prefetcher->policy = policy_new(prefetcher->object->size, &actions);
-    policy_observe(prefetcher->policy, &read);
+    policy_observe(
+        read_ahead_policy(prefetcher->shared, account, prefetcher->object->size, &actions), &read);
 }
 
 /* Sends the request that the reader waits for, and then those that the policy adds. */
@@ -117,6 +115,8 @@ static TASK_FN int request(struct prefetcher *prefetcher, struct extent extent, 
     struct extent whole = {0, prefetcher->object->size};
     bool missed = !buffers_cover(buffers, extent);
 
+    if (missed && task_cancelled())
+        return -ECANCELED;
     if (missed && prefetcher->mode == SMALL_HELD)
         prefetcher->mode = STREAMING;
 

@@ -5,6 +5,9 @@
 /* Read-ahead with less memory than this is held back by round trips, so it may announce ranges to
  * make up the difference. Their replies can wait in sockets, so never more than it has itself. */
 #define AMPLE_CAPACITY (64 * MIB)
+/* More files than there are such amounts of memory could not be read ahead at once. */
+#define BYTES_PER_POLICY (256 * KIB)
+#define LEAST_POLICIES 64
 
 struct read_ahead {
     struct fetcher fetcher;
@@ -15,6 +18,7 @@ struct read_ahead {
     /* struct account, the least recently read first. */
     GQueue active;
     GQueue idle;
+    GQueue with_policy;
     unsigned shares; /* of all accounts */
 };
 
@@ -84,12 +88,35 @@ bool read_ahead_open(struct read_ahead *shared, struct account *account, struct 
     *account = (struct account){
         .buffers = started ?: buffers_new(&shared->fetcher, store, object),
         .link.data = account,
+        .policy_link.data = account,
     };
     return started != NULL;
 }
 
+static void drop_policy(struct read_ahead *shared, struct account *account)
+{
+    if (!account->policy)
+        return;
+    g_queue_unlink(&shared->with_policy, &account->policy_link);
+    policy_free(g_steal_pointer(&account->policy));
+}
+
+struct policy *read_ahead_policy(struct read_ahead *shared, struct account *account,
+                                 uint64_t file_size, const struct policy_actions *actions)
+{
+    if (account->policy)
+        g_queue_unlink(&shared->with_policy, &account->policy_link);
+    else
+        account->policy = policy_new(file_size, actions);
+    g_queue_push_tail_link(&shared->with_policy, &account->policy_link);
+    if (shared->with_policy.length > MAX(shared->capacity / BYTES_PER_POLICY, LEAST_POLICIES))
+        drop_policy(shared, g_queue_peek_head(&shared->with_policy));
+    return account->policy;
+}
+
 void read_ahead_close(struct read_ahead *shared, struct account *account)
 {
+    drop_policy(shared, account);
     move(shared, account, NULL, 0);
     buffers_free(account->buffers);
 }

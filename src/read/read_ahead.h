@@ -12,6 +12,8 @@ struct account {
     unsigned shares; /* 0 while idle */
     GQueue *queue;
     GList link;
+    struct policy *policy; /* NULL until read_ahead_policy, and again if it goes unused for long */
+    GList policy_link;
 };
 
 /* Gives `account` buffers for `object`, and takes them away. They are empty, unless the file had a
@@ -19,6 +21,11 @@ struct account {
 bool read_ahead_open(struct read_ahead *shared, struct account *account, struct store *store,
                      const struct object *object);
 void read_ahead_close(struct read_ahead *shared, struct account *account);
+
+/* The file's policy, valid until the next yield. A policy is large, so only the files that were
+ * read last keep theirs; the others get a new one, made from the last two arguments. */
+struct policy *read_ahead_policy(struct read_ahead *shared, struct account *account,
+                                 uint64_t file_size, const struct policy_actions *actions);
 
 /* Notes that the file is being read and wants so many `shares`. Returns the size of one. */
 struct share read_ahead_share(struct read_ahead *shared, struct account *account, unsigned shares,
