@@ -2,8 +2,10 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
+#include "base/address_space.h"
 #include "cli/commands/commands.h"
 #include "cli/daemon.h"
+#include "cli/memory_limit.h"
 #include "cli/paths.h"
 #include "kernel/mount_point.h"
 #include "program/check.h"
@@ -66,7 +68,9 @@ static void start(struct program *program)
     daemon_keep_stderr(program->options.log.file);
     options_log_ignored(&program->options);
     prepare_process();
-    task_run_main(run, program);
+    if (address_space_fit(&program->options.memory_limit_mib, MEMORY_LIMIT_MIN_MIB,
+                          &program->error))
+        task_run_main(run, program);
 }
 
 int main(int argc, char **argv)

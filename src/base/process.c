@@ -3,6 +3,9 @@
 #include <glib.h>
 #include <signal.h>
 #include <stdint.h>
+#include <unistd.h>
+
+#include "base/units.h"
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
@@ -41,4 +44,12 @@ pid_t process_of(pid_t thread)
     g_autofree char *status = thread > 0 ? status_of(thread) : NULL;
 
     return field(status, "\nTgid:", 10);
+}
+
+size_t process_own_memory(const char *name)
+{
+    g_autofree char *status = status_of(getpid());
+    g_autofree char *label = g_strconcat("\n", name, ":", NULL);
+
+    return field(status, label, 10) * KIB;
 }

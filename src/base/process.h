@@ -10,3 +10,6 @@ bool process_is_dying(pid_t thread);
 
 /* The process that a thread belongs to, or 0 if that cannot be told. */
 pid_t process_of(pid_t thread);
+
+/* One of this process's sizes in /proc/PID/status, such as "VmSize", in bytes; 0 if unknown. */
+size_t process_own_memory(const char *name);

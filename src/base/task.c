@@ -7,8 +7,6 @@
 
 #include "base/sanitizer.h"
 
-/* Address space only: a task keeps just the few pages it has touched. */
-#define STACK_SIZE (512 * KIB)
 #define SPARE_TASKS 32
 
 struct task {
@@ -22,6 +20,7 @@ struct task {
     int wake_result;
     bool cancellable;
     bool cancelled;
+    bool saw_cancellation;
     bool finished;
 };
 
@@ -70,14 +69,14 @@ static TASK_FN void trampoline(void)
 static struct task *task_new(void)
 {
     struct task *task = g_new0(struct task, 1);
-    void *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
+    void *stack = mmap(NULL, TASK_STACK_SIZE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
 
     if (stack == MAP_FAILED || mprotect(stack, getpagesize(), PROT_NONE) != 0)
         g_error("cannot allocate a task stack: %s", g_strerror(errno));
-    fiber_init(&task->fiber, stack, STACK_SIZE);
+    fiber_init(&task->fiber, stack, TASK_STACK_SIZE);
     getcontext(&task->context);
-    task->context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_SIZE};
+    task->context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = TASK_STACK_SIZE};
     makecontext(&task->context, trampoline, 0);
     /* Only makecontext needs this, and ASan would wipe the stack's shadow at every switch. */
     task->context.uc_stack = (stack_t){0};
@@ -92,7 +91,7 @@ static void on_task_closed(uv_handle_t *timer)
     struct task *task = timer->data;
 
     fiber_destroy(&task->fiber);
-    munmap((void *)task->fiber.stack, STACK_SIZE);
+    munmap((void *)task->fiber.stack, TASK_STACK_SIZE);
     g_free(task);
 }
 
@@ -104,6 +103,7 @@ static struct task *task_prepare(TASK_FN void (*fn)(void *), void *arg)
     task->fn = fn;
     task->arg = arg;
     task->cancelled = false;
+    task->saw_cancellation = false;
     task->finished = false;
     return task;
 }
@@ -196,7 +196,7 @@ static TASK_FN int suspend(struct waitq *queue, int64_t timeout, bool cancellabl
 {
     struct task *task = scheduler.current;
 
-    if (cancellable && task->cancelled)
+    if (cancellable && task_cancelled())
         return -ECANCELED;
     task->waiting_in = queue;
     task->cancellable = cancellable;
@@ -204,6 +204,7 @@ static TASK_FN int suspend(struct waitq *queue, int64_t timeout, bool cancellabl
     if (timeout != FOREVER)
         start_timer(task, timeout);
     yield();
+    task->saw_cancellation |= task->wake_result == -ECANCELED;
     return task->wake_result;
 }
 
@@ -241,7 +242,15 @@ void task_cancel(struct task *task)
 
 bool task_cancelled(void)
 {
-    return scheduler.current->cancelled;
+    struct task *task = scheduler.current;
+
+    task->saw_cancellation |= task->cancelled;
+    return task->cancelled;
+}
+
+bool task_saw_cancellation(void)
+{
+    return scheduler.current->saw_cancellation;
 }
 
 int task_sleep(int64_t duration)

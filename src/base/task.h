@@ -17,6 +17,9 @@
 #define TASK_FN
 #endif
 
+/* Address space only: a task keeps just the few pages it has touched. */
+#define TASK_STACK_SIZE (512 * KIB)
+
 struct task;
 
 /* Tasks waiting for something to change. All zeros is an empty queue. */
@@ -41,6 +44,10 @@ struct task *task_self(void);
 /* From now on, every cancellable wait of `task` fails with -ECANCELED. */
 void task_cancel(struct task *task);
 bool task_cancelled(void);
+
+/* Whether a wait of this task has failed for that reason, or task_cancelled has told it so. If
+ * not, it has done just what it would have done anyway. */
+bool task_saw_cancellation(void);
 
 /* Returns 0, or -ECANCELED. */
 TASK_FN int task_sleep(int64_t duration);

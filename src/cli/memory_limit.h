@@ -1,4 +1,4 @@
-/* The bounds and the default of --memory-limit. Private to cli/. */
+/* The bounds and the default of --memory-limit. */
 #pragma once
 
 #include <stdint.h>

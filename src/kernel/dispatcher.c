@@ -1,11 +1,12 @@
 #include "kernel/dispatcher.h"
 
 #include <errno.h>
-#include <linux/fuse.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "base/process.h"
+#include "kernel/call.h"
 #include "kernel/op_log.h"
 #include "kernel/op_metrics.h"
 #include "kernel/operations.h"
@@ -14,6 +15,10 @@
 /* Requests taken in one turn of the loop, so that a busy mount cannot starve the network. */
 #define BATCH 16
 #define PATROL_MS 500
+/* A trial ends at once, unless it meets a lock. */
+#define TRIALS_AT_ONCE 16
+/* The pages that a task touches. */
+#define TASK_COST (16 * KIB)
 /* libfuse 3.14 cannot ask for these. Without the first, lookups in one directory run one at a
  * time. Without the second, the kernel asks about file capabilities before every write. */
 #define FLAGS_LIBFUSE_OMITS (FUSE_PARALLEL_DIROPS | FUSE_HANDLE_KILLPRIV_V2)
@@ -24,71 +29,124 @@ struct dispatcher {
     struct waitq *news;
     uv_poll_t poll;
     uv_timer_t patrol;
-    char *buffer;
-    size_t length; /* of the request in `buffer` */
-    GQueue calls;  /* oldest first */
+    uv_idle_t admitter;
+    void *buffer;
+    struct call *borrower; /* the WRITE whose data is in `buffer` */
+    GQueue calls;          /* the latest to arrive or to start is last */
+    struct lanes *lanes;
+    unsigned trials;
+    /* Bytes of calls. Further requests wait in the kernel, where their callers can be killed. */
+    size_t held;
+    size_t held_max;
     struct waitq call_ended;
-    bool buffer_lent; /* to a WRITE */
+    bool reading;
     bool interruptible;
     bool ready;
     bool ended;
 };
 
-struct call {
-    struct fuse_in_header header;
-    struct task *task;
-    GList link;
-    int64_t began;
-    char *description; /* for the debug log, until it is answered; otherwise NULL */
-    bool waited;       /* it was here at the last patrol */
-    bool abandoned;
-};
+static void on_readable(uv_poll_t *poll, int status, int events);
+static void admit_waiting_calls(uv_idle_t *admitter);
 
-static bool is_harmless(const struct call *call)
+static void *map_buffer(void)
 {
-    switch (call->header.opcode) {
-    case FUSE_LOOKUP:
-    case FUSE_GETATTR:
-    case FUSE_READLINK:
-    case FUSE_READ:
-    case FUSE_READDIR:
-    case FUSE_READDIRPLUS:
-        return true;
-    default:
-        return false;
+    void *buffer =
+        mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (buffer == MAP_FAILED)
+        g_error("cannot allocate a buffer for requests: %s", g_strerror(errno));
+    return buffer;
+}
+
+static bool has_room(const struct dispatcher *dispatcher)
+{
+    return dispatcher->held < dispatcher->held_max;
+}
+
+/* Call it after `held` or the lanes have changed. */
+static void carry_on(struct dispatcher *dispatcher)
+{
+    if (lanes_may_admit(dispatcher->lanes))
+        uv_idle_start(&dispatcher->admitter, admit_waiting_calls);
+    if (dispatcher->ended || dispatcher->reading == has_room(dispatcher))
+        return;
+    dispatcher->reading = has_room(dispatcher);
+    /* A hang-up must be noticed in either case. */
+    uv_poll_start(&dispatcher->poll, dispatcher->reading ? UV_READABLE : UV_DISCONNECT,
+                  on_readable);
+}
+
+/* The borrower has yielded, so it keeps the pages that hold its data. */
+static void leave_buffer_to_borrower(struct dispatcher *dispatcher)
+{
+    struct call *call = g_steal_pointer(&dispatcher->borrower);
+    size_t page = getpagesize();
+
+    call->mapped = (call->request->len + page - 1) / page * page;
+    if (call->mapped < BUFFER_SIZE)
+        munmap((char *)call->write + call->mapped, BUFFER_SIZE - call->mapped);
+    dispatcher->held += call->mapped + TASK_COST;
+    dispatcher->buffer = map_buffer();
+}
+
+static void drop_write_data(struct call *call)
+{
+    if (call->mapped > 0) {
+        munmap(call->write, call->mapped);
+        call->dispatcher->held -= call->mapped + TASK_COST;
+    } else if (call->write) {
+        call->dispatcher->borrower = NULL;
     }
+    call->write = NULL;
+    call->mapped = 0;
 }
 
-static void cancel_if_harmless(const struct call *call)
+static void end_call(struct call *call)
 {
-    if (is_harmless(call))
+    struct dispatcher *dispatcher = call->dispatcher;
+
+    if (call->request->opcode == FUSE_INIT) {
+        dispatcher->ready = true;
+        waitq_wake_all(dispatcher->news);
+    }
+    drop_write_data(call);
+    g_queue_unlink(&dispatcher->calls, &call->link);
+    dispatcher->held -= sizeof *call + call->length;
+    call_free(call);
+    waitq_wake_all(&dispatcher->call_ended);
+    carry_on(dispatcher);
+}
+
+static bool fail_call(struct call *call, int error)
+{
+    return call_answer_error(call, fuse_session_fd(call->dispatcher->fuse), error);
+}
+
+/* One that has yet to start is freed. */
+static void cancel(struct call *call)
+{
+    call->cancelled = true;
+    if (call->task) {
         task_cancel(call->task);
+        return;
+    }
+    if (!call->abandoned)
+        fail_call(call, ECANCELED);
+    lanes_withdraw(call->dispatcher->lanes, &call->ticket);
+    end_call(call);
 }
 
-static void log_reply(struct call *call, const struct iovec *reply, int count)
+/* The handler's own reply, later, fails with ENOENT. A change carries on if it has begun, and
+ * so does a commit that has yet to. */
+static void abandon(struct call *call)
 {
-    if (call->description)
-        op_log_reply(call->header.opcode, call->description, reply, count,
-                     g_get_monotonic_time() - call->began);
-    g_clear_pointer(&call->description, g_free);
-}
+    uint32_t opcode = call->request->opcode;
+    bool is_moot =
+        call_is_harmless(call) || (!call->task && opcode != FUSE_RELEASE && opcode != FUSE_FSYNC);
 
-/* Answers behind libfuse's back. False if the kernel no longer waits for an answer. */
-static bool fail_call(const struct dispatcher *dispatcher, struct call *call, int error)
-{
-    struct fuse_out_header reply = {
-        .len = sizeof reply, .error = -error, .unique = call->header.unique};
-
-    log_reply(call, &(struct iovec){&reply, sizeof reply}, 1);
-    return write(fuse_session_fd(dispatcher->fuse), &reply, sizeof reply) > 0;
-}
-
-/* The handler's own reply, later, fails with ENOENT. */
-static void abandon(struct dispatcher *dispatcher, struct call *call)
-{
     call->abandoned = true;
-    if (fail_call(dispatcher, call, EINTR))
-        cancel_if_harmless(call);
+    if (fail_call(call, EINTR) && is_moot)
+        cancel(call);
 }
 
 /* A process cannot die while it waits for our reply, and retries have no end. The kernel reports
@@ -97,67 +155,134 @@ static void release_dying_callers(uv_timer_t *patrol)
 {
     struct dispatcher *dispatcher = patrol->data;
 
-    for (GList *link = dispatcher->calls.head; link; link = link->next) {
+    for (GList *link = dispatcher->calls.head, *next; link; link = next) {
         struct call *call = link->data;
+        bool is_slow = call->waited && !call->abandoned;
 
-        if (call->waited && !call->abandoned && call->header.pid > 0 &&
-            process_is_dying(call->header.pid))
-            abandon(dispatcher, call);
+        next = link->next;
         call->waited = true;
+        if (is_slow && call->request->pid > 0 && process_is_dying(call->request->pid))
+            abandon(call);
     }
     if (g_queue_is_empty(&dispatcher->calls))
         uv_timer_stop(patrol);
 }
 
+static struct call *find_call(const struct dispatcher *dispatcher, uint64_t unique)
+{
+    for (const GList *link = dispatcher->calls.tail; link; link = link->prev)
+        if (((struct call *)link->data)->request->unique == unique)
+            return link->data;
+    return NULL;
+}
+
+static struct call *own_call(const struct dispatcher *dispatcher)
+{
+    const GList *link = dispatcher->calls.tail;
+
+    while (((struct call *)link->data)->task != task_self())
+        link = link->prev;
+    return link->data;
+}
+
 /* A change is not interrupted, since its caller could not tell whether it had been made. */
 static void interrupt(struct dispatcher *dispatcher, const struct fuse_interrupt_in *request)
 {
-    for (GList *link = dispatcher->calls.head; link; link = link->next) {
-        struct call *call = link->data;
+    struct call *call = dispatcher->interruptible ? find_call(dispatcher, request->unique) : NULL;
 
-        if (call->header.unique == request->unique && !call->abandoned &&
-            (is_harmless(call) || call->header.opcode == FUSE_FSYNC))
-            abandon(dispatcher, call);
-    }
+    if (call && !call->abandoned && (call_is_harmless(call) || call->request->opcode == FUSE_FSYNC))
+        abandon(call);
 }
 
-static TASK_FN void run_handler(struct dispatcher *dispatcher, struct call *call)
+static void wait_for_a_place(struct call *call)
 {
-    g_autofree void *copy = call->header.opcode == FUSE_WRITE
-                                ? NULL
-                                : g_memdup2(dispatcher->buffer, dispatcher->length);
-    struct fuse_buf request = {.size = dispatcher->length, .mem = copy ?: dispatcher->buffer};
+    call->state = CALL_WAITING;
+    call->task = NULL;
+    call->failed_trial = false;
+    lanes_enqueue(call->dispatcher->lanes, &call->ticket);
+    if (call->cancelled || call->abandoned)
+        cancel(call);
+    else
+        carry_on(call->dispatcher);
+}
 
-    dispatcher->buffer_lent = !copy;
-    g_queue_push_tail_link(&dispatcher->calls, &call->link);
-    fuse_session_process_buf(dispatcher->fuse, &request);
-    g_queue_unlink(&dispatcher->calls, &call->link);
+static void begin_trial(struct call *call)
+{
+    call->state = CALL_ON_TRIAL;
+    call->dispatcher->trials++;
+    task_cancel(call->task);
+}
+
+static TASK_FN void run_handler(struct call *call)
+{
+    struct dispatcher *dispatcher = call->dispatcher;
+    const struct fuse_in_header *request = call->request;
+    struct fuse_buf buffer = {.size = call->write ? request->len : call->length,
+                              .mem = call->write ?: call->request};
+
+    if (request->opcode == FUSE_INTERRUPT)
+        interrupt(dispatcher, (const void *)(request + 1));
+    else if (ids_are_known(dispatcher->ids, request))
+        fuse_session_process_buf(dispatcher->fuse, &buffer);
+    else if (fail_call(call, ESTALE))
+        metrics_count_op_error(fs_op_of(request->opcode), ESTALE);
 }
 
 static TASK_FN void run_call(void *arg)
 {
-    struct dispatcher *dispatcher = arg;
-    const struct fuse_in_header *request = (const void *)dispatcher->buffer;
-    struct call call = {.header = *request,
-                        .task = task_self(),
-                        .link.data = &call,
-                        .began = g_get_monotonic_time()};
+    struct call *call = arg;
+    struct dispatcher *dispatcher = call->dispatcher;
+
+    call->task = task_self();
+    if (call->state == CALL_WAITING)
+        begin_trial(call);
+    run_handler(call);
+    if (call->state == CALL_PLACED)
+        lanes_leave(dispatcher->lanes, &call->ticket);
+    dispatcher->trials -= call->state == CALL_ON_TRIAL;
+    if (call->failed_trial)
+        wait_for_a_place(call);
+    else
+        end_call(call);
+}
+
+static void admit_waiting_calls(uv_idle_t *admitter)
+{
+    struct dispatcher *dispatcher = admitter->data;
+    struct ticket *ticket;
+
+    for (int i = 0; i < BATCH && (ticket = lanes_admit(dispatcher->lanes)); i++) {
+        struct call *call = ticket->link.data;
+
+        g_queue_unlink(&dispatcher->calls, &call->link);
+        g_queue_push_tail_link(&dispatcher->calls, &call->link);
+        call->state = CALL_PLACED;
+        task_enter(run_call, call);
+    }
+    if (!lanes_may_admit(dispatcher->lanes))
+        uv_idle_stop(admitter);
+}
+
+static void dispatch(struct dispatcher *dispatcher)
+{
+    struct call *call = call_new(dispatcher, dispatcher->buffer);
 
     if (log_threshold <= SEVERITY_DEBUG)
-        call.description = op_log_describe(dispatcher->ids, request);
-    if (request->opcode == FUSE_INTERRUPT && dispatcher->interruptible)
-        interrupt(dispatcher, (const void *)(request + 1));
-    if (ids_are_known(dispatcher->ids, request))
-        run_handler(dispatcher, &call);
-    else if (fail_call(dispatcher, &call, ESTALE))
-        metrics_count_op_error(fs_op_of(request->opcode), ESTALE);
-    metrics_count_op(fs_op_of(call.header.opcode), g_get_monotonic_time() - call.began);
-    g_free(call.description);
-    waitq_wake_all(&dispatcher->call_ended);
-    if (call.header.opcode == FUSE_INIT) {
-        dispatcher->ready = true;
-        waitq_wake_all(dispatcher->news);
+        call->description = op_log_describe(dispatcher->ids, dispatcher->buffer);
+    g_queue_push_tail_link(&dispatcher->calls, &call->link);
+    dispatcher->held += sizeof *call + call->length;
+    if (call->write) {
+        call->state = CALL_STORING;
+        dispatcher->borrower = call;
+    } else if (lanes_try_enter(dispatcher->lanes, &call->ticket)) {
+        call->state = CALL_PLACED;
+    } else if (!call_is_worth_a_trial(call) || dispatcher->trials >= TRIALS_AT_ONCE) {
+        wait_for_a_place(call);
+        return;
     }
+    task_enter(run_call, call);
+    if (dispatcher->borrower)
+        leave_buffer_to_borrower(dispatcher);
 }
 
 static void end(struct dispatcher *dispatcher)
@@ -169,12 +294,8 @@ static void end(struct dispatcher *dispatcher)
 
 static bool receive(struct dispatcher *dispatcher)
 {
-    ssize_t length = read(fuse_session_fd(dispatcher->fuse), dispatcher->buffer, BUFFER_SIZE);
-
-    if (length > 0) {
-        dispatcher->length = length;
+    if (read(fuse_session_fd(dispatcher->fuse), dispatcher->buffer, BUFFER_SIZE) > 0)
         return true;
-    }
     /* ENOENT: the request was withdrawn. */
     if (errno == EAGAIN || errno == EINTR || errno == ENOENT)
         return false;
@@ -192,56 +313,37 @@ static void on_readable(uv_poll_t *poll, int status, int events)
         end(dispatcher);
         return;
     }
-    for (int i = 0; i < BATCH && !dispatcher->buffer_lent && receive(dispatcher); i++)
-        task_enter(run_call, dispatcher);
-    if (dispatcher->buffer_lent)
-        uv_poll_stop(poll);
+    for (int i = 0; i < BATCH && has_room(dispatcher) && receive(dispatcher); i++)
+        dispatch(dispatcher);
+    carry_on(dispatcher);
     if (dispatcher->calls.head && !uv_is_active((uv_handle_t *)&dispatcher->patrol))
         uv_timer_start(&dispatcher->patrol, release_dying_callers, PATROL_MS, PATROL_MS);
 }
 
-void dispatcher_release_write(struct dispatcher *dispatcher)
+bool dispatcher_write_is_stored(const struct dispatcher *dispatcher)
 {
-    dispatcher->buffer_lent = false;
-    if (!dispatcher->ended && !uv_is_active((uv_handle_t *)&dispatcher->poll))
-        uv_poll_start(&dispatcher->poll, UV_READABLE, on_readable);
+    return !own_call(dispatcher)->write;
 }
 
-static void note_reply(const struct dispatcher *dispatcher, const struct iovec *iov, int count)
+void dispatcher_release_write(struct dispatcher *dispatcher)
 {
-    const struct fuse_out_header *reply = iov[0].iov_base;
+    drop_write_data(own_call(dispatcher));
+    carry_on(dispatcher);
+}
 
-    for (const GList *link = dispatcher->calls.tail; link; link = link->prev) {
-        struct call *call = link->data;
+void dispatcher_begin_throttling(struct dispatcher *dispatcher)
+{
+    struct call *call = own_call(dispatcher);
 
-        if (call->header.unique != reply->unique)
-            continue;
-        if (reply->error < 0)
-            metrics_count_op_error(fs_op_of(call->header.opcode), -reply->error);
-        log_reply(call, iov, count);
-        return;
-    }
+    if (call->state == CALL_PLACED || lanes_try_enter(dispatcher->lanes, &call->ticket))
+        call->state = CALL_PLACED;
+    else
+        begin_trial(call);
 }
 
 bool dispatcher_request_clears_set_id(const struct dispatcher *dispatcher)
 {
-    const struct fuse_in_header *header = (const void *)dispatcher->buffer;
-    const void *body = header + 1;
-
-    switch (header->opcode) {
-    case FUSE_WRITE:
-        return ((const struct fuse_write_in *)body)->write_flags & FUSE_WRITE_KILL_SUIDGID;
-    case FUSE_OPEN:
-        return ((const struct fuse_open_in *)body)->open_flags & FUSE_OPEN_KILL_SUIDGID;
-    case FUSE_SETATTR: {
-        uint32_t valid = ((const struct fuse_setattr_in *)body)->valid;
-
-        /* One that sets nothing goes ahead of a change that has no flag, such as fallocate. */
-        return valid == 0 || (valid & FATTR_KILL_SUIDGID);
-    }
-    default:
-        return false;
-    }
+    return call_clears_set_id(own_call(dispatcher));
 }
 
 void dispatcher_expire_attributes(struct dispatcher *dispatcher, fuse_ino_t ino)
@@ -249,14 +351,36 @@ void dispatcher_expire_attributes(struct dispatcher *dispatcher, fuse_ino_t ino)
     fuse_lowlevel_notify_inval_inode(dispatcher->fuse, ino, -1, 0);
 }
 
+/* False if the reply must be held back, since it comes of being on trial. */
+static bool note_reply(const struct dispatcher *dispatcher, const struct iovec *iov, int count)
+{
+    const struct fuse_out_header *reply = iov[0].iov_base;
+    bool is_suspect = task_self() && task_saw_cancellation();
+    bool matters = is_suspect || reply->error < 0 || log_threshold <= SEVERITY_DEBUG;
+    struct call *call = matters ? find_call(dispatcher, reply->unique) : NULL;
+
+    if (!call)
+        return true;
+    if (is_suspect && call->state == CALL_ON_TRIAL) {
+        call->failed_trial = true;
+        return false;
+    }
+    if (reply->error < 0)
+        metrics_count_op_error(fs_op_of(call->request->opcode), -reply->error);
+    call_log_reply(call, iov, count);
+    return true;
+}
+
 /* The first reply that libfuse sends is the one to INIT. */
 static ssize_t send_reply(int fd, struct iovec *iov, int count, void *userdata)
 {
     static bool initialised;
-    const struct fuse_out_header *reply = iov[0].iov_base;
 
-    if (reply->error < 0 || log_threshold <= SEVERITY_DEBUG)
-        note_reply(((struct kernel_context *)userdata)->dispatcher, iov, count);
+    if (!note_reply(((struct kernel_context *)userdata)->dispatcher, iov, count)) {
+        /* As if the caller had gone, so that the handler takes back what it would have given. */
+        errno = ENOENT;
+        return -1;
+    }
     if (!initialised && count == 2 && iov[1].iov_len >= FUSE_COMPAT_22_INIT_OUT_SIZE)
         ((struct fuse_init_out *)iov[1].iov_base)->flags |= FLAGS_LIBFUSE_OMITS;
     initialised = true;
@@ -269,7 +393,7 @@ static ssize_t read_request(int fd, void *buffer, size_t size, void *userdata)
 }
 
 struct dispatcher *dispatcher_new(struct fuse_session *fuse, const struct ids *ids,
-                                  struct waitq *news)
+                                  const struct budget *budget, struct waitq *news)
 {
     static const struct fuse_custom_io io = {.writev = send_reply, .read = read_request};
     struct dispatcher *dispatcher = g_new(struct dispatcher, 1);
@@ -279,11 +403,15 @@ struct dispatcher *dispatcher_new(struct fuse_session *fuse, const struct ids *i
                                       .news = news,
                                       .poll.data = dispatcher,
                                       .patrol.data = dispatcher,
-                                      .buffer = g_malloc(BUFFER_SIZE)};
+                                      .admitter.data = dispatcher,
+                                      .buffer = map_buffer(),
+                                      .lanes = lanes_new(budget->calls, budget->calls_on_one_file),
+                                      .held_max = budget->request_bytes};
     fuse_session_custom_io(fuse, &io, fuse_session_fd(fuse));
     uv_timer_init(task_loop(), &dispatcher->patrol);
+    uv_idle_init(task_loop(), &dispatcher->admitter);
     uv_poll_init(task_loop(), &dispatcher->poll, fuse_session_fd(fuse));
-    uv_poll_start(&dispatcher->poll, UV_READABLE, on_readable);
+    carry_on(dispatcher);
     return dispatcher;
 }
 
@@ -302,19 +430,28 @@ bool dispatcher_has_ended(const struct dispatcher *dispatcher)
     return dispatcher->ended;
 }
 
+static void cancel_calls(struct dispatcher *dispatcher, bool changes_too)
+{
+    for (GList *link = dispatcher->calls.head, *next; link; link = next) {
+        next = link->next;
+        if (changes_too || call_is_harmless(link->data))
+            cancel(link->data);
+    }
+}
+
 void dispatcher_free(struct dispatcher *dispatcher)
 {
     dispatcher->ended = true;
     task_close_handle(&dispatcher->poll);
-    for (GList *link = dispatcher->calls.head; link; link = link->next)
-        cancel_if_harmless(link->data);
+    cancel_calls(dispatcher, false);
     while (dispatcher->calls.head && waitq_wait(&dispatcher->call_ended, FOREVER) == 0)
         continue;
-    for (GList *link = dispatcher->calls.head; link; link = link->next)
-        task_cancel(((struct call *)link->data)->task);
+    cancel_calls(dispatcher, true);
     while (dispatcher->calls.head)
         waitq_wait_uncancellable(&dispatcher->call_ended);
     task_close_handle(&dispatcher->patrol);
-    g_free(dispatcher->buffer);
+    task_close_handle(&dispatcher->admitter);
+    lanes_free(dispatcher->lanes);
+    munmap(dispatcher->buffer, BUFFER_SIZE);
     g_free(dispatcher);
 }

@@ -91,21 +91,34 @@ static void reply_count(fuse_req_t req, int64_t result)
         fuse_reply_write(req, result);
 }
 
+static TASK_FN int store_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t size,
+                               off_t offset, const struct fuse_file_info *info)
+{
+    AUTO(node) node = hold(req, ino);
+    struct dispatcher *dispatcher = context_of(req)->dispatcher;
+    int result = fs_write(file_of(req, info), caller_of(req).thread, offset, data, size);
+
+    dispatcher_release_write(dispatcher);
+    if (result < 0)
+        return result;
+    metrics.bytes_written += size;
+    return dispatcher_request_clears_set_id(dispatcher) ? clear_set_id(req, node, ino) : 0;
+}
+
 static TASK_FN void on_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t size,
                              off_t offset, struct fuse_file_info *info)
 {
-    AUTO(node) node = hold(req, ino);
-    struct handle *handle = file_of(req, info);
     struct dispatcher *dispatcher = context_of(req)->dispatcher;
-    bool clears_set_id = dispatcher_request_clears_set_id(dispatcher);
-    int result = fs_write(handle, caller_of(req).thread, offset, data, size);
+    int result = dispatcher_write_is_stored(dispatcher)
+                     ? 0
+                     : store_write(req, ino, data, size, offset, info);
+    /* NULL if the caller has been killed meanwhile. */
+    struct handle *handle = file_of(req, info);
 
-    metrics.bytes_written += result == 0 ? size : 0;
-    dispatcher_release_write(dispatcher);
-    if (result == 0)
+    if (result == 0 && handle) {
+        dispatcher_begin_throttling(dispatcher);
         fs_throttle(handle);
-    if (result == 0 && clears_set_id)
-        result = clear_set_id(req, node, ino);
+    }
     reply_count(req, result < 0 ? result : (int64_t)size);
 }
 

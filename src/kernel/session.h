@@ -1,6 +1,7 @@
 /* One mount: attaching a filesystem to the kernel, serving it, and taking it down. */
 #pragma once
 
+#include "base/budget.h"
 #include "fs/fs.h"
 #include "kernel/control.h"
 
@@ -13,6 +14,7 @@ struct session_config {
     void (*on_stop_signal)(void); /* called for the first one */
     bool direct_io;               /* bypass the page cache for every file */
     bool interruptible;           /* see dispatcher_allow_interrupts */
+    const struct budget *budget;
 
     const struct control_handler *control_handlers; /* see control_new */
     void *control_arg;

@@ -115,6 +115,7 @@ static TASK_FN bool serve(struct mount *mount, GError **error)
                                     .on_stop_signal = service_manager_report_stopping,
                                     .direct_io = options->o_direct,
                                     .interruptible = !options->ignore_interrupts,
+                                    .budget = &mount->budget,
                                     .control_handlers = control_handlers,
                                     .control_arg = mount};
     struct session *session = session_new(&config, mount->fs, error);

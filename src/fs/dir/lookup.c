@@ -122,6 +122,8 @@ static TASK_FN int lookup_node(struct node *dir, const char *name, struct node *
             *node = learn_missing(dir, name, listed_at);
             return 0;
         }
+        if (task_cancelled())
+            return -ECANCELED;
         if (known && known->asking) {
             if (waitq_wait(&dir->fs->news, FOREVER) < 0)
                 return -ECANCELED;
