@@ -6,12 +6,12 @@
 static TASK_FN void on_opendir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
     struct ids *ids = ids_of(req);
-    struct node *dir = node_of(req, ino);
-    enum list_caching caching = fs_list_caching(dir);
+    struct dir_handle *handle = fs_opendir(node_of(req, ino), caller_of(req).thread);
+    struct list_caching caching = fs_list_caching(handle);
 
-    info->fh = ids_add_dir(ids, fs_opendir(dir, caller_of(req).thread));
-    info->cache_readdir = caching != LIST_UNCACHED;
-    info->keep_cache = caching == LIST_CACHE_KEPT;
+    info->fh = ids_add_dir(ids, handle);
+    info->cache_readdir = caching.use;
+    info->keep_cache = caching.keep;
     if (fuse_reply_open(req, info) != 0)
         fs_releasedir(ids_remove_dir(ids, info->fh));
 }

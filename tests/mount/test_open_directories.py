@@ -1,12 +1,14 @@
 """Directories that stay open: a listing resumes by name, and an idle one gives up its pages."""
 
 import ctypes
+import errno
 import os
 from contextlib import ExitStack, closing
 
 import pytest
 from harness.mount import release_binary
-from support import KIB, MIB, settled_counters
+from harness.process import wait_until
+from support import KIB, MIB, fails_with, settled_counters
 
 NAME_OFFSET = 19  # in struct dirent64
 flat_only = pytest.mark.kinds("flat")
@@ -29,7 +31,8 @@ class Reader:
     def _batch(self):
         buffer = ctypes.create_string_buffer(4 * KIB)
         length = libc.getdents64(self.fd, buffer, ctypes.c_size_t(len(buffer)))
-        assert length >= 0, os.strerror(ctypes.get_errno())
+        if length < 0:
+            raise OSError(ctypes.get_errno(), "getdents64")
         rest = buffer.raw[:length]
         while rest:
             size = int.from_bytes(rest[16:18], "little")
@@ -181,3 +184,50 @@ def test_idle_handles_on_heavy_objects_stay_within_the_limit(bucket, mount):
         for _ in range(100):
             stack.enter_context(closing(Reader(mounted.path)))
         assert mounted.peak_rss() <= 32 * MIB
+
+
+def half_read_from_the_kernel(bucket, mount, names):
+    """The kernel keeps the listing, and the first 100 names have been read and removed."""
+    fill(bucket, "d/", names)
+    directory = mount("--kernel-list-cache-ttl-secs=-1").path / "d"
+    assert os.listdir(directory) == names
+    reader = Reader(directory)
+    for name in reader.read(100):
+        (directory / name).unlink()
+    return directory, reader
+
+
+@flat_only
+def test_a_kept_listing_is_not_renewed_under_its_reader(emulator, bucket, mount):
+    names = numbered(400)
+    directory, reader = half_read_from_the_kernel(bucket, mount, names)
+    with closing(reader):
+        assert os.listdir(directory) == names[100:]
+        assert reader.read() == names[100:]
+
+    def is_kept_again():
+        emulator.reset_counters()
+        assert os.listdir(directory) == names[100:]
+        return emulator.counters().total == 0
+
+    wait_until(is_kept_again, "the kernel to keep the new listing")
+
+
+@flat_only
+def test_a_reader_whose_kept_listing_is_lost_is_told(bucket, mount):
+    _, reader = half_read_from_the_kernel(bucket, mount, numbered(400))
+    with closing(reader), fails_with(errno.ESTALE):
+        os.posix_fadvise(reader.fd, 0, 0, os.POSIX_FADV_DONTNEED)
+        reader.read()
+
+
+@flat_only
+def test_a_kept_listing_is_not_pieced_together_from_a_resumed_one(bucket, mount):
+    names = numbered(400)
+    fill(bucket, "p/d/", names)
+    root = mount("--kernel-list-cache-ttl-secs=-1").path
+    with closing(Reader(root / "p/d")) as reader:
+        reader.read(10)
+        rename_parent(root)
+        assert reader.read(50) == names[10:60]
+    assert [os.listdir(root / "q/d") for _ in range(2)] == [names, names]

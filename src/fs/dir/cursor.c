@@ -148,14 +148,24 @@ static bool was_renamed(const struct cursor *cursor)
     return !g_str_equal(prefix, pager_prefix(cursor->pager));
 }
 
+/* The offset at the end of the last window is taken: it stands for the place after it. A kernel
+ * that keeps listings joins those of several handles wherever their offsets meet. */
+static uint64_t offset_to_resume_at(const struct cursor *cursor)
+{
+    static uint64_t resumptions;
+
+    if (cursor->dir->fs->config.list_ttl == 0)
+        return cursor->window_offset + 1;
+    return ++resumptions * CURSOR_RESUMED_OFFSETS;
+}
+
 static TASK_FN void resume(struct cursor *cursor, uint64_t *offset)
 {
     drop_pages(cursor);
 
     uint64_t to_skip = trail_find(cursor->trail, cursor->origin, *offset - 1, &cursor->start);
 
-    /* The offset at the end of the last window stands for the place after it. */
-    cursor->window_offset++;
+    cursor->window_offset = offset_to_resume_at(cursor);
     *offset = cursor->window_offset + to_skip;
     cursor->walk_knows_page = false;
     cursor->partial = true;

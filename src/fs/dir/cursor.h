@@ -5,6 +5,9 @@
 #include "fs/listing/listing.h"
 #include "fs/predict/walk.h"
 
+/* Where the kernel keeps listings, the offsets of a resumed one are at least this. */
+#define CURSOR_RESUMED_OFFSETS (UINT64_C(1) << 32)
+
 struct cursor {
     struct node *dir;
     uint64_t origin; /* the offset of the first name */

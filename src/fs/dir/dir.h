@@ -15,20 +15,20 @@ typedef bool emit_fn(void *arg, const char *name, const struct fs_entry *entry, 
 
 struct dir_handle *fs_opendir(struct node *dir, pid_t thread);
 
-enum list_caching {
-    LIST_UNCACHED,
-    LIST_CACHE_AFRESH,
-    LIST_CACHE_KEPT
+struct list_caching {
+    bool use;  /* this handle reads and fills the copy */
+    bool keep; /* otherwise the copy is dropped */
 };
 
-/* What the kernel is to do with its copy of the listing, at an open that is happening now. */
-enum list_caching fs_list_caching(struct node *dir);
+/* What the kernel is to do with its copy of the listing, at the open that made `handle`. */
+struct list_caching fs_list_caching(const struct dir_handle *handle);
 
 /* Lists the tree into the metadata cache until that is full, passing over what cannot be listed.
  * The second does it in the background. Neither is for a dynamic mount. */
 TASK_FN void fs_preload(struct fs *fs);
 void fs_start_preload(struct fs *fs);
 
-/* Emits entries from `offset` on; none means the end. Offset 0 lists the bucket afresh. */
+/* Emits entries from `offset` on; none means the end. Offset 0 lists the bucket afresh, and any
+ * other that the handle has given stands for the place after its name. */
 TASK_FN int fs_readdir(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg);
 TASK_FN void fs_releasedir(struct dir_handle *handle);

@@ -16,6 +16,7 @@ struct dir_handle {
     GList link;
     struct task_mutex reading;
     pid_t thread;
+    struct list_caching caching;
 
     struct cursor *cursor; /* NULL until the first read */
     /* What was ahead of the bucket at that read. It is shown first, and left out of the pages. */
@@ -32,16 +33,26 @@ struct batch {
     bool full;
 };
 
-enum list_caching fs_list_caching(struct node *dir)
+static bool kernel_copy_is_outdated(const struct node *dir)
 {
+    return memcmp(&dir->changed, &dir->dir->kernel_copy.changed, sizeof dir->changed) != 0;
+}
+
+/* The kernel finds a reader's place in a new copy by its offset, which has then come to mean
+ * another name. So the copy is not renewed while it has readers: later ones go round it. */
+static struct list_caching choose_caching(struct node *dir)
+{
+    struct kernel_copy *copy = &dir->dir->kernel_copy;
     int64_t ttl = dir->fs->config.list_ttl;
 
     if (ttl == 0)
-        return LIST_UNCACHED;
-    if (ttl_left(dir->dir->kernel_listed_at, ttl) > 0)
-        return LIST_CACHE_KEPT;
-    dir->dir->kernel_listed_at = node_clock();
-    return LIST_CACHE_AFRESH;
+        return (struct list_caching){0};
+    if (ttl_left(copy->began, ttl) > 0 && !kernel_copy_is_outdated(dir))
+        return (struct list_caching){.use = true, .keep = true};
+    if (copy->readers > 0)
+        return (struct list_caching){.keep = true};
+    *copy = (struct kernel_copy){.began = node_clock(), .changed = dir->changed};
+    return (struct list_caching){.use = true};
 }
 
 struct dir_handle *fs_opendir(struct node *dir, pid_t thread)
@@ -51,11 +62,18 @@ struct dir_handle *fs_opendir(struct node *dir, pid_t thread)
     *handle = (struct dir_handle){.dir = node_ref(dir),
                                   .link.data = handle,
                                   .thread = thread,
+                                  .caching = choose_caching(dir),
                                   .local_names = g_ptr_array_new_with_free_func(g_free),
                                   .local_nodes = g_hash_table_new_full(
                                       g_str_hash, g_str_equal, NULL, (GDestroyNotify)node_unref)};
+    dir->dir->kernel_copy.readers += handle->caching.use;
     g_queue_push_tail_link(&dir->fs->dir_handles, &handle->link);
     return handle;
+}
+
+struct list_caching fs_list_caching(const struct dir_handle *handle)
+{
+    return handle->caching;
 }
 
 static TASK_FN void stop_listing(struct dir_handle *handle)
@@ -71,6 +89,7 @@ void fs_releasedir(struct dir_handle *handle)
 {
     task_mutex_lock(&handle->reading);
     stop_listing(handle);
+    handle->dir->dir->kernel_copy.readers -= handle->caching.use;
     g_queue_unlink(&handle->dir->fs->dir_handles, &handle->link);
     g_ptr_array_unref(handle->local_names);
     g_hash_table_unref(handle->local_nodes);
@@ -211,6 +230,14 @@ static TASK_FN int read_locked(struct dir_handle *handle, uint64_t offset, struc
     return result;
 }
 
+/* The kernel has lost the copy that the handle was reading. Only a count leads back to the place.
+ */
+static bool has_lost_its_place(const struct dir_handle *handle, uint64_t offset)
+{
+    return handle->caching.use && !handle->cursor && offset > FIRST_NAME_OFFSET &&
+           (kernel_copy_is_outdated(handle->dir) || offset >= CURSOR_RESUMED_OFFSETS);
+}
+
 int fs_readdir(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg)
 {
     struct batch batch = {.emit = emit, .arg = arg};
@@ -218,7 +245,7 @@ int fs_readdir(struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *
     if (handle->dir->fs->dynamic_root)
         return -EOPNOTSUPP;
     task_mutex_lock(&handle->reading);
-    int result = read_locked(handle, offset, &batch);
+    int result = has_lost_its_place(handle, offset) ? -ESTALE : read_locked(handle, offset, &batch);
     task_mutex_unlock(&handle->reading);
     return result;
 }

@@ -17,6 +17,13 @@ enum node_kind {
 /* A `known_at` that has expired whatever the TTL. */
 #define NEVER_KNOWN 0
 
+/* Of a directory's listing; see --kernel-list-cache-ttl-secs. */
+struct kernel_copy {
+    int64_t began;           /* when the kernel was last told to drop it */
+    struct timespec changed; /* the directory's, at that time */
+    unsigned readers;        /* open handles that use it */
+};
+
 struct directory {
     GHashTable *children; /* name to node */
     int64_t listed_at;    /* when the last listing that ran to its end began */
@@ -24,11 +31,11 @@ struct directory {
     int64_t forgot_up_to; /* the latest `known_at` of any child that has left the cache */
     GHashTable *locals;   /* the set of children that are `local`; NULL if there are none */
     struct first_page *first_page;
-    int64_t kernel_listed_at; /* when the kernel was last told to drop its copy of the listing */
-    GData *guesses;           /* what predict/ keeps about it */
-    GList emptied;            /* in the `emptied` of its fs if it has data; see node_note_emptied */
-    bool vanished;            /* for now, it seems: jobs remove a directory and make it again */
-    bool moving;              /* it is being renamed */
+    struct kernel_copy kernel_copy;
+    GData *guesses; /* what predict/ keeps about it */
+    GList emptied;  /* in the `emptied` of its fs if it has data; see node_note_emptied */
+    bool vanished;  /* for now, it seems: jobs remove a directory and make it again */
+    bool moving;    /* it is being renamed */
 };
 
 struct node {
