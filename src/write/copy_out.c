@@ -70,13 +70,13 @@ int draft_copy_out(struct draft *draft, const char *path, uint64_t most, uint64_
         return -EFBIG;
 
     AUTO(map) content = map_slice(draft->content, draft->content->extent);
-    int result = task_semaphore_acquire(&draft->staging->assemblies);
+    int result = task_semaphore_acquire(&draft->staging->local_assemblies);
 
     if (result < 0)
         return result;
     *size = content->extent.end;
     result = copy_out(content, path, crc32c);
-    task_semaphore_release(&draft->staging->assemblies);
+    task_semaphore_release(&draft->staging->local_assemblies);
     if (result < 0) {
         task_offload(remove_file, (char *)path);
         return result;

@@ -74,7 +74,10 @@ static bool deliver_from_memory(const struct map *map, deliver_fn *deliver, void
 static TASK_FN int deliver_a_copy(struct staging *staging, const struct map *map,
                                   deliver_fn *deliver, void *arg)
 {
-    int result = task_semaphore_acquire(&staging->assemblies);
+    g_autoptr(GPtrArray) remotes = map_remotes(map);
+    struct task_semaphore *places =
+        remotes->len > 0 ? &staging->assemblies : &staging->local_assemblies;
+    int result = task_semaphore_acquire(places);
 
     if (result < 0)
         return result;
@@ -84,7 +87,7 @@ static TASK_FN int deliver_a_copy(struct staging *staging, const struct map *map
     result = map_assemble(map, data);
     if (result == 0)
         deliver(arg, &(struct iovec){data, extent_length(map->extent)}, 1);
-    task_semaphore_release(&staging->assemblies);
+    task_semaphore_release(places);
     return result;
 }
 

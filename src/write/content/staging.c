@@ -36,6 +36,7 @@ static void divide(struct staging *staging, size_t capacity)
     /* They come out of the budget's slack, and a commit copies them. */
     staging->spans_max = capacity / 32 / MAP_SPAN_COST;
     staging->assemblies.available = CLAMP(capacity / (16 * MIB), 1, 16);
+    staging->local_assemblies.available = CLAMP(capacity / (16 * MIB), 1, 4);
 }
 
 struct staging *staging_new(const struct staging_config *config, struct pool *pool,

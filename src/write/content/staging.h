@@ -28,7 +28,9 @@ struct staging {
     size_t sending;    /* bytes of the parts that writers have started */
     struct waitq sent; /* woken when one of those ends, or a commit does */
     struct task_semaphore part_requests;
-    struct task_semaphore assemblies; /* reads that need memory of their own */
+    /* For work that needs memory of its own. What is all local must not wait for the network. */
+    struct task_semaphore assemblies;
+    struct task_semaphore local_assemblies;
 
     GQueue discarded;
     struct task_group deletions;
