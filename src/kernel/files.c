@@ -140,11 +140,14 @@ static TASK_FN void on_copy_file_range(fuse_req_t req, fuse_ino_t from_ino, off_
                              caller_of(req).thread));
 }
 
-/* A reply fails if its caller has been killed. */
-static void reply_committed(fuse_req_t req, struct handle *handle, int result)
+/* Returns whether the caller got the reply, which one that has been killed does not. */
+static bool reply_committed(fuse_req_t req, struct handle *handle, int result)
 {
-    if (fuse_reply_err(req, -result) != 0 && result < 0)
+    bool heard = fuse_reply_err(req, -result) == 0;
+
+    if (!heard && result < 0)
         fs_note_unheard(handle);
+    return heard;
 }
 
 static TASK_FN void on_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
@@ -157,9 +160,12 @@ static TASK_FN void on_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_in
 static TASK_FN void on_fsync(fuse_req_t req, fuse_ino_t ino, int data_only,
                              struct fuse_file_info *info)
 {
+    AUTO(node) node = hold(req, ino);
     struct handle *handle = file_of(req, info);
+    int result = fs_sync(handle);
 
-    reply_committed(req, handle, fs_sync(handle));
+    if (reply_committed(req, handle, result) && result < 0)
+        fs_note_heard(node);
 }
 
 static TASK_FN void on_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
