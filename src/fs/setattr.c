@@ -76,8 +76,10 @@ static int resize(struct handle *handle, pid_t thread, uint64_t size)
 static TASK_FN int truncate_by_name(struct node *node, pid_t thread,
                                     const struct fs_attributes *wanted)
 {
-    if (file_await_move(node) < 0)
-        return -ECANCELED;
+    int moved = file_await_move(node);
+
+    if (moved < 0)
+        return moved;
     if (!node_is_linked(node))
         return -ESTALE;
 

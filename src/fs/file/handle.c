@@ -139,8 +139,11 @@ int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle)
     if (verified < 0)
         return verified;
     claim_node(&claim, node);
-    if (file_await_move(node) < 0)
-        return -ECANCELED;
+
+    int moved = file_await_move(node);
+
+    if (moved < 0)
+        return moved;
     /* A removed file that is still open can be opened again, through /proc. */
     if (!node_is_linked(node) && !(node->removed && node->file))
         return -ESTALE;

@@ -75,7 +75,8 @@ TASK_FN int backlog_await(struct node *node);
 /* The directory's own name, and everything beneath it. */
 TASK_FN int backlog_await_tree(struct fs *fs, const char *prefix);
 
-/* Waits only until the node is not queued, for a caller that will change nothing. */
+/* Waits only until the node is not queued, for a caller that is about to open it. Reports a
+ * refusal as backlog_sync does. */
 TASK_FN int backlog_await_object(struct node *node);
 
 /* For fsync. Waits for the changes to the node and beneath it, but tries afresh any that has been

@@ -59,16 +59,25 @@ int backlog_await(struct node *node)
     return backlog_await_name(node->fs, name);
 }
 
+/* The backlog's own troubles would mislead a caller, who has no shortage of descriptors. */
+static int error_for_caller(int result)
+{
+    return result == 0 || result == -EACCES || result == -EPERM ? result : -EIO;
+}
+
 int backlog_await_object(struct node *node)
 {
     struct backlog *backlog = node->fs->backlog;
+    int64_t since = node_clock();
     int result = 0;
 
     while (result == 0 && node->queued) {
-        backlog_hurry(backlog, g_hash_table_lookup(backlog->by_node, node));
-        result = backlog_await_progress(backlog, FOREVER);
+        struct queued_change *queued = g_hash_table_lookup(backlog->by_node, node);
+
+        backlog_hurry(backlog, queued);
+        result = refusal_of(backlog, queued, since) ?: backlog_await_progress(backlog, FOREVER);
     }
-    return result;
+    return error_for_caller(result);
 }
 
 static bool has_change_under(const struct backlog *backlog, const char *prefix, int64_t last_id)
@@ -137,7 +146,7 @@ int backlog_sync(struct node *node)
         is_dir ? await_tree(backlog, name, node_clock()) : await_name(backlog, name, node_clock());
 
     if (result < 0)
-        return result == -EACCES || result == -EPERM ? result : -EIO;
+        return error_for_caller(result);
     /* Or else a power cut could bring back lines that undo what has just been promised. */
     result = journal_sync(backlog->journal);
     if (result < 0)
