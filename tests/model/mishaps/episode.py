@@ -7,6 +7,8 @@ import signal
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Callable
 
 from emulator.client import Emulator
@@ -62,6 +64,7 @@ class Episode:
         stack.callback(self.troubles.end)
 
     def _prepare_disks(self, setup: Setup) -> None:
+        self._home = Path(self._stack.enter_context(TemporaryDirectory(prefix="gcsfuse-home-")))
         self.disks: dict[str, Disk] = {"temp": self._stack.enter_context(Disk(160 * MIB))}
         self.flags = ["--memory-limit=32", f"--temp-dir={self.disks['temp'].path}",
                       "--log-severity=warning", "--max-retry-sleep=50ms"]
@@ -75,7 +78,8 @@ class Episode:
             self.flags += ["--parallel-uploads=false"]
 
     def _mount(self) -> Mount:
-        mount = Mount(self._emulator.url, self.bucket.name, *self.flags, timeout=LIFETIME)
+        mount = Mount(self._emulator.url, self.bucket.name, *self.flags, timeout=LIFETIME,
+                      env={"HOME": str(self._home)})
         self.mounts.append(self._stack.enter_context(mount))
         self._stack.callback(mount.kill)
         return mount
@@ -151,7 +155,9 @@ class Episode:
 
     def change_troubles(self, kinds: list[str]) -> None:
         chance = self.dice.random()
-        if kinds and chance < 0.15:
+        # Most can go wrong while changes are under way.
+        owed = sum(bool(entry.debt and entry.debt.journaled) for entry in self.entries)
+        if kinds and chance < (0.05 + 0.15 * min(owed, 3) if self.write_back else 0.15):
             kind = self.dice.choice(kinds)
             self.note(f"trouble: {kind}")
             self.troubles.begin(kind, self.dice)
@@ -210,7 +216,8 @@ class Episode:
         was_cut_off = status < 0 and not debt.journaled
         if content is not None and not was_cut_off and not self.troubles.may_prevent_copies():
             places = [disk.path for name, disk in self.disks.items() if name != "cache"]
-            assert has_copy(content, places, self._emulator), f"written bytes vanished: {what}"
+            places.append(self._home / ".local/state/gcsfuse")
+            assert has_copy(content, places, self._emulator.url), f"written bytes vanished: {what}"
             self.counts["copy"] += 1
 
 

@@ -13,6 +13,7 @@ MIB = 1 << 20
 REFUSABLE = [op for op in CHANGES if op != "batch"]
 # The daemon must get by without these, and no caller may notice.
 HARMLESS = {"cache full", "cache frozen", "journal full"}
+WEIGHTS = {"refusal": 3, "temp full": 2, "journal read-only": 3}
 
 
 class Troubles:
@@ -33,7 +34,7 @@ class Troubles:
 
     def choose(self, dice: random.Random) -> list[str]:
         """Few kinds at a time, since each excuses faults that another would show."""
-        weighted = [*self._beginnings, "refusal", "refusal", "temp full"]
+        weighted = [name for name in self._beginnings for _ in range(WEIGHTS.get(name, 1))]
         return dice.sample(weighted, dice.choice((0, 1, 1, 1, 1, 1, 2, 2)))
 
     def begin(self, name: str, dice: random.Random) -> None:
@@ -60,7 +61,7 @@ class Troubles:
         return bool(self.seen - HARMLESS)
 
     def may_prevent_copies(self) -> bool:
-        return bool(self.seen & {"temp full", "temp frozen", "descriptors"})
+        return "descriptors" in self.seen
 
     def _refuse(self, _: str, dice: random.Random) -> None:
         self._emulator.add_fault("status", status=403, times=None, skip=dice.choice((0, 0, 0, 2)),

@@ -60,7 +60,7 @@ class User:
         self.entry = stage.new_entry(folder)
         # What an open file began with and the writes since, while none of them has failed.
         self.draft: tuple[bytes, list[Piece]] | None = None
-        if dice.random() < 0.7:
+        if dice.random() < 0.6:
             self.entry.put(self.data())
 
     @property
@@ -126,7 +126,7 @@ class User:
         version = Version(patched(base, pieces), len(base) if grows else None)
         if grows:
             self.entry.allow(version)
-        if self.dice.random() < 0.25:
+        if self.dice.random() < 0.15:
             self.write_in_a_child(flags, pieces, version)
             return
         fd = self.stage.call(f"open {self.entry.name} {flags:#o}", os.open, self.path,
