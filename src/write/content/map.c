@@ -1,7 +1,8 @@
 #include "write/content/map.h"
 
-/* The tree goes from the address of a span's `extent.end` to the span. It holds no holes, and no
- * two spans that could be one. */
+#include "write/content/span_set.h"
+
+/* The set holds no holes, and no two spans that could be one. */
 
 static size_t spans_in_use;
 
@@ -10,18 +11,9 @@ size_t map_spans_in_use(void)
     return spans_in_use;
 }
 
-static int compare_ends(const void *a, const void *b, void *unused)
+static void release(const struct span *span)
 {
-    uint64_t left = *(const uint64_t *)a;
-    uint64_t right = *(const uint64_t *)b;
-
-    return (left > right) - (left < right);
-}
-
-static void free_span(void *span)
-{
-    backing_unref(((struct span *)span)->backing);
-    g_free(span);
+    backing_unref(span->backing);
     spans_in_use--;
 }
 
@@ -29,21 +21,19 @@ struct map *map_new(struct extent extent)
 {
     struct map *map = g_new(struct map, 1);
 
-    *map = (struct map){extent, g_tree_new_full(compare_ends, NULL, NULL, free_span)};
+    *map = (struct map){extent, span_set_new()};
     return map;
 }
 
 void map_free(struct map *map)
 {
-    g_tree_unref(map->spans);
+    span_set_free(map->spans, release);
     g_free(map);
 }
 
 static struct span *first_ending_after(const struct map *map, uint64_t position)
 {
-    GTreeNode *node = g_tree_upper_bound(map->spans, &position);
-
-    return node ? g_tree_node_value(node) : NULL;
+    return span_set_first_ending_after(map->spans, position);
 }
 
 static struct span clip(struct span span, struct extent extent)
@@ -55,11 +45,17 @@ static struct span clip(struct span span, struct extent extent)
 
 static void insert(struct map *map, struct span span)
 {
-    struct span *copy = g_memdup2(&span, sizeof span);
-
     backing_ref(span.backing);
-    g_tree_insert(map->spans, &copy->extent.end, copy);
+    span_set_insert(map->spans, span);
+    map->count++;
     spans_in_use++;
+}
+
+static void erase(struct map *map, struct span span)
+{
+    span_set_remove(map->spans, span.extent.start);
+    map->count--;
+    release(&span);
 }
 
 struct span map_at(const struct map *map, uint64_t position)
@@ -87,7 +83,7 @@ static void punch(struct map *map, struct extent hole)
         } else if (extent_length(head.extent) > 0) {
             *span = head;
         } else {
-            g_tree_remove(map->spans, &span->extent.end);
+            erase(map, *span);
         }
     }
 }
@@ -102,14 +98,16 @@ static bool in_line(const struct span *a, const struct span *b)
 /* `span` must lie in a hole. */
 static void fill(struct map *map, struct span span)
 {
-    struct span *left = g_tree_lookup(map->spans, &span.extent.start);
     struct span *right = first_ending_after(map, span.extent.end);
 
     if (right && right->extent.start == span.extent.end && in_line(right, &span)) {
         span.extent.end = right->extent.end;
-        g_tree_remove(map->spans, &right->extent.end);
+        erase(map, *right);
     }
-    if (left && in_line(left, &span))
+
+    struct span *left = span.extent.start ? first_ending_after(map, span.extent.start - 1) : NULL;
+
+    if (left && left->extent.end == span.extent.start && in_line(left, &span))
         left->extent.end = span.extent.end;
     else
         insert(map, span);

@@ -16,11 +16,12 @@ struct span {
 /* Holds a reference to each backing that it names. */
 struct map {
     struct extent extent;
-    GTree *spans;
+    struct span_set *spans;
+    size_t count; /* of spans, not counting holes */
 };
 
 /* The heap that a span takes, and how many there are in all the maps of the process. */
-#define MAP_SPAN_COST 128
+#define MAP_SPAN_COST 40
 size_t map_spans_in_use(void);
 
 /* One hole. */

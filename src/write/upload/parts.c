@@ -3,12 +3,14 @@
 #include <errno.h>
 
 #include "write/upload/body.h"
+#include "write/upload/zeros.h"
 
 #define MERGES_AT_ONCE 16
 
 struct job {
     struct draft *draft;
     struct map *slice;
+    const struct zeros *zeros; /* for a hole that is to be built */
 };
 
 bool parts_are_allowed(const struct draft *draft)
@@ -82,10 +84,9 @@ static TASK_FN int concat(struct draft *draft, const struct map *slice,
     return result;
 }
 
-static TASK_FN void spawn(struct task_group *group, TASK_FN int (*fn)(void *), struct draft *draft,
-                          struct map *slice)
+static TASK_FN void spawn(struct task_group *group, TASK_FN int (*fn)(void *), struct job job)
 {
-    task_group_spawn_in_turn(group, fn, g_memdup2(&(struct job){draft, slice}, sizeof(struct job)));
+    task_group_spawn_in_turn(group, fn, g_memdup2(&job, sizeof job));
 }
 
 static TASK_FN int run_merge(void *arg)
@@ -127,7 +128,7 @@ int parts_merge(struct draft *draft, const struct map *slice)
             span = map_at(slice, group.end);
         }
         if (count > 1)
-            spawn(&merges, run_merge, draft, map_slice(slice, group));
+            spawn(&merges, run_merge, (struct job){draft, map_slice(slice, group)});
         position = count > 0 ? group.end : span.extent.end;
     }
     return join(&merges);
@@ -141,6 +142,19 @@ static TASK_FN int run_upload(void *arg)
     return part_upload(job->draft, slice);
 }
 
+static TASK_FN int run_build(void *arg)
+{
+    g_autofree struct job *job = arg;
+    AUTO(map) hole = job->slice;
+
+    return zeros_build(job->zeros, job->draft, hole);
+}
+
+static bool needs_sending(struct span span)
+{
+    return !span_is_reusable(span) && extent_length(zeros_worth_building(span)) == 0;
+}
+
 /* What the part that begins at `start` should hold. */
 static struct extent next_part(const struct map *content, uint64_t start, size_t part_size)
 {
@@ -148,31 +162,36 @@ static struct extent next_part(const struct map *content, uint64_t start, size_t
     uint64_t end = start;
     struct span span;
 
-    while (end < limit && !span_is_reusable(span = map_at(content, end)))
+    while (end < limit && needs_sending(span = map_at(content, end)))
         end = MIN(span.extent.end, limit);
     return (struct extent){start, end};
 }
 
 /* Makes every span reusable from `position` on, and advances it; perhaps not to the end. */
-static TASK_FN int upload_round(struct draft *draft, uint64_t *position)
+static TASK_FN int upload_round(struct draft *draft, struct zeros *zeros, uint64_t *position)
 {
     const struct staging *staging = draft->staging;
     const struct map *content = draft->committing;
     struct task_group uploads = {.limit = MAX(staging->window / staging->part_size, 1)};
     unsigned count = 0;
+    int result = 0;
 
-    while (*position < content->extent.end && count++ < staging->unmerged_max &&
+    while (result == 0 && *position < content->extent.end && count++ < staging->unmerged_max &&
            should_go_on(&uploads)) {
         struct extent part = next_part(content, *position, staging->part_size);
+        struct extent hole = zeros_worth_building(map_at(content, *position));
 
-        if (extent_length(part) == 0) {
-            *position = map_at(content, *position).extent.end;
-        } else {
+        if (extent_length(part) > 0) {
             *position = part.end;
-            spawn(&uploads, run_upload, draft, map_slice(content, part));
+            spawn(&uploads, run_upload, (struct job){draft, map_slice(content, part)});
+        } else if (extent_length(hole) == 0) {
+            *position = map_at(content, *position).extent.end;
+        } else if ((result = zeros_prepare(zeros, draft, extent_length(hole))) == 0) {
+            *position = hole.end;
+            spawn(&uploads, run_build, (struct job){draft, map_slice(content, hole), zeros});
         }
     }
-    return join(&uploads);
+    return join(&uploads) ?: result;
 }
 
 /* Leaves few enough spans before `end` for one concatenation. */
@@ -181,7 +200,7 @@ static TASK_FN int merge_up_to(struct draft *draft, uint64_t end)
     for (;;) {
         AUTO(map) slice = map_slice(draft->committing, (struct extent){0, end});
 
-        if (g_tree_nnodes(slice->spans) <= STORE_CONCAT_MAX)
+        if (slice->count <= STORE_CONCAT_MAX)
             return 0;
 
         int result = parts_merge(draft, slice);
@@ -193,12 +212,14 @@ static TASK_FN int merge_up_to(struct draft *draft, uint64_t end)
 
 int parts_commit(struct draft *draft, const struct store_target *target, struct object **made)
 {
+    struct zeros zeros = {0};
     int result = 0;
 
     for (uint64_t position = 0; result == 0 && position < draft->committing->extent.end;) {
-        result = upload_round(draft, &position);
+        result = upload_round(draft, &zeros, &position);
         if (result == 0)
             result = merge_up_to(draft, position);
     }
+    zeros_clear(&zeros);
     return result < 0 ? result : concat(draft, draft->committing, target, REMOTE_FILE, made);
 }
