@@ -53,3 +53,11 @@ size_t process_own_memory(const char *name)
 
     return field(status, label, 10) * KIB;
 }
+
+bool process_is_exiting(pid_t thread)
+{
+    g_autofree char *status = thread > 0 ? status_of(thread) : NULL;
+
+    /* Its memory goes before its files do. */
+    return status && !strstr(status, "\nVmSize:");
+}

@@ -13,3 +13,6 @@ pid_t process_of(pid_t thread);
 
 /* One of this process's sizes in /proc/PID/status, such as "VmSize", in bytes; 0 if unknown. */
 size_t process_own_memory(const char *name);
+
+/* Whether it is closing its files on the way out, with no program left to hear the results. */
+bool process_is_exiting(pid_t thread);

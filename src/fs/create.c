@@ -40,6 +40,13 @@ static bool is_taken(struct node *dir, const char *name)
     return known && node_exists(known);
 }
 
+static bool is_long_missing(struct node *dir, const char *name)
+{
+    AUTO(node) known = node_child(dir, name);
+
+    return !known || ttl_left(known->known_at, LOOKUP_FRESHNESS) == 0;
+}
+
 /* The old form cannot hold a target that JSON cannot. */
 static bool links_by_body(const struct fs *fs, const struct fs_template *template)
 {
@@ -164,12 +171,15 @@ int fs_create(struct node *dir, const char *name, int flags, const struct fs_tem
         return flags & O_EXCL ? -EEXIST : -ESTALE;
 
     g_autoptr(GHashTable) patch = first_metadata(dir, template);
+    bool is_old_word = is_long_missing(dir, name);
     struct node *node = node_make(dir, name, NODE_FILE, NULL);
 
     metadata_defer(node, patch);
     /* Even one that can only read has made the file, and so must commit it. */
     *handle = handle_open(node, O_RDWR, template->caller.thread);
-    handle_note_change(*handle, template->caller.thread);
+    handle_note_change(*handle, template->caller.thread, 0);
+    if ((flags & (O_TRUNC | O_EXCL)) == O_TRUNC && is_old_word)
+        node->file->replaces_before = g_get_real_time();
     *entry = node_entry(node);
     return 0;
 }

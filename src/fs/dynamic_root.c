@@ -137,3 +137,11 @@ void dynamic_root_free(struct dynamic_root *dynamic_root)
     g_hash_table_unref(dynamic_root->buckets);
     g_free(dynamic_root);
 }
+
+void dynamic_root_note_hang_up(struct dynamic_root *dynamic_root, bool in_use)
+{
+    g_autoptr(GList) buckets = g_hash_table_get_values(dynamic_root->buckets);
+
+    for (GList *link = buckets; link; link = link->next)
+        fs_note_hang_up(link->data, in_use);
+}

@@ -11,5 +11,6 @@ TASK_FN void dynamic_root_commit_open_files(struct dynamic_root *dynamic_root);
 TASK_FN int dynamic_root_sync(struct dynamic_root *dynamic_root);
 void dynamic_root_note_heard(struct dynamic_root *dynamic_root);
 void dynamic_root_cancel_chores(struct dynamic_root *dynamic_root);
+void dynamic_root_note_hang_up(struct dynamic_root *dynamic_root, bool in_use);
 TASK_FN bool dynamic_root_finish(struct dynamic_root *dynamic_root);
 TASK_FN void dynamic_root_free(struct dynamic_root *dynamic_root);

@@ -85,3 +85,10 @@ void fs_commit_open_files(struct fs *fs)
     if (fs->dynamic_root)
         dynamic_root_commit_open_files(fs->dynamic_root);
 }
+
+void fs_note_hang_up(struct fs *fs, bool in_use)
+{
+    abandon_open_files(fs, in_use);
+    if (fs->dynamic_root)
+        dynamic_root_note_hang_up(fs->dynamic_root, in_use);
+}

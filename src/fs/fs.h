@@ -20,13 +20,18 @@ typedef TASK_FN int open_bucket_fn(void *arg, const char *bucket, struct store *
 struct fs *fs_new_dynamic(const struct fs_config *config, struct staging *staging,
                           open_bucket_fn *open, void *arg);
 
-/* Tries to commit the files that are open, as a precaution when the daemon may soon be killed. */
+/* Tries to commit the open files that overwrite nothing, as a precaution when the daemon may soon
+ * be killed. */
 TASK_FN void fs_commit_open_files(struct fs *fs);
 
 /* Gives up on what is being done in the background, which operations may be waiting for. */
 void fs_cancel_chores(struct fs *fs);
 
-/* Closes whatever the kernel left open, committing every draft; once cancelled, saves them in the
+/* Says that no more requests will come, perhaps while the mount is `in_use`. An overwrite
+ * that is cut off so is saved rather than committed. */
+void fs_note_hang_up(struct fs *fs, bool in_use);
+
+/* Closes whatever the kernel left open, committing its drafts; once cancelled, saves them in the
  * temp directory instead. No operation may be in progress. Returns false if any change since the
  * mount began has failed to reach the bucket with nobody to tell. */
 TASK_FN bool fs_finish(struct fs *fs);

@@ -68,7 +68,7 @@ static int resize(struct handle *handle, pid_t thread, uint64_t size)
     int result = draft_truncate(handle->node->file->draft, size);
 
     if (result == 0)
-        handle_note_change(handle, thread);
+        handle_note_change(handle, thread, size);
     return result;
 }
 
@@ -112,8 +112,10 @@ static TASK_FN int change(struct node *node, struct handle *handle, pid_t thread
 int fs_setattr(struct node *node, struct handle *handle, pid_t thread,
                const struct fs_attributes *wanted, struct fs_entry *entry)
 {
-    int result = node_restore(node) ?: change(node, handle, thread, wanted);
+    int result = wanted->size && !handle ? file_check_live(node) : 0;
 
+    if (result == 0)
+        result = node_restore(node) ?: change(node, handle, thread, wanted);
     if (result == 0)
         *entry = node_entry(node);
     return result;

@@ -249,10 +249,12 @@ static TASK_FN void serve_until_unmounted(struct session *session)
 static TASK_FN int finish(void *arg)
 {
     struct session *session = arg;
+    bool in_use = !dispatcher_has_ended(session->context.dispatcher);
 
     dispatcher_free(session->context.dispatcher);
     session->context.dispatcher = NULL;
     hang_up(session->fuse);
+    fs_note_hang_up(session->context.fs, in_use);
     session->nothing_lost = fs_finish(session->context.fs);
     session->finished = true;
     waitq_wake_all(&session->news);

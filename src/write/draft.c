@@ -44,6 +44,7 @@ void draft_free(struct draft *draft)
     join_within(&draft->background, PART_PATIENCE);
     append_target_close(&draft->append_target);
     stage_drop_tail(&draft->tail);
+    gaps_truncate(&draft->gaps, 0);
     g_queue_clear_full(&draft->crowded, g_free);
     map_free(draft->content);
     g_free(draft);
@@ -52,6 +53,11 @@ void draft_free(struct draft *draft)
 uint64_t draft_size(const struct draft *draft)
 {
     return draft->content->extent.end;
+}
+
+int draft_gap_error(const struct draft *draft)
+{
+    return draft->gaps.error;
 }
 
 static bool deliver_from_memory(const struct map *map, deliver_fn *deliver, void *arg)
@@ -133,8 +139,11 @@ int draft_write(struct draft *draft, uint64_t offset, const void *data, size_t s
 
     int result = stage_bytes(draft->staging->shelf, &draft->tail, extent, data, &staged);
 
-    if (result < 0)
+    if (result < 0) {
+        gaps_add(&draft->gaps, extent, result);
         return result;
+    }
+    gaps_remove(&draft->gaps, extent);
     draft->edited |= offset < draft_size(draft);
     map_resize(draft->content, MAX(draft_size(draft), extent.end));
     MAP_FOREACH (span, staged)
@@ -150,6 +159,7 @@ int draft_truncate(struct draft *draft, uint64_t size)
         return -EFBIG;
     map_resize(draft->content, size);
     runs_truncate(&draft->runs, size);
+    gaps_truncate(&draft->gaps, size);
     if (size == 0)
         stage_drop_tail(&draft->tail);
     return 0;
@@ -159,9 +169,12 @@ void draft_zero(struct draft *draft, uint64_t offset, uint64_t length)
 {
     if (offset >= draft_size(draft))
         return;
+
+    struct extent zeroed = {offset, offset + MIN(length, draft_size(draft) - offset)};
+
     draft->edited = true;
-    map_set(draft->content,
-            (struct span){.extent = {offset, offset + MIN(length, draft_size(draft) - offset)}});
+    map_set(draft->content, (struct span){.extent = zeroed});
+    gaps_remove(&draft->gaps, zeroed);
 }
 
 void draft_assign(struct draft *draft, const struct object *source)

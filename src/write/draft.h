@@ -24,6 +24,9 @@ TASK_FN int draft_read(struct draft *draft, uint64_t offset, size_t size, delive
  * for the network. Fails with the disk's errno, or -EFBIG. */
 TASK_FN int draft_write(struct draft *draft, uint64_t offset, const void *data, size_t size);
 
+/* 0, or the error of a write that failed and has been neither repeated nor truncated away. */
+int draft_gap_error(const struct draft *draft);
+
 /* These two do not yield. Zeroing does not change the size. */
 int draft_truncate(struct draft *draft, uint64_t size);
 void draft_zero(struct draft *draft, uint64_t offset, uint64_t length);

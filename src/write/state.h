@@ -8,6 +8,7 @@
 
 #include "write/content/remote.h"
 #include "write/draft.h"
+#include "write/gaps.h"
 #include "write/runs.h"
 
 /* An object that is appended to; see upload/append_target.h. All zeros is none. */
@@ -26,6 +27,7 @@ struct draft {
     struct map *content;
     struct map *committing; /* the content as it was when the running commit began, or NULL */
     struct buffer *tail;
+    struct gaps gaps;
     bool edited;    /* written other than at its end since the last commit began */
     GQueue crowded; /* uint64_t: a position in each block that is to be coalesced */
 

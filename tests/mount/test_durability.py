@@ -156,7 +156,7 @@ def test_a_failed_close_says_so_and_leaves_the_old_object(emulator, bucket, moun
         os.close(fd)
     assert mounted.unmount() == 0
     assert bucket.get("f") == b"old"
-    assert list(tmp_path.iterdir()) == []
+    assert b"new data" in [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
 
 
 def test_a_full_temp_dir_gives_enospc_and_leaves_the_old_object(bucket, small_disk, mount):

@@ -86,8 +86,10 @@ static TASK_FN int ask_for_everyone(struct node *dir, const char *name, struct n
     asked->asking = true;
     int result = ask_bucket(dir, name, node);
     asked->asking = false;
-    if (result == 0)
+    if (result == 0) {
+        (*node)->looked_up = true;
         lookup_page_note_answer(dir, node_exists(*node));
+    }
     waitq_wake_all(&dir->fs->news);
     return result;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/log.h"
+#include "base/process.h"
 #include "fs/attr/metadata.h"
 #include "fs/file/appending.h"
 #include "fs/node/claim.h"
@@ -33,7 +34,7 @@ static TASK_FN int commit_over(struct node *node, const struct object *base, boo
 static TASK_FN int adopt_new_metadata(struct store *store, struct object **base)
 {
     AUTO(object) now = NULL;
-    int result = *base ? store_stat(store, (*base)->name, &now) : -ENOENT;
+    int result = store_stat(store, (*base)->name, &now);
 
     if (result < 0)
         return result == -ENOENT ? -ESTALE : result;
@@ -45,15 +46,34 @@ static TASK_FN int adopt_new_metadata(struct store *store, struct object **base)
     return 0;
 }
 
+/* Returns 0 and sets `*base` if the name was taken before the open that meant to replace whatever
+ * had it. Asking only now spares every new file a round trip. */
+static TASK_FN int adopt_earlier_object(struct node *node, struct object **base)
+{
+    g_autofree char *name = file_object_name(node);
+    AUTO(object) found = NULL;
+    int64_t opened = node->file->replaces_before;
+
+    if (opened == 0 || store_stat(node->fs->store, name, &found) < 0 || found->unfinalized ||
+        found->updated.tv_sec * SECOND + found->updated.tv_nsec / 1000 > opened - MILLISECOND)
+        return -ESTALE;
+    *base = g_steal_pointer(&found);
+    return 0;
+}
+
 static TASK_FN int publish(struct node *node, bool closing, struct object **made)
 {
     AUTO(object) base = node->object ? object_ref(node->object) : NULL;
     int result;
 
     metadata_defer_mtime(node);
-    while ((result = commit_over(node, base, closing, made)) == -ESTALE)
-        if ((result = adopt_new_metadata(node->fs->store, &base)) < 0)
+    node->file->sent_size = file_size(node);
+    while ((result = commit_over(node, base, closing, made)) == -ESTALE) {
+        result =
+            base ? adopt_new_metadata(node->fs->store, &base) : adopt_earlier_object(node, &base);
+        if (result < 0)
             break;
+    }
     return result;
 }
 
@@ -82,7 +102,8 @@ static TASK_FN int commit(struct node *node, bool closing)
     uint64_t revision = node->file->revision;
     AUTO(object) made = NULL;
 
-    result = node_is_linked(node) ? publish(node, closing, &made) : -ESTALE;
+    result =
+        node_is_linked(node) ? file_check_whole(node) ?: publish(node, closing, &made) : -ESTALE;
     if (result == 0)
         result = adopt(node, made, closing);
     if (result == -ESTALE)
@@ -95,14 +116,16 @@ static TASK_FN int commit(struct node *node, bool closing)
     return 0;
 }
 
-/* Only a writer's hearing of a failure allows the draft to be dropped. */
-static TASK_FN int commit_and_tell(struct node *node, bool closing, bool is_writer)
+/* A failure that no writer has heard of is tried again at the end, and fails the mount. */
+static TASK_FN int commit_and_tell(struct node *node, bool closing, bool writer_hears)
 {
     uint64_t revision = node->file->revision;
     int result = commit(node, closing);
 
-    if (result < 0 && result != -ECANCELED && is_writer)
+    if (result < 0 && result != -ECANCELED && writer_hears) {
         node->file->refused = revision;
+        node->file->refusal = result;
+    }
     return result == -EBADMSG ? -EIO : result;
 }
 
@@ -116,32 +139,42 @@ int commit_for_bystander(struct node *node)
     return node->file ? commit_and_tell(node, false, false) : 0;
 }
 
-static const char *reason_for(int result)
+static const char *reason_for(const struct node *node, int result)
 {
+    if (result == -ESHUTDOWN)
+        return "it was still being overwritten when the mount ended, so the old object stays";
+    if (result == file_check_whole(node))
+        return "a write to it failed, so the old object stays";
     if (result == -ESTALE)
         return "another client changed it first";
     return result == -ECANCELED ? "time ran out while shutting down" : g_strerror(-result);
 }
 
-static TASK_FN void rescue(struct node *node, const char *name, int failure)
+static TASK_FN void rescue(struct node *node, const char *name, int failure, bool was_heard)
 {
     g_autofree char *path = NULL;
     int result = draft_save(node->file->draft, name, &path);
 
-    unreported_errors_note_file(node);
+    if (!was_heard)
+        unreported_errors_note_file(node);
     if (result == 0)
-        log_error("Cannot upload %s: %s. Its content is saved in %s", name, reason_for(failure),
-                  path);
+        log_error("Cannot upload %s: %s. Its content is saved in %s", name,
+                  reason_for(node, failure), path);
     else
         log_error("Cannot upload %s: %s. Its changes are lost, as saving them failed too: %s.",
-                  name, reason_for(failure), g_strerror(-result));
+                  name, reason_for(node, failure), g_strerror(-result));
+}
+
+static bool may_pass(const struct node *node, int result)
+{
+    return result < 0 && result != -ESTALE && file_check_whole(node) == 0;
 }
 
 static TASK_FN int commit_persistently(struct node *node)
 {
     int result = commit(node, true);
 
-    for (int tries = 1; tries < UNATTENDED_TRIES && result < 0 && result != -ESTALE; tries++)
+    for (int tries = 1; tries < UNATTENDED_TRIES && may_pass(node, result); tries++)
         if (task_sleep(UNATTENDED_PAUSE) == 0)
             result = commit(node, true);
     return result;
@@ -154,22 +187,21 @@ void commit_unattended(struct node *node)
 
     struct open_file *file = node->file;
     g_autofree char *name = file_object_name(node);
-    int result = -EIO;
+    /* A writer that heard of the failure must not find its change made after all. */
+    bool was_heard = file->refused == file->revision;
+    int result = was_heard                  ? file->refusal
+                 : write_back_content(node) ? 0
+                                            : commit_persistently(node);
 
-    if (file->refused == file->revision) {
-        log_warning("Dropped the changes to %s, whose writer was told that they failed.", name);
-    } else {
-        result = write_back_content(node) ? 0 : commit_persistently(node);
-        if (result == 0)
-            return;
-        rescue(node, name, result);
-    }
+    if (result == 0)
+        return;
+    rescue(node, name, result, was_heard);
     file->committed = file->revision;
     file->failure = result == -ESTALE ? result : -EIO;
     node_detach(node);
 }
 
-static TASK_FN int sync_handle(struct handle *handle, bool closing)
+static TASK_FN int sync_handle(struct handle *handle, bool closing, bool is_heard)
 {
     AUTO(handle) in_use = handle_use(handle);
     struct node *node = in_use->node;
@@ -179,7 +211,8 @@ static TASK_FN int sync_handle(struct handle *handle, bool closing)
     claim_node(&claim, node);
     /* Those who waited for the lock together share one commit. */
     bool is_done = node->file->committed >= wanted || (closing && write_back_content(node));
-    int result = is_done ? node->file->failure : commit_and_tell(node, closing, in_use->writable);
+    int result = is_done ? node->file->failure
+                         : commit_and_tell(node, closing, in_use->writable && is_heard);
 
     if (closing)
         appending_close(node);
@@ -188,19 +221,33 @@ static TASK_FN int sync_handle(struct handle *handle, bool closing)
 
 int commit_handle(struct handle *handle)
 {
-    return sync_handle(handle, false);
+    return sync_handle(handle, false, true);
 }
 
 int fs_flush(struct handle *handle, pid_t thread)
 {
     const struct open_file *file = handle->node->file;
 
-    /* A shell closes a duplicate before `command > file` starts, and a forked child closes what it
-     * inherited. The release commits if nothing else does. */
-    if (!handle->writable || !(file_is_dirty(handle->node) || file->awaits_close) ||
-        file->only_emptied == file->revision || !handle_belongs_to(handle, thread))
+    /* A forked child closes what it inherited. The release commits if nothing else does. */
+    if (!handle->writable || !handle_belongs_to(handle, thread))
         return 0;
-    return sync_handle(handle, true);
+
+    bool was_duplicated = handle->flushed;
+
+    handle->flushed = true;
+    handle->awaits_flush = false;
+    /* A shell closes a duplicate before `command > file` starts. */
+    if (!(file_is_dirty(handle->node) || file->awaits_close) ||
+        file->only_emptied == file->revision)
+        return 0;
+
+    /* It ends the redirection with dup2, which drops the result, as an exit does. */
+    AUTO(handle) in_use = handle_use(handle);
+    int result = sync_handle(in_use, true, !was_duplicated);
+
+    if (result < 0 && process_is_exiting(thread))
+        fs_note_unheard(in_use);
+    return result;
 }
 
 void fs_note_unheard(struct handle *handle)
@@ -215,8 +262,7 @@ static TASK_FN int commit_as_precaution(void *arg)
     CLAIM(claim);
 
     claim_node(&claim, node);
-    if (file_is_dirty(node) && node->file->only_emptied != node->file->revision &&
-        !write_back_content(node))
+    if (file_is_dirty(node) && !file_overwrites(node) && !write_back_content(node))
         commit(node, false);
     return 0;
 }
@@ -235,4 +281,14 @@ void commit_open_files(struct fs *fs)
     for (unsigned i = 0; i < nodes->len; i++)
         task_group_spawn_in_turn(&commits, commit_as_precaution, nodes->pdata[i]);
     task_group_join(&commits);
+}
+
+void abandon_open_files(struct fs *fs, bool in_use)
+{
+    for (GList *link = fs->file_handles.head; link; link = link->next) {
+        const struct handle *handle = link->data;
+
+        if (handle->writable && (in_use || handle->awaits_flush))
+            handle->node->file->abandoned = handle->node->file->revision;
+    }
 }

@@ -15,9 +15,13 @@ TASK_FN int commit_handle(struct handle *handle);
 /* Files that are committed side by side when a mount ends. */
 #define FINAL_COMMITS_AT_ONCE 32
 
-/* For when no writer is left. Afterwards the file is clean: committed; or dropped, if a writer
- * has been told that it failed; or else saved in the temp directory. */
+/* For when no writer is left. Afterwards the file is clean: committed, or else saved in the
+ * temp directory. */
 TASK_FN void commit_unattended(struct node *node);
 
 /* As fs_commit_open_files, within one bucket. */
 TASK_FN void commit_open_files(struct fs *fs);
+
+/* Keeps the overwrites that writers have not finished from being committed: all that are open if
+ * the mount was `in_use`. Otherwise the kernel may merely have dropped a release. */
+void abandon_open_files(struct fs *fs, bool in_use);

@@ -43,12 +43,16 @@ bool handle_belongs_to(const struct handle *handle, pid_t thread)
     return process == 0 || has_process(handle, process);
 }
 
-void handle_note_change(struct handle *handle, pid_t thread)
+void handle_note_change(struct handle *handle, pid_t thread, uint64_t start)
 {
     struct node *node = handle->node;
 
     note_thread(handle, thread);
     node->file->revision++;
+    if (start < MAX(node->object ? node->object->size : 0, node->file->sent_size))
+        node->file->overwrote = node->file->revision;
+    /* The kernel writes a mapping's pages in no thread's name, and no close follows that. */
+    handle->awaits_flush |= thread != 0;
     node->modified = node->changed = timestamp_now();
     node_set_local(node, true);
 }
@@ -65,6 +69,11 @@ void handle_unuse(struct handle *handle)
     waitq_wake_all(&handle->idle);
 }
 
+static bool opens_to_write(int flags)
+{
+    return (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
+}
+
 struct handle *handle_open(struct node *node, int flags, pid_t thread)
 {
     struct fs *fs = node->fs;
@@ -72,7 +81,7 @@ struct handle *handle_open(struct node *node, int flags, pid_t thread)
 
     *handle = (struct handle){.node = node_ref(node),
                               .link.data = handle,
-                              .writable = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC),
+                              .writable = opens_to_write(flags),
                               .processes = g_array_new(FALSE, FALSE, sizeof(pid_t))};
     if (!node->file) {
         node->file = g_new0(struct open_file, 1);
@@ -116,7 +125,7 @@ static void empty_on_open(struct handle *handle, pid_t thread)
                      file->journaled == file->revision;
 
     draft_truncate(file->draft, 0);
-    handle_note_change(handle, thread);
+    handle_note_change(handle, thread, 0);
     if (was_clean)
         file->only_emptied = file->revision;
 }
@@ -130,10 +139,51 @@ static TASK_FN int verify(struct node *node)
     return lookup_again(node);
 }
 
+/* Whether what is known of the node was asked for on the way to this very call. */
+static bool take_fresh_lookup(struct node *node)
+{
+    bool is_fresh = node->looked_up && ttl_left(node->known_at, LOOKUP_FRESHNESS) > 0;
+
+    node->looked_up = false;
+    return is_fresh;
+}
+
+int file_check_live(struct node *node)
+{
+    if (take_fresh_lookup(node) || !node_is_linked(node) || node->local || !node->object)
+        return 0;
+
+    AUTO(object) known = object_ref(node->object);
+    AUTO(object) live = NULL;
+    int64_t began = node_clock();
+    int result = store_stat(node->fs->store, known->name, &live);
+
+    /* Any other failure is left for the commit to meet, and our own changes meanwhile are newer. */
+    if ((result < 0 && result != -ENOENT) || node->object != known || !node_is_linked(node))
+        return result == -ECANCELED ? result : 0;
+
+    AUTO(node) dir = node_ref(node->parent);
+    AUTO(node) now = node_learn(dir, node->name, live ? NODE_FILE : NODE_MISSING, live, began);
+
+    now->looked_up = now != node;
+    return 0;
+}
+
+static TASK_FN int check_before_open(struct node *node, int flags)
+{
+    if (node->fs->config.verify_opens)
+        return verify(node);
+    /* An object that can grow is measured instead. */
+    if (opens_to_write(flags) && !(node->object && node->object->unfinalized))
+        return file_check_live(node);
+    node->looked_up = false;
+    return 0;
+}
+
 int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle)
 {
     int64_t arrived = node_clock();
-    int verified = (node->fs->config.verify_opens ? verify(node) : 0) ?: node_restore(node);
+    int verified = check_before_open(node, flags) ?: node_restore(node);
     CLAIM(claim);
 
     if (verified < 0)

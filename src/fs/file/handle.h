@@ -4,10 +4,15 @@
 #include "fs/file/file.h"
 #include "fs/node/open_file.h"
 
+/* For so long after a lookup began, a call that arrives may be the one that caused it. */
+#define LOOKUP_FRESHNESS (250 * MILLISECOND)
+
 struct handle {
     struct node *node;
     GList link;
     bool writable;
+    bool flushed;      /* a descriptor of it has been closed by a process that it belongs to */
+    bool awaits_flush; /* it has been written through since then */
     GArray *processes; /* pid_t: those that opened or changed the file through it */
     pid_t last_thread;
     unsigned operations;
@@ -30,5 +35,9 @@ DEFINE_AUTO(handle, handle_unuse)
 /* False only if the thread's process is known to have neither opened nor changed the file. */
 bool handle_belongs_to(const struct handle *handle, pid_t thread);
 
-/* Records that `thread` has changed the content. */
-void handle_note_change(struct handle *handle, pid_t thread);
+/* Records that `thread` has changed the content, nowhere before `start`. */
+void handle_note_change(struct handle *handle, pid_t thread, uint64_t start);
+
+/* For a file that is about to be changed, and is not locked: detaches it if its object has been
+ * replaced or deleted, so that the kernel looks again. Returns 0 or -ECANCELED. */
+TASK_FN int file_check_live(struct node *node);

@@ -48,7 +48,7 @@ int fs_write(struct handle *handle, pid_t thread, uint64_t offset, const void *d
     int result = draft_write(in_use->node->file->draft, offset, data, size);
 
     if (result == 0)
-        handle_note_change(handle, thread);
+        handle_note_change(handle, thread, offset);
     return result;
 }
 
@@ -78,7 +78,7 @@ int fs_allocate(struct handle *handle, pid_t thread, int mode, uint64_t offset, 
     if (zeroes)
         draft_zero(draft, offset, MIN(length, size - offset));
     if (grows || zeroes)
-        handle_note_change(handle, thread);
+        handle_note_change(handle, thread, zeroes ? offset : size);
     return 0;
 }
 
@@ -112,7 +112,7 @@ static TASK_FN int64_t copy_on_server(struct handle *to, const struct object *or
     draft_assign(file->draft, original);
     if (end < original->size)
         draft_truncate(file->draft, end);
-    handle_note_change(to, thread);
+    handle_note_change(to, thread, 0);
     file->original = object_ref(original);
     file->copied = file->revision;
 

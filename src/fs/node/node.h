@@ -57,6 +57,7 @@ struct node {
     uint64_t refs;
     enum node_kind kind;
     bool asking;       /* a request about this name is in flight */
+    bool looked_up;    /* a request of its own told us about it, and it has not been opened since */
     bool locked;       /* see claim.h */
     bool local;        /* it is ahead of the bucket, so replies cannot overrule it */
     bool queued;       /* a change in the backlog will give it its object; see backlog.h */

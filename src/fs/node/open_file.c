@@ -1,5 +1,7 @@
 #include "fs/node/open_file.h"
 
+#include <errno.h>
+
 #include "store/object_size.h"
 
 uint64_t file_size(const struct node *node)
@@ -56,4 +58,20 @@ void file_release(struct node *node)
     object_unref(file->original);
     g_clear_pointer(&file->last_dir, node_unref);
     g_free(file);
+}
+
+bool file_overwrites(const struct node *node)
+{
+    const struct open_file *file = node->file;
+
+    return (node->object || node->queued) &&
+           file->overwrote > MAX(file->committed, file->journaled);
+}
+
+int file_check_whole(const struct node *node)
+{
+    if (!file_overwrites(node))
+        return 0;
+    return node->file->abandoned == node->file->revision ? -ESHUTDOWN
+                                                         : draft_gap_error(node->file->draft);
 }

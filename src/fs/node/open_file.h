@@ -13,10 +13,17 @@ struct open_file {
     uint64_t revision;
     uint64_t committed;
     uint64_t journaled;    /* the last that was put in the backlog */
-    uint64_t refused;      /* the last whose failed commit was reported to a caller */
+    uint64_t refused;      /* the last whose failed commit a writer is known to have heard of */
+    int refusal;           /* what it heard */
+    uint64_t overwrote;    /* the last that touched bytes which were stored, or on their way */
+    uint64_t abandoned;    /* the last of a writer that the end of the mount cut off */
     uint64_t only_emptied; /* the last that was open's truncation of a clean object */
     uint64_t copied;       /* the last that made it the start of `original` */
     struct object *original;
+    uint64_t sent_size; /* of the content that was last given to a commit or to the backlog */
+
+    /* If it was made to replace whatever had its name, on old word that nothing did: when. */
+    int64_t replaces_before;
     int failure;           /* of a commit in the background, which fsync reports */
     struct node *last_dir; /* that it has left, if any */
 
@@ -41,3 +48,10 @@ bool file_is_dirty(const struct node *node);
 
 /* Records that we have renamed the object of a locked node. */
 void file_repin(struct node *node, const struct object *moved);
+
+/* Whether a commit now would take away stored bytes, rather than only add to them. */
+bool file_overwrites(const struct node *node);
+
+/* 0, or why such a commit must not be made: its writer did not get to write all that it meant to.
+ */
+int file_check_whole(const struct node *node);

@@ -42,10 +42,13 @@ bool write_back_content(struct node *node)
         return false;
     if (file->journaled == file->revision)
         return true;
+    if (file_check_whole(node) < 0)
+        return false;
     /* An appendable object has no checksum by which a replay could know it for ours. */
     if (store_can_append(fs->store) || !begin(node, AMEND_IN_PLACE, &held))
         return false;
     metadata_defer_mtime(node);
+    file->sent_size = file_size(node);
 
     g_autofree char *name = file_object_name(node);
     struct change change = {.kind = CHANGE_PUT,
