@@ -12,6 +12,7 @@ import sys
 from contextlib import ExitStack
 
 import crowd
+import mix
 import pytest
 from gauges import Gauges
 from harness.mount import default_binary, release_binary
@@ -25,6 +26,7 @@ SECONDS = int(os.environ.get("LOAD_SECONDS", 1))
 OPEN_FILES = int(os.environ.get("LOAD_OPEN_FILES", 100))
 RSYNC_FILES = int(os.environ.get("LOAD_RSYNC_FILES", 50))
 SCATTERED_MIB = int(os.environ.get("LOAD_SCATTERED_MIB", 2))
+MIXES = int(os.environ.get("LOAD_MIXES", 1))
 LIMIT = int(os.environ.get("LOAD_MEMORY_LIMIT", 64))
 
 RSYNCS = 10
@@ -153,3 +155,16 @@ def test_a_file_written_in_random_pages_at_the_lowest_limit(bucket, mount):
     gauges.assert_at_rest()
     assert gauges.mounted.peak_rss() <= 32 * MIB
     assert_holds(bucket, {"f": digest(data)})
+
+
+@pytest.mark.parametrize("number", range(MIXES))
+def test_no_caller_starves_in_a_mixed_load(emulator, bucket, mount, tmp_path, number):
+    load = mix.Mix(bucket, random.Random(f"{SEED} {number} {bucket.kind}"), tmp_path)
+    print(f"repeat with LOAD_SEED={SEED}: {load}")
+    emulator.configure(latency_ms=5)
+    mounted = mount(*load.flags, timeout=PATIENCE)
+    longest = load.run(mounted)
+    print("longest waits:", {name: round(seconds, 2) for name, seconds in longest.items()})
+    assert mounted.unmount() == 0
+    for name, data in load.written.items():
+        assert digest(bucket.get(name)) == digest(data), name
