@@ -16,7 +16,7 @@ void gaps_add(struct gaps *gaps, struct extent failed, int error)
     gaps->map = gaps->map ?: map_new((struct extent){0, UINT64_MAX});
     gaps->error = error;
     mark(gaps->map, failed);
-    if (g_tree_nnodes(gaps->map->spans) > MOST_GAPS)
+    if (gaps->map->count > MOST_GAPS)
         mark(gaps->map, map_hull(gaps->map, &nothing).extent);
 }
 
@@ -25,7 +25,7 @@ void gaps_remove(struct gaps *gaps, struct extent mended)
     if (!gaps->map)
         return;
     map_set(gaps->map, (struct span){.extent = mended});
-    if (g_tree_nnodes(gaps->map->spans) == 0) {
+    if (gaps->map->count == 0) {
         map_free(gaps->map);
         *gaps = (struct gaps){0};
     }
