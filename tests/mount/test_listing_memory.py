@@ -39,15 +39,6 @@ def test_a_reader_that_stops_looking_up_gets_bare_names_again(bucket, mount):
     assert watched.mounted.peak_rss() - before < 3 * MIB
 
 
-def test_objects_with_much_metadata_are_listed_within_the_limit(bucket, mount):
-    names = [f"{index:04}" for index in range(2400)]
-    for name in names:
-        bucket.put(name, b"", {"k": "v" * 7 * KIB})
-    mounted = mount("--memory-limit=32", binary=release_binary())
-    assert listing(mounted.path) == names
-    assert mounted.peak_rss() <= 32 * MIB
-
-
 def test_only_the_latest_emptied_directories_are_remembered(bucket, mount):
     """A share of 1 MiB is good for 256."""
     names = [f"{index:03}" for index in range(300)]
@@ -67,21 +58,25 @@ def test_only_the_latest_emptied_directories_are_remembered(bucket, mount):
 HEAVY = {"k": "v" * 7 * KIB, "goog-reserved-posix-mode": "600"}
 
 
-def stat_heavy_objects(bucket, root, count):
+def put_heavy(bucket, count):
     names = [f"{index:04}" for index in range(count)]
     for name in names:
         bucket.put(name, b"old", HEAVY)
-    with os.scandir(root) as entries:
-        assert {entry.name: entry.stat().st_mode & 0o777 for entry in entries} == dict.fromkeys(
-            names, 0o600
-        )
     return names
 
 
-def test_the_kernel_holds_no_large_metadata_past_the_share(emulator, bucket, mount):
+def modes_in(directory):
+    with os.scandir(directory) as entries:
+        return [entry.stat().st_mode & 0o777 for entry in entries]
+
+
+def test_objects_with_much_metadata_are_listed_within_the_limit(emulator, bucket, mount):
+    names = put_heavy(bucket, 2400)
     mounted = mount("--memory-limit=32", binary=release_binary())
+    assert listing(mounted.path) == names
+    assert mounted.peak_rss() <= 32 * MIB
     emulator.reset_counters()
-    stat_heavy_objects(bucket, mounted.path, 2400)
+    assert modes_in(mounted.path) == [0o600] * len(names)
     assert mounted.peak_rss() <= 32 * MIB
     assert emulator.counters().total < 100
 
@@ -90,7 +85,8 @@ def test_the_kernel_holds_no_large_metadata_past_the_share(emulator, bucket, mou
 def test_metadata_that_was_dropped_is_shown_and_carried_over(bucket, mount, tmp_path, write_back):
     flags = [f"--write-back={tmp_path / 'journal'}"] if write_back else []
     root = mount("--stat-cache-max-size-mb=1", *flags).path
-    names = stat_heavy_objects(bucket, root, 200)[-9:]
+    names = put_heavy(bucket, 200)[-9:]
+    assert modes_in(root) == [0o600] * 200
     read, listed, written, cut, labelled, moved, touched, replaced, deleted = names
 
     assert os.getxattr(root / read, "user.k").decode() == HEAVY["k"]

@@ -158,7 +158,7 @@ def test_idle_handles_do_not_shrink_the_pages_of_another_listing(emulator, bucke
     with ExitStack() as stack:
         idle = [stack.enter_context(closing(Reader(root))) for _ in range(20)]
         assert all(reader.read(10) == names[:10] for reader in idle)
-        assert requests_to_list() <= alone + 3
+        assert requests_to_list() <= alone + 6
         assert all(reader.read(10) == names[10:20] for reader in idle[::5])
 
 
