@@ -46,6 +46,7 @@ void draft_free(struct draft *draft)
     stage_drop_tail(&draft->tail);
     gaps_truncate(&draft->gaps, 0);
     g_queue_clear_full(&draft->crowded, g_free);
+    runs_clear(&draft->runs);
     map_free(draft->content);
     g_free(draft);
 }

@@ -1,6 +1,13 @@
 #include "write/runs.h"
 
+#include <glib.h>
 #include <string.h>
+
+void runs_clear(struct runs *runs)
+{
+    g_free(runs->items);
+    *runs = (struct runs){0};
+}
 
 static void forget(struct runs *runs, unsigned index)
 {
@@ -21,6 +28,7 @@ void runs_add(struct runs *runs, struct extent written)
     }
     if (runs->count == RUNS_MAX)
         forget(runs, 0);
+    runs->items = g_renew(struct extent, runs->items, runs->count + 1);
     runs->items[runs->count++] = written;
 }
 

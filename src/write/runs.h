@@ -12,8 +12,11 @@
 /* All zeros is none. */
 struct runs {
     unsigned count;
-    struct extent items[RUNS_MAX]; /* the latest written last */
+    struct extent *items; /* the latest written last; on the heap, as most open files have none */
 };
+
+/* Forgets them all, and frees their memory. */
+void runs_clear(struct runs *runs);
 
 void runs_add(struct runs *runs, struct extent written);
 

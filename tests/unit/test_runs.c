@@ -26,6 +26,7 @@ START_TEST(reordered_writes_make_one_run_once_the_gap_is_filled)
     expect_part(&runs, 0, 16);
     expect_part(&runs, 16, 16);
     ck_assert_uint_eq(runs_ending_at(&runs, 35).start, 32);
+    runs_clear(&runs);
 }
 END_TEST
 
@@ -38,6 +39,7 @@ START_TEST(scattered_writes_do_not_push_out_a_run_that_goes_on)
         add(&runs, 1000 + 2 * i, 1);
     }
     expect_part(&runs, 0, 100);
+    runs_clear(&runs);
 }
 END_TEST
 
@@ -50,6 +52,7 @@ START_TEST(no_run_reaches_past_a_truncation)
     runs_truncate(&runs, 30);
     expect_part(&runs, 0, 30);
     ck_assert(!runs_reach(&runs, 1));
+    runs_clear(&runs);
 }
 END_TEST
 

@@ -15,10 +15,7 @@
 
 static bool has_process(const struct handle *handle, pid_t process)
 {
-    for (unsigned i = 0; i < handle->processes->len; i++)
-        if (g_array_index(handle->processes, pid_t, i) == process)
-            return true;
-    return false;
+    return g_slist_find(handle->processes, GINT_TO_POINTER(process)) != NULL;
 }
 
 static void note_thread(struct handle *handle, pid_t thread)
@@ -30,7 +27,7 @@ static void note_thread(struct handle *handle, pid_t thread)
 
     handle->last_thread = thread;
     if (!has_process(handle, process))
-        g_array_append_val(handle->processes, process);
+        handle->processes = g_slist_prepend(handle->processes, GINT_TO_POINTER(process));
 }
 
 bool handle_belongs_to(const struct handle *handle, pid_t thread)
@@ -79,10 +76,8 @@ struct handle *handle_open(struct node *node, int flags, pid_t thread)
     struct fs *fs = node->fs;
     struct handle *handle = g_new(struct handle, 1);
 
-    *handle = (struct handle){.node = node_ref(node),
-                              .link.data = handle,
-                              .writable = opens_to_write(flags),
-                              .processes = g_array_new(FALSE, FALSE, sizeof(pid_t))};
+    *handle = (struct handle){
+        .node = node_ref(node), .link.data = handle, .writable = opens_to_write(flags)};
     if (!node->file) {
         node->file = g_new0(struct open_file, 1);
         node->file->draft = draft_new(fs->staging, fs->store, node->object);
@@ -103,7 +98,7 @@ void handle_close(struct handle *handle)
     bool was_last_writer = handle->writable && --file->writers == 0;
 
     g_queue_unlink(&node->fs->file_handles, &handle->link);
-    g_array_unref(handle->processes);
+    g_slist_free(handle->processes);
     g_free(handle);
     if (file->writers == 0)
         commit_unattended(node);

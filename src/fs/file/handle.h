@@ -13,7 +13,7 @@ struct handle {
     bool writable;
     bool flushed;      /* a descriptor of it has been closed by a process that it belongs to */
     bool awaits_flush; /* it has been written through since then */
-    GArray *processes; /* pid_t: those that opened or changed the file through it */
+    GSList *processes; /* the ids of those that opened or changed the file through it */
     pid_t last_thread;
     unsigned operations;
     struct waitq idle;

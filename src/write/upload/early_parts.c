@@ -99,7 +99,7 @@ int early_parts_finish(struct draft *draft)
     if (draft->background.children.length > 0 && extent_length(last) > 0 &&
         extent_length(last) <= draft->staging->part_size)
         start_part(draft, last);
-    draft->runs.count = 0;
+    runs_clear(&draft->runs);
     task_group_join(&draft->background);
     draft->unmerged_parts = 0;
     draft->keeps_local = false;
