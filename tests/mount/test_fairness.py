@@ -104,7 +104,6 @@ def test_a_crowd_that_syncs_one_file_holds_up_no_other(emulator, bucket, mount):
     root = mount(TIGHT).path
     with created(root / "busy") as fd, ThreadPoolExecutor(40) as threads:
         os.write(fd, b"busy")
-        # A writer's fsync would wait in the kernel, for the inode's lock.
         syncs = [threads.submit(run, "sync", root / "busy") for _ in range(40)]
         try:
             wait_until(lambda: emulator.counters().requests["upload"] > 2, "the commit to fail")
