@@ -56,7 +56,8 @@ static bool adopt_metadata_server(struct auth *auth)
     const char *host = metadata_server_host(environment);
     bool known = metadata_server_is_known(host, "/sys/class/dmi/id/product_name");
 
-    return adopt(auth, metadata_server_new(host, known), NULL, "no credentials file was found");
+    return adopt(auth, metadata_server_new(host, known ? METADATA_SERVER_ADDRESS : NULL), NULL,
+                 "no credentials file was found");
 }
 
 static bool find_default_credential(struct auth *auth, GError **error)

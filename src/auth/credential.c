@@ -75,6 +75,24 @@ bool credential_read_text(const char *path, GString *text, GError **error)
     return decode_text(text, error);
 }
 
+struct reading {
+    const char *path;
+    GString *text;
+    GError **error;
+};
+
+static int read_off_the_loop(void *arg)
+{
+    struct reading *reading = arg;
+
+    return credential_read_text(reading->path, reading->text, reading->error) ? 0 : -EIO;
+}
+
+bool credential_load_text(const char *path, GString *text, GError **error)
+{
+    return task_offload(read_off_the_loop, &(struct reading){path, text, error}) == 0;
+}
+
 static json_t *load_json(const char *path, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);

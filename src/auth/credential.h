@@ -5,6 +5,7 @@
 #include "net/http/http.h"
 
 #define GOOGLE_UNIVERSE "googleapis.com"
+#define METADATA_SERVER_ADDRESS "169.254.169.254"
 /* Of a token that is used to impersonate. */
 #define PLATFORM_SCOPE "https://www.googleapis.com/auth/cloud-platform"
 
@@ -46,8 +47,9 @@ struct credential *impersonation_new(struct credential *source, const json_t *fi
 struct credential *token_url_new(const char *url, bool reuse, GError **error);
 
 /* The last resort: if the server has never answered, there are no credentials at all, unless it is
- * `known` to exist. */
-struct credential *metadata_server_new(const char *host, bool known);
+ * known to exist at an `address`, which needs no DNS and is tried before `host`. That may be NULL.
+ */
+struct credential *metadata_server_new(const char *host, const char *address);
 const char *metadata_server_host(char **environment);
 /* Whether `host` is the usual one and the firmware's `product_file` names Google's machines. */
 bool metadata_server_is_known(const char *host, const char *product_file);
@@ -62,3 +64,5 @@ const char *credential_universe(const json_t *file);
 
 /* Appends a file of at most 1 MiB to `text`, as UTF-8 with no byte-order mark. Blocks. */
 bool credential_read_text(const char *path, GString *text, GError **error);
+/* The same, off the loop. */
+TASK_FN bool credential_load_text(const char *path, GString *text, GError **error);

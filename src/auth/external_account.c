@@ -28,8 +28,7 @@ static TASK_FN int fetch(struct credential *credential, struct http_client *http
     struct external_account *account = (struct external_account *)credential;
     const json_t *file = account->file;
     g_autofree char *subject = NULL;
-    int result =
-        subject_token_read(json_object_get(file, "credential_source"), http, &subject, error);
+    int result = subject_token_read(file, http, &subject, error);
 
     if (result != 0)
         return result;
@@ -67,7 +66,7 @@ struct credential *external_account_new(const json_t *file, const char *scope, G
 {
     if (!credential_require(file, (const char *[]){"audience", "subject_token_type", NULL},
                             error) ||
-        !subject_token_check(json_object_get(file, "credential_source"), error))
+        !subject_token_check(file, error))
         return NULL;
 
     char *token_url = oauth_exchange_url(file, "token", error);

@@ -10,13 +10,13 @@
 struct metadata_server {
     struct credential credential;
     char *url;
-    bool known; /* to exist, so that silence is an outage */
+    char *other_url; /* of the same server, for when `url` gives no answer; may be NULL */
+    bool known;      /* to exist, so that silence is an outage */
 };
 
-static TASK_FN int fetch(struct credential *credential, struct http_client *http,
-                         struct token *token, GError **error)
+static TASK_FN int ask(struct metadata_server *server, struct http_client *http,
+                       struct token *token, bool *answered, GError **error)
 {
-    struct metadata_server *server = (struct metadata_server *)credential;
     AUTO(http_request) request = http_request_new("GET", server->url);
 
     http_add_header(request, "Metadata-Flavor", "Google");
@@ -28,7 +28,8 @@ static TASK_FN int fetch(struct credential *credential, struct http_client *http
         oauth_perform(http, request, "the metadata server",
                       "attach a service account to this machine, or pass --key-file", token, error);
 
-    server->known |= request->status != 0;
+    *answered = request->status != 0;
+    server->known |= *answered;
     if (server->known || result == -ECANCELED)
         return result;
     g_clear_error(error);
@@ -39,11 +40,30 @@ static TASK_FN int fetch(struct credential *credential, struct http_client *http
     return -ENOKEY;
 }
 
+static TASK_FN int fetch(struct credential *credential, struct http_client *http,
+                         struct token *token, GError **error)
+{
+    struct metadata_server *server = (struct metadata_server *)credential;
+    bool answered;
+    int result = ask(server, http, token, &answered, error);
+
+    if (answered || result == -ECANCELED || !server->other_url)
+        return result;
+
+    char *silent = server->url;
+
+    server->url = server->other_url;
+    server->other_url = silent;
+    g_clear_error(error);
+    return ask(server, http, token, &answered, error);
+}
+
 static void destroy(struct credential *credential)
 {
     struct metadata_server *server = (struct metadata_server *)credential;
 
     g_free(server->url);
+    g_free(server->other_url);
     g_free(server);
 }
 
@@ -70,14 +90,15 @@ bool metadata_server_is_known(const char *host, const char *product_file)
            g_str_has_prefix(product, "Google");
 }
 
-struct credential *metadata_server_new(const char *host, bool known)
+struct credential *metadata_server_new(const char *host, const char *address)
 {
     struct metadata_server *server = g_new(struct metadata_server, 1);
 
     *server = (struct metadata_server){
         .credential = {fetch, destroy, g_strconcat("the metadata server ", host, NULL)},
-        .url = g_strconcat("http://", host, TOKEN_PATH, NULL),
-        .known = known,
+        .url = g_strconcat("http://", address ?: host, TOKEN_PATH, NULL),
+        .other_url = address ? g_strconcat("http://", host, TOKEN_PATH, NULL) : NULL,
+        .known = address != NULL,
     };
     return &server->credential;
 }

@@ -1,5 +1,7 @@
 #include "auth/subject_token.h"
 
+#include "auth/aws_source.h"
+#include "auth/executable_source.h"
 #include "auth/oauth.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -19,15 +21,9 @@ static bool is_json(const json_t *source)
 
 static bool check_kind(const json_t *source, GError **error)
 {
-    const char *kind = json_string_at(source, "environment_id");
-
-    if (json_object_get(source, "executable"))
-        kind = "executable";
     if (json_object_get(source, "certificate"))
-        kind = "certificate";
-    if (kind)
         return fail_with(error, ENOTSUP,
-                         "its kind of \"credential_source\", \"%.64s\", is not supported", kind);
+                         "its kind of \"credential_source\", \"certificate\", is not supported");
     return !credential_optional(source, "file") != !credential_optional(source, "url") ||
            fail_with(error, EINVAL, "its \"credential_source\" needs either \"file\" or \"url\"");
 }
@@ -59,8 +55,14 @@ static bool check_request(const json_t *source, GError **error)
     return true;
 }
 
-bool subject_token_check(const json_t *source, GError **error)
+bool subject_token_check(const json_t *file, GError **error)
 {
+    const json_t *source = subject_token_source(file);
+
+    if (json_object_get(source, "environment_id"))
+        return aws_source_check(file, error);
+    if (json_object_get(source, "executable"))
+        return executable_source_check(file, error);
     return check_kind(source, error) && check_format(source, error) &&
            (credential_optional(source, "file") || check_request(source, error));
 }
@@ -83,27 +85,14 @@ static int extract(const json_t *source, const char *text, const char *origin, c
     return 0;
 }
 
-struct reading {
-    const char *path;
-    GString *text;
-    GError **error;
-};
-
-static int read_off_the_loop(void *arg)
-{
-    struct reading *reading = arg;
-
-    return credential_read_text(reading->path, reading->text, reading->error) ? 0 : -EIO;
-}
-
 static TASK_FN int read_file(const json_t *source, char **token, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autoptr(GString) text = g_string_new(NULL);
-    struct reading reading = {json_string_at(source, "file"), text, &cause};
-    g_autofree char *shown = log_one_line(reading.path);
+    const char *path = json_string_at(source, "file");
+    g_autofree char *shown = log_one_line(path);
 
-    if (task_offload(read_off_the_loop, &reading) == 0)
+    if (credential_load_text(path, text, &cause))
         return extract(source, text->str, shown, token, error);
     if (!cause)
         return fail_as(error, ECANCELED, "the request for a token was cancelled");
@@ -129,8 +118,14 @@ static TASK_FN int read_url(const json_t *source, struct http_client *http, char
                ?: extract(source, request->reply->str, origin, token, error);
 }
 
-int subject_token_read(const json_t *source, struct http_client *http, char **token, GError **error)
+int subject_token_read(const json_t *file, struct http_client *http, char **token, GError **error)
 {
+    const json_t *source = subject_token_source(file);
+
+    if (json_object_get(source, "environment_id"))
+        return aws_source_read(file, http, token, error);
+    if (json_object_get(source, "executable"))
+        return executable_source_read(file, token, error);
     return credential_optional(source, "file") ? read_file(source, token, error)
                                                : read_url(source, http, token, error);
 }

@@ -57,7 +57,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data)
 
-    do_POST = do_CONNECT = do_GET
+    do_POST = do_PUT = do_CONNECT = do_GET
 
     def log_message(self, *_: object) -> None:
         pass

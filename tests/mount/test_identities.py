@@ -208,8 +208,8 @@ def test_an_impersonated_account(server, oauth, key, tokens_sent, mount_error, k
 @pytest.mark.parametrize(
     "fields, cause",
     [
-        ({"credential_source": {"executable": {"command": "true"}}}, '"executable", is not'),
-        ({"credential_source": {"environment_id": "aws1", "url": NO_WAY_OUT}}, '"aws1", is not'),
+        ({"credential_source": {"certificate": {}}}, '"certificate", is not'),
+        ({"credential_source": {"environment_id": "aws2", "url": NO_WAY_OUT}}, '"aws2", is not'),
         ({"credential_source": {}}, 'either "file" or "url"'),
         ({"credential_source": {"file": "/dev/null"}}, "no subject token in /dev/null"),
         ({"credential_source": {"file": "/dev/zero"}}, "larger than 1 MiB"),

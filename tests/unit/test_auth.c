@@ -1,12 +1,15 @@
 /* The orders of events that a test on a mount cannot arrange. */
 #include "auth/auth.h"
 #include "auth/credential.h"
+#include "base/sync.h"
 #include "scratch.h"
 #include "task_test.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <unistd.h>
+
+#define CLOSED_PORT "127.0.0.1:1"
 
 static int listener;
 static struct http_client *http;
@@ -146,10 +149,36 @@ TASK_TEST(a_metadata_server_that_is_known_to_exist_is_worth_another_try)
     start();
     close(listener);
 
-    struct credential *server = metadata_server_new(g_getenv("GCE_METADATA_HOST"), true);
+    struct credential *server = metadata_server_new(g_getenv("GCE_METADATA_HOST"), CLOSED_PORT);
 
     ck_assert_int_eq(server->fetch(server, http, &token, &error), -EAGAIN);
     credential_free(server);
+    finish();
+}
+
+static TASK_FN int serve_aside(void *token)
+{
+    return task_offload(serve, token);
+}
+
+static TASK_FN void expect_token_from(struct credential *server)
+{
+    struct task_group serving = {0};
+    struct token token;
+
+    task_group_spawn(&serving, serve_aside, "found");
+    ck_assert_int_eq(server->fetch(server, http, &token, NULL), 0);
+    ck_assert_str_eq(token.text, "found");
+    task_group_join(&serving);
+    g_free(token.text);
+    credential_free(server);
+}
+
+TASK_TEST(a_known_metadata_server_needs_only_its_address_or_its_name)
+{
+    start();
+    expect_token_from(metadata_server_new(CLOSED_PORT, g_getenv("GCE_METADATA_HOST")));
+    expect_token_from(metadata_server_new(g_getenv("GCE_METADATA_HOST"), CLOSED_PORT));
     finish();
 }
 
@@ -210,6 +239,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_metadata_server_that_has_once_answered_is_worth_another_try);
     tcase_add_test(tcase, a_metadata_server_that_stays_silent_means_no_credentials);
     tcase_add_test(tcase, a_metadata_server_that_is_known_to_exist_is_worth_another_try);
+    tcase_add_test(tcase, a_known_metadata_server_needs_only_its_address_or_its_name);
     tcase_add_test(tcase, the_firmware_vouches_only_for_the_usual_metadata_server);
     tcase_add_test(tcase, the_variables_that_name_the_metadata_server_have_an_order);
     tcase_add_test(tcase, a_description_names_the_source_and_no_secret);
