@@ -2,6 +2,8 @@
 #include "auth/sigv4.h"
 #include "suite.h"
 
+#include <stdbool.h>
+
 #define AUGUST_2015 1440938160
 #define MAY_2013 1369353600
 #define SUITE "https://example.amazonaws.com"
