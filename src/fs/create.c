@@ -21,7 +21,7 @@ int name_new_object(const struct node *dir, const char *name, enum node_kind kin
         return -EOPNOTSUPP;
     if (!node_is_linked(dir))
         return dir->removed ? -ENOENT : -ESTALE;
-    if (strlen(name) > NAME_MAX)
+    if (strlen(name) > LONGEST_NAME)
         return -ENAMETOOLONG;
     if (is_scratch(dir, name))
         return -EPERM;

@@ -60,6 +60,7 @@ void fs_free(struct fs *fs)
     g_clear_pointer(&fs->dynamic_root, dynamic_root_free);
     next_files_free(fs->next_files);
     node_free_all(fs);
+    g_clear_pointer(&fs->hiding_dirs, g_hash_table_unref);
     unreported_errors_clear(&fs->unreported);
     g_free(fs);
 }
@@ -67,6 +68,11 @@ void fs_free(struct fs *fs)
 struct node *fs_root(struct fs *fs)
 {
     return fs->root;
+}
+
+uint64_t fs_serial_of(const struct node *node)
+{
+    return node->ino;
 }
 
 int fs_lookup(struct node *dir, const char *name, struct fs_entry *entry)

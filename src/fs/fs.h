@@ -38,6 +38,8 @@ TASK_FN bool fs_finish(struct fs *fs);
 TASK_FN void fs_free(struct fs *fs);
 
 struct node *fs_root(struct fs *fs);
+/* Unlike its inode number, this is never another node's. That of the first root is 1. */
+uint64_t fs_serial_of(const struct node *node);
 
 /* These two wait until the changes to a file, or under way beneath `dir`, are in the bucket. They
  * also give -EIO for one there that failed with nobody to tell, until fs_note_heard says, before

@@ -5,6 +5,7 @@
 #include "fs/fs.h"
 #include "fs/node/claim.h"
 #include "fs/node/open_file.h"
+#include "fs/remove_unshowable.h"
 #include "fs/write_back/defer.h"
 #include "store/dirs.h"
 #include "store/scan.h"
@@ -62,6 +63,11 @@ static TASK_FN int delete_dir(struct node *dir)
 
     if (result == 0)
         result = dir->dir->locals ? -ENOTEMPTY : check_empty(dir->fs->store, prefix, &marker);
+    if (result == -ENOTEMPTY && !dir->dir->locals && dir->fs->config.rmdir_unshowable) {
+        g_clear_pointer(&marker, object_unref);
+        result = remove_unshowable(dir->fs->store, prefix)
+                     ?: check_empty(dir->fs->store, prefix, &marker);
+    }
     return result ?: store_remove_dir(dir->fs->store, prefix, marker);
 }
 

@@ -78,7 +78,7 @@ bool ids_are_known(const struct ids *ids, const struct fuse_in_header *request)
 
 uint64_t id_of_entry(const struct fs_entry *entry)
 {
-    return entry->node ? entry->attributes.st_ino : 0;
+    return entry->node ? fs_serial_of(entry->node) : 0;
 }
 
 void ids_count_lookup(struct ids *ids, const struct fs_entry *entry)

@@ -1,6 +1,6 @@
 /* Private to kernel/: the numbers by which the kernel knows nodes and handles.
  *
- * A node's id is its inode number, and handles are numbered as they are opened, so no id is ever
+ * A node's id is its serial, and handles are numbered as they are opened, so no id is ever
  * used twice. The table counts the kernel's lookups of a node, and holds one reference for them
  * all. */
 #pragma once

@@ -74,7 +74,7 @@ END_TEST
 
 START_TEST(a_name_too_long_for_a_path_is_hidden)
 {
-    g_autofree char *longest = g_strnfill(NAME_MAX, 'x');
+    g_autofree char *longest = g_strnfill(LONGEST_NAME, 'x');
     g_autofree char *page = g_strdup_printf("d/%s d/%sy +d/%sz/", longest, longest, longest);
     g_autofree char *names = shown(page, true);
 

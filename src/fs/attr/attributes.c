@@ -3,6 +3,7 @@
 #include "base/timestamp.h"
 #include "fs/attr/metadata.h"
 #include "fs/node/growth.h"
+#include "fs/node/inode_number.h"
 #include "fs/node/open_file.h"
 
 #define KEY_MTIME "gcsfuse_mtime"
@@ -192,7 +193,7 @@ struct fs_entry node_entry(struct node *node)
     struct timespec mtime = mtime_of(node, updated);
     uint64_t size = size_of(node);
     struct stat attributes = {
-        .st_ino = node->ino,
+        .st_ino = node_number(node),
         .st_mode = node_mode(node),
         .st_nlink = node_is_linked(node),
         .st_uid = id_of(node, KEY_UID, fs->config.uid, fs->own_uid),

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "fs/dir/unshowable.h"
 #include "store/dirs.h"
 
 #define LONG_REST SECOND
@@ -134,6 +135,7 @@ static TASK_FN int turn_page(struct cursor *cursor)
         walk_offer(cursor->walk, cursor->dir, &page, cursor->listing.began);
     cursor->walk_knows_page = false;
     listing_add_page(&cursor->listing, &page, cursor->window);
+    warn_of_unshowable(cursor->dir->fs, &cursor->listing);
     cursor->all_fetched = !page.token;
     store_page_clear(&page);
     bookmark_drop_given(&cursor->start, !store_has_folders(cursor->dir->fs->store), cursor->window);

@@ -101,7 +101,7 @@ static TASK_FN int lookup_node(struct node *dir, const char *name, struct node *
     bool batched = false;
     CLAIM(claim);
 
-    if (strlen(name) > NAME_MAX)
+    if (strlen(name) > LONGEST_NAME)
         return -ENAMETOOLONG;
     if (is_scratch(dir, name)) {
         *node = learn_missing(dir, name, arrived);
@@ -148,6 +148,14 @@ int lookup_again(struct node *node)
     return lookup_node(dir, name, &current);
 }
 
+/* The limit that statfs reports binds new names only. It counts characters, as the systems that
+ * such names come from do. */
+static bool is_too_long_to_make(const char *name)
+{
+    return strlen(name) > NAME_MAX &&
+           (!g_utf8_validate(name, -1, NULL) || g_utf8_strlen(name, -1) > NAME_MAX);
+}
+
 int lookup_entry(struct node *dir, const char *name, struct fs_entry *entry)
 {
     AUTO(node) node = NULL;
@@ -155,6 +163,8 @@ int lookup_entry(struct node *dir, const char *name, struct fs_entry *entry)
 
     if (result < 0)
         return result;
+    if (!node_exists(node) && is_too_long_to_make(name))
+        return -ENAMETOOLONG;
     *entry =
         node_exists(node) ? node_entry(node_ref(node)) : (struct fs_entry){.ttl = node_ttl(node)};
     return 0;

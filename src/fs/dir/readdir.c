@@ -7,6 +7,7 @@
 #include "fs/dir/dir.h"
 #include "fs/dir/handover.h"
 #include "fs/node/claim.h"
+#include "fs/node/inode_number.h"
 
 /* "." and ".." take the offsets before this one. The local names follow, and then the bucket's. */
 #define FIRST_NAME_OFFSET 2
@@ -125,11 +126,11 @@ static TASK_FN int start_listing(struct dir_handle *handle, struct walk_visit vi
 
 static bool emit_dots(const struct dir_handle *handle, uint64_t offset, emit_fn *emit, void *arg)
 {
-    const struct node *dir = handle->dir;
-    struct fs_entry self = {.attributes = {.st_ino = dir->ino, .st_mode = S_IFDIR}};
+    struct node *dir = handle->dir;
+    struct fs_entry self = {.attributes = {.st_ino = node_number(dir), .st_mode = S_IFDIR}};
     struct fs_entry parent = self;
 
-    parent.attributes.st_ino = dir->parent ? dir->parent->ino : dir->ino;
+    parent.attributes.st_ino = node_number(dir->parent ?: dir);
     return (offset > 0 || emit(arg, ".", &self, 1)) && (offset > 1 || emit(arg, "..", &parent, 2));
 }
 

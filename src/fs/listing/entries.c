@@ -25,17 +25,23 @@ static struct listed *listed_new(const char *name, size_t length, const char *su
     return entry;
 }
 
-static void add_entry(GPtrArray *entries, struct listed *entry)
+bool name_is_showable(const char *name)
 {
-    size_t length = strlen(entry->name);
-    size_t dots = strspn(entry->name, ".");
-    bool is_dots =
-        dots <= 2 && (dots == length || g_str_equal(entry->name + dots, SHADOWED_SUFFIX));
+    size_t length = strlen(name);
+    size_t dots = strspn(name, ".");
+    bool is_dots = dots <= 2 && (dots == length || g_str_equal(name + dots, SHADOWED_SUFFIX));
 
-    if (is_dots || length > NAME_MAX)
-        listed_free(entry);
-    else
+    return !is_dots && length <= LONGEST_NAME;
+}
+
+static void add_entry(struct listing *listing, GPtrArray *entries, struct listed *entry)
+{
+    if (name_is_showable(entry->name)) {
         g_ptr_array_add(entries, entry);
+    } else {
+        listing->hides_names = true;
+        listed_free(entry);
+    }
 }
 
 struct node *listed_learn(struct node *dir, const struct listed *listed)
@@ -74,10 +80,10 @@ static void add_file(struct listing *listing, const struct store_page *page, GHa
     if (!shadowed && page->token && strcmp(as_dir, page_last_name(page, "")) > 0)
         listing->undecided = g_slist_prepend(listing->undecided, entry);
     else
-        add_entry(entries, entry);
+        add_entry(listing, entries, entry);
 }
 
-static void add_dirs(const struct listing *listing, GHashTable *dirs, GPtrArray *entries)
+static void add_dirs(struct listing *listing, GHashTable *dirs, GPtrArray *entries)
 {
     GHashTableIter each;
     void *path, *marker;
@@ -86,7 +92,7 @@ static void add_dirs(const struct listing *listing, GHashTable *dirs, GPtrArray 
     while (g_hash_table_iter_next(&each, &path, &marker)) {
         const char *name = (char *)path + strlen(listing->prefix);
 
-        add_entry(entries,
+        add_entry(listing, entries,
                   listed_new(name, strlen(name) - 1, "", NODE_DIR, marker, listing->began));
     }
 }

@@ -16,10 +16,14 @@ GPtrArray *listed_array_new(void);
 /* As node_learn, but NULL for the hidden directory of parts. */
 struct node *listed_learn(struct node *dir, const struct listed *listed);
 
+/* Whether it can be part of a path. */
+bool name_is_showable(const char *name);
+
 struct listing {
     const char *prefix;
     bool implicit_dirs;
-    int64_t began; /* of the page being added; the caller sets it */
+    bool hides_names; /* it has met one that is not showable */
+    int64_t began;    /* of the page being added; the caller sets it */
     /* struct listed *: files that a directory on a later page may yet shadow. */
     GSList *undecided;
 };

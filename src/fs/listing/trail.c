@@ -109,7 +109,7 @@ static GBytes *pack_names(const GPtrArray *entries)
         const struct listed *entry = entries->pdata[i];
         guchar shared = 0;
 
-        while (previous[shared] && previous[shared] == entry->name[shared])
+        while (shared < UCHAR_MAX && previous[shared] && previous[shared] == entry->name[shared])
             shared++;
         g_string_append_c(packed, entry->object != NULL);
         g_string_append_c(packed, (char)shared);
@@ -134,7 +134,7 @@ static struct bookmark place_in(const struct stretch *stretch, unsigned given)
 {
     struct bookmark mark = bookmark_copy(&stretch->before);
     const char *packed = g_bytes_get_data(stretch->names, NULL);
-    char name[NAME_MAX + 1];
+    char name[LONGEST_NAME + 1];
 
     replace_text(&mark.from, stretch->later);
     for (unsigned i = 0; i < stretch->count; i++) {

@@ -2,11 +2,12 @@
 #include "fs/node/node.h"
 
 #include "base/metrics.h"
+#include "fs/node/inode_number.h"
 #include "fs/node/node_links.h"
 #include "fs/node/open_file.h"
 
-/* A node's slot in its parent's table, and malloc's headers. */
-#define NODE_OVERHEAD 96
+/* A node's slots in its parent's table and in that of numbers, and malloc's headers. */
+#define NODE_OVERHEAD 112
 #define TABLE_OVERHEAD 320
 
 int64_t node_clock(void)
@@ -60,6 +61,7 @@ static void node_free(struct node *node)
         g_datalist_clear(&node->dir->guesses);
         g_free(node->dir);
     }
+    node_release_number(node);
     g_clear_pointer(&node->unsaved, g_hash_table_unref);
     object_unref(node->object);
     g_free(node->name);
@@ -96,6 +98,7 @@ void node_trim_cache(struct fs *fs)
     while (fs->cached_bytes > fs->config.cache_bytes) {
         AUTO(node) oldest = node_ref(g_queue_peek_head(&fs->cached));
 
+        node_keep_number(oldest);
         node_detach(oldest);
     }
     fs->evicting = false;

@@ -48,7 +48,8 @@ struct node {
         struct directory *dir;
         struct open_file *file; /* NULL unless it is open */
     };
-    uint64_t ino;
+    uint64_t ino;             /* a serial, which is never used twice */
+    uint64_t number;          /* see inode_number.h; 0 until it is shown */
     int64_t known_at;         /* when the request that told us about it began */
     int64_t measured_at;      /* the same, for the last to ask an unfinalized object its size */
     struct timespec modified; /* an mtime that overrides the metadata's; zero if none */
@@ -133,6 +134,9 @@ char *node_path(const struct node *dir, const char *name);
 /* The bucket has turned out to differ from the node: the next lookup of it must ask. */
 void node_expire(struct node *node);
 void node_expire_child(struct node *dir, const char *name);
+
+/* The most bytes in a name that FUSE carries on every kernel. */
+#define LONGEST_NAME 1024
 
 /* Ends the name under which a file shows when a directory has its own. */
 #define SHADOWED_SUFFIX "\n"

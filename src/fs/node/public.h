@@ -24,6 +24,7 @@ struct fs_config {
     uint64_t rename_limit; /* most objects in a directory that is renamed one by one */
     bool old_symlinks;     /* write the target in the metadata alone */
     bool create_empty;     /* fs_create makes an empty object at once */
+    bool rmdir_unshowable; /* fs_rmdir deletes objects that no path can reach */
     bool verify_opens;     /* fs_open asks the bucket */
 };
 

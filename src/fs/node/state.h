@@ -45,6 +45,8 @@ struct fs {
     struct reopening reopenings[MOST_REOPENINGS]; /* a ring */
     unsigned reopenings_seen;
 
+    GHashTable *hiding_dirs; /* the paths that dir/unshowable.h has logged; may be NULL */
+
     GQueue file_handles;
     GQueue dir_handles;
     GQueue resting_cursors; /* least recently read first */
