@@ -19,7 +19,7 @@ ENDLESS = 64 << 30
 SMALL, LARGE = noise(3 * KIB, 1), noise(5 * MIB + 1, 2)
 LISTED = 300
 # By now a scan has all the read-ahead that it can get.
-WARM_MIB = 12
+WARM_MIB = 6
 PACE = 0.01
 
 
@@ -31,9 +31,12 @@ class Mix:
         self.flags += [f"--write-back={local}/journal"] * (dice.random() < 0.5)
         self.flags += [f"--cache-dir={local}/cache", "--file-cache-max-size-mb=32"] * (
             dice.random() < 0.2)
+        # Only while scans wait for the network, and not for a core, is one always short of memory.
+        self.latency_ms = 60
         if dice.random() < 0.25:
             self.flags += [f"--max-conns-per-host={dice.choice((1, 2))}"]
-        self.hogs = [self.scan] * dice.randint(limit // 8, limit // 4)
+            self.latency_ms = 5
+        self.hogs = [self.scan] * dice.randint(limit // 6, limit // 3)
         self.hogs += dice.choices((self.hold_draft, self.hold_listing), k=dice.randint(0, 6))
         self.callers = [self.write_small, self.write_large, self.append, self.edit, self.read_small,
                         self.read_range, self.list, self.stat]
@@ -49,7 +52,7 @@ class Mix:
                 bucket.put_generated(f"scanned-{number}", ENDLESS, period=MIB)
 
     def __str__(self):
-        return f"{self.flags}, {[hog.__name__ for hog in self.hogs]}"
+        return f"{self.flags}, {self.latency_ms} ms, {[hog.__name__ for hog in self.hogs]}"
 
     def timed(self, name, function, *arguments):
         began = self._calls[name] = time.monotonic()

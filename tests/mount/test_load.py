@@ -161,7 +161,7 @@ def test_a_file_written_in_random_pages_at_the_lowest_limit(bucket, mount):
 def test_no_caller_starves_in_a_mixed_load(emulator, bucket, mount, tmp_path, number):
     load = mix.Mix(bucket, random.Random(f"{SEED} {number} {bucket.kind}"), tmp_path)
     print(f"repeat with LOAD_SEED={SEED}: {load}")
-    emulator.configure(latency_ms=5)
+    emulator.configure(latency_ms=load.latency_ms)
     mounted = mount(*load.flags, timeout=PATIENCE)
     longest = load.run(mounted)
     print("longest waits:", {name: round(seconds, 2) for name, seconds in longest.items()})
