@@ -1,4 +1,4 @@
-"""Kills the daemon at random points of a mixed workload, and looks at what the bucket holds."""
+"""Kills or stops the daemon at random points of a workload, and looks at what the bucket holds."""
 
 import os
 import random
@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 import pytest
 from harness.mount import MountError
@@ -18,7 +19,7 @@ from support import KIB, MIB, digest, noise, opened, settled_counters
 from writing import TIGHT, append, visible
 
 # For each kind of bucket, with and without write-back.
-KILLS = int(os.environ.get("KILLS") or (34 if SOAK else 2))
+KILLS = int(os.environ.get("KILLS") or (34 if SOAK else 3))
 WORKERS = 3
 STEPS = 12
 NAMES = ("a", "b", "c", "d")
@@ -44,6 +45,7 @@ class Worker:
         self.versions = defaultdict(lambda: [None], {n: [d] for n, d in self.files.items()})
         self.story = []
         self.acknowledged = 0
+        self.sends_beginnings = bucket.kind == "rapid"
 
     def data(self):
         return noise(self.random.choice(SIZES), self.random.random())
@@ -140,8 +142,9 @@ class Worker:
                 if name.startswith(self.prefix) and not name.endswith("/")}
 
     def is_cut_append(self, old, found, new):
-        """Only a Rapid object shows while it grows, from nothing if it is new."""
-        return (self.bucket.kind == "rapid" and None not in (found, new)
+        """A Rapid object shows while it grows, from nothing if it is new. So does any other when
+        the daemon is told to stop."""
+        return (self.sends_beginnings and None not in (found, new)
                 and new.startswith(found) and found.startswith(old or b""))
 
     def check_wholeness(self):
@@ -194,18 +197,24 @@ def choose_moment(emulator, workers, chance):
     return has_come
 
 
-def crash(emulator, mounted, workers, chance):
+def crash(emulator, mounted, workers, chance, is_told_to_stop):
     killed = threading.Event()
     has_come = choose_moment(emulator, workers, chance)
-    with ThreadPoolExecutor(WORKERS) as threads:
-        jobs = [threads.submit(worker.work, mounted.path, killed) for worker in workers]
+    for worker in workers:
+        worker.sends_beginnings |= is_told_to_stop
+    # By the descriptor, no worker finds the bare mount point once the mount is detached.
+    with opened(mounted.path) as fd, ThreadPoolExecutor(WORKERS) as threads:
+        root = Path(f"/proc/self/fd/{fd}")
+        jobs = [threads.submit(worker.work, root, killed) for worker in workers]
         try:
             wait_until(has_come, "the moment to kill", timeout=50)
         finally:
             killed.set()
-            os.kill(mounted.pid, signal.SIGKILL)
-    # Not sooner, or a worker would find the bare mount point.
-    assert mounted.wait() == -signal.SIGKILL
+            if is_told_to_stop:
+                mounted.terminate(patience=0.5)
+            else:
+                os.kill(mounted.pid, signal.SIGKILL)
+    assert mounted.wait() in ((0, 1, -signal.SIGTERM) if is_told_to_stop else (-signal.SIGKILL,))
     mounted.close()
     for job in jobs:
         job.result()
@@ -240,7 +249,8 @@ def crash_replay(emulator, start, pid_file, chance):
 @pytest.mark.timeout(120 + 30 * KILLS)
 @pytest.mark.parametrize("write_back", [False, True], ids=["direct", "write-back"])
 def test_a_crash_loses_nothing(emulator, bucket, mount, tmp_path, write_back):
-    flags = [TIGHT, *([f"--write-back={tmp_path}/journal"] if write_back else [])]
+    flags = [TIGHT, f"--temp-dir={tmp_path}"]
+    flags += [f"--write-back={tmp_path}/journal"] if write_back else []
     emulator.configure(latency_ms=2)
     mounted = mount(*flags)
     totals = Counter()
@@ -250,7 +260,7 @@ def test_a_crash_loses_nothing(emulator, bucket, mount, tmp_path, write_back):
         os.listdir(mounted.path)
         chance = random.Random(title)
         with repeatable("the workload", seed):
-            crash(emulator, mounted, workers, chance)
+            crash(emulator, mounted, workers, chance, is_told_to_stop=seed % 3 == 0)
         if write_back and seed % 2:
             with repeatable("the replay", seed):
                 totals["replays killed"] += crash_replay(
