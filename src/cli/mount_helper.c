@@ -37,7 +37,8 @@ static bool is_kernel_option(const char *name)
     return g_strv_contains(WORDS("ro", "suid", "nosuid", "dev", "nodev", "exec", "noexec", "atime",
                                  "noatime", "sync", "async", "dirsync", "allow_other", "allow_root",
                                  "auto_unmount", "default_permissions", "fsname", "subtype",
-                                 "max_read", "context", "fscontext", "defcontext", "rootcontext"),
+                                 "max_read", "read_ahead_kb", "context", "fscontext", "defcontext",
+                                 "rootcontext"),
                            name);
 }
 

@@ -110,8 +110,30 @@ static bool is_refused(const struct flag *flag, const struct setting *setting)
     return flag->choices ? !flag->choices[setting->spare.choice + 1] : setting->spare.is_on;
 }
 
+/* -o read_ahead_kb=N is no option of FUSE's, but another way to say --max-read-ahead-kb. */
+static bool take_read_ahead_option(struct options *options, GError **error)
+{
+    bool overruled = options_is_set(options, "max-read-ahead-kb");
+
+    for (unsigned i = 0; i < options->mount_options->len;) {
+        g_auto(GStrv) parts = g_strsplit(options->mount_options->pdata[i], "=", 2);
+
+        if (g_strcmp0(parts[0], "read_ahead_kb") != 0) {
+            i++;
+            continue;
+        }
+        if (!overruled && !settings_apply(options, flag_by_name("max-read-ahead-kb"),
+                                          parts[1] ?: "", SOURCE_FLAG, "-o read_ahead_kb", error))
+            return false;
+        g_ptr_array_remove_index(options->mount_options, i);
+    }
+    return true;
+}
+
 bool settings_review(struct options *options, GError **error)
 {
+    if (!take_read_ahead_option(options, error))
+        return false;
     for (const struct flag *const *row = flag_table(); *row; row++) {
         const struct flag *flag = *row;
         struct setting *setting = setting_of(options, flag);

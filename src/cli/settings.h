@@ -26,5 +26,6 @@ void settings_clear(struct options *options);
 bool settings_apply(struct options *options, const struct flag *flag, const char *text,
                     enum setting_source source, const char *origin, GError **error);
 
-/* Once every source is read: fails if something unsupported is on, else fills in `ignored`. */
+/* Once every source is read: fails if something unsupported is on, else fills in `ignored`. Any
+ * -o option that stands for a flag is applied, and leaves the list. */
 bool settings_review(struct options *options, GError **error);

@@ -41,7 +41,8 @@ static char last_complaint[512];
 static void on_libfuse_message(enum fuse_log_level level, const char *format, va_list arguments)
 {
     g_vsnprintf(last_complaint, sizeof last_complaint, format, arguments);
-    log_debug("%s", g_strchomp(last_complaint));
+    g_strchomp(last_complaint);
+    log_debug("%s", last_complaint);
 }
 
 bool session_check_device(GError **error)
@@ -113,9 +114,28 @@ static struct fuse_session *new_fuse_session(const struct session_config *config
     return fuse;
 }
 
-struct session *session_new(const struct session_config *config, struct fs *fs, GError **error)
+/* libfuse complains in fragments, so each option is put to it alone. That opens nothing. */
+bool session_check_options(const GPtrArray *options, GError **error)
 {
     fuse_set_log_func(on_libfuse_message);
+    for (unsigned i = 0; i < options->len; i++) {
+        GPtrArray one = {.pdata = &options->pdata[i], .len = 1};
+        struct session_config config = {.source = "gcsfuse", .options = &one};
+        struct kernel_context context = {0};
+        struct fuse_session *fuse = new_fuse_session(&config, &context);
+
+        if (!fuse)
+            return fail_with(error, EINVAL, "bad -o option '%s'; see mount.fuse3(8)",
+                             (const char *)options->pdata[i]);
+        fuse_session_destroy(fuse);
+    }
+    return true;
+}
+
+struct session *session_new(const struct session_config *config, struct fs *fs, GError **error)
+{
+    if (!session_check_options(config->options, error))
+        return NULL;
     if (config->fd >= 0 ? !check_descriptor(config->fd, error) : !session_check_device(error))
         return NULL;
 
@@ -126,8 +146,7 @@ struct session *session_new(const struct session_config *config, struct fs *fs, 
     session->fuse = new_fuse_session(config, &session->context);
     if (!session->fuse) {
         g_free(session);
-        g_set_error(error, GCSFUSE_ERROR, EINVAL, "bad -o option (%s); see mount.fuse3(8)",
-                    last_complaint);
+        g_set_error(error, GCSFUSE_ERROR, EINVAL, "cannot start FUSE: %s", last_complaint);
         return NULL;
     }
     ids_init(&session->context.ids, fs_root(fs));

@@ -25,6 +25,9 @@ struct session;
 /* Whether this user can open /dev/fuse. */
 bool session_check_device(GError **error);
 
+/* Whether libfuse takes each of these -o options. The kernel may yet refuse a value. */
+bool session_check_options(const GPtrArray *options, GError **error);
+
 /* Checks what can be checked without mounting: the options, and that FUSE is available. `config`
  * must outlive the session. */
 struct session *session_new(const struct session_config *config, struct fs *fs, GError **error);

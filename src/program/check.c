@@ -70,6 +70,14 @@ static bool check_fuse(const struct options *options)
     return report(FINE, "FUSE", "this user can use /dev/fuse");
 }
 
+static bool check_mount_options(const struct options *options)
+{
+    g_autoptr(GError) error = NULL;
+
+    return session_check_options(options->mount_options, &error) ||
+           report(PROBLEM, "options", "%s", error->message);
+}
+
 static bool check_paths(const struct options *options)
 {
     g_autoptr(GError) error = NULL;
@@ -187,6 +195,7 @@ bool run_check(const struct options *options)
 
     http_client_free(http);
     usable &= check_fuse(options);
+    usable &= check_mount_options(options);
     usable &= check_paths(options);
     check_flags(options);
     return usable;
