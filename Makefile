@@ -18,6 +18,7 @@ PYTHON = /usr/bin/python3
 PEERS ?= build/peers
 GOOGLE_CLIENT ?= build/google-client
 SPARK ?= build/spark
+PROGRAMS ?= build/programs
 INSTALL_DEPS = packaging/install-deps
 
 .DEFAULT_GOAL := all
@@ -170,8 +171,8 @@ deps:
 	@$(INSTALL_DEPS) build
 
 clean:
-	rm -rf $(filter-out build/config.mk build/peers build/google-client build/spark,\
-	    $(wildcard build/*))
+	rm -rf $(filter-out build/config.mk build/peers build/google-client build/spark \
+	    build/programs,$(wildcard build/*))
 
 distclean:
 	rm -rf build configure config.log config.status autom4te.cache
@@ -284,14 +285,20 @@ $(PEERS)/bin/gcsfuse:
 	    'PEERS to a folder that holds bin/gcsfuse and bin/rclone' >&2; exit 1; }
 	micromamba create -y -q -p $(abspath $(PEERS)) -c conda-forge gcsfuse rclone
 
+$(PROGRAMS)/bin/python:
+	@command -v micromamba >/dev/null || { echo 'micromamba is missing; install it, or set' \
+	    'PROGRAMS to a conda environment with the packages that docs/performance.md names' >&2; exit 1; }
+	micromamba create -y -q -p $(abspath $(PROGRAMS)) -c conda-forge python-duckdb pyarrow \
+	    safetensors 'zarr>=3' pandas scipy
+
 # The runner confines itself to loopback, unless it is given a real bucket.
 bench-epochs: ONLY_WORKLOADS = --workloads second-epoch,read-filling
-bench: $(SPARK)/bin/python
+bench: $(SPARK)/bin/python $(PROGRAMS)/bin/python
 bench bench-epochs: $(PEERS)/bin/gcsfuse
 	@$(INSTALL_DEPS) build emulator bench
 	@$(MAKE) build/gcsfuse
-	@PEERS=$(abspath $(PEERS)) SPARK=$(abspath $(SPARK)) tests/bench/run $(ONLY_WORKLOADS) \
-	    $(BENCH_ARGS)
+	@PEERS=$(abspath $(PEERS)) SPARK=$(abspath $(SPARK)) PROGRAMS=$(abspath $(PROGRAMS)) \
+	    tests/bench/run $(ONLY_WORKLOADS) $(BENCH_ARGS)
 
 $(GOOGLE_CLIENT)/bin/python:
 	@command -v micromamba >/dev/null || { echo 'micromamba is missing; install it, or set' \

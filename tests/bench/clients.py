@@ -1,15 +1,17 @@
 """The mounts being compared."""
 
 import os
+import subprocess
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Callable
 
-from bench.results import OURS
-from bench.workloads import CACHED_RCLONE, ON_FLAT, UNCACHED
+from bench.results import LOCAL, OURS
+from bench.workload import CACHED_RCLONE, NEWER_READERS, ON_FLAT, UNCACHED
 from gcs.prefix import REAL_SERVICE
 from harness import peers
-from harness.mount import Environment, Mount
+from harness.mount import CLOSED_PORT, Environment, Mount
 
 
 @dataclass(frozen=True)
@@ -98,13 +100,39 @@ def cached_rclone(s: Setting) -> Mount:
     return rclone(s, "--vfs-cache-mode=full", "--vfs-write-back=1ms", f"--cache-dir={s.cache_dir}")
 
 
+def gcsfuse_with(flag: str) -> Callable[[Setting], Mount]:
+    return lambda s: gcsfuse(s, flag)
+
+
 CLIENTS: dict[str, Callable[[Setting], Mount]] = {
     OURS: ours,
     ON_FLAT: ours,
     UNCACHED: ours,
     "gcsfuse": gcsfuse,
     "gcsfuse-tuned": tuned_gcsfuse,
+    **{name: gcsfuse_with(flag) for name, flag in NEWER_READERS.items()},
     "rclone": rclone,
     "rclone-tuned": tuned_rclone,
     CACHED_RCLONE: cached_rclone,
 }
+
+
+def peer_program(client: str) -> Path | None:
+    is_peer = client != LOCAL and not client.startswith(OURS)
+    return peers.program(client.split("-")[0]) if is_peer else None
+
+
+@cache
+def peer_version(client: str) -> str | None:
+    """None if it is no peer, or if the program in $PEERS is too old to be this client."""
+    if not (program := peer_program(client)):
+        return None
+    flags = [NEWER_READERS[client]] if client in NEWER_READERS else []
+    answer = subprocess.run(
+        [program, *flags, "--version"],
+        env={"GCE_METADATA_HOST": CLOSED_PORT, "AWS_EC2_METADATA_DISABLED": "true"},
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    return answer.stdout.partition("\n")[0].split(" (")[0] if answer.returncode == 0 else None

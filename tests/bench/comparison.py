@@ -4,10 +4,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Iterable
 
-from bench.results import FAILED, FINISHED, OURS, ResultsError, Run
-from bench.workloads import Workload, all_workloads
+from bench.results import FAILED, FINISHED, LOCAL, OURS, ResultsError, Run
+from bench.workload import Workload
+from bench.workloads import all_workloads
 
+# Our CPU and the cost of our requests are held against this peer's.
 CPU_PEER = "gcsfuse"
+GIB = 1 << 30
 
 
 def seconds(run: Run) -> float:
@@ -41,7 +44,8 @@ class Comparison:
         return median_run(runs) if runs else None
 
     def peers(self) -> list[Run]:
-        return [run for name in self.runs if name != OURS and (run := self.typical(name))]
+        names = [name for name in self.runs if name not in (OURS, LOCAL)]
+        return [run for name in names if (run := self.typical(name))]
 
     def best_peer(self) -> Run | None:
         timed = [run for run in self.peers() if run.status != FAILED]
@@ -62,6 +66,21 @@ class Comparison:
             return None if ours.cpu_seconds is None else ours.cpu_seconds / peer.cpu_seconds
         return None
 
+    def loop_cpu_per_gib(self) -> float | None:
+        ours, payload = self.typical(OURS), self.workload.payload
+        if ours is None or ours.loop_cpu_seconds is None or not payload:
+            return None
+        return ours.loop_cpu_seconds * GIB / payload
+
+    def is_cost_met(self, share: float) -> bool | None:
+        """None if it cannot be told. A peer that was stopped would only have cost more."""
+        ours, peer = self.typical(OURS), self.typical(CPU_PEER)
+        if ours is None or ours.cost is None:
+            return None
+        if ours.cost <= max(self.workload.accepted_cost, share * (peer and peer.cost or 0)):
+            return True
+        return False if peer and peer.status == FINISHED else None
+
     def verdict(self) -> str:
         ours, goal, speedup = self.typical(OURS), self.workload, self.speedup()
         if ours is None:
@@ -71,6 +90,7 @@ class Comparison:
         ceilings = {
             "time": (ours.seconds, goal.max_seconds),
             "CPU": (self.cpu_share(), goal.max_cpu_share),
+            "main loop": (self.loop_cpu_per_gib(), goal.max_loop_cpu),
             "memory": (max(run.peak_memory or 0 for run in self.runs[OURS]), goal.max_memory),
             "fetched": (ours.fetched, goal.max_fetched),
         }
@@ -79,6 +99,8 @@ class Comparison:
             for name, (value, limit) in ceilings.items()
             if limit
         }
+        if goal.max_cost_share:
+            met["cost"] = self.is_cost_met(goal.max_cost_share)
         if goal.speedup:
             is_open = speedup is None or (speedup < goal.speedup and self.is_bound())
             met["speed"] = None if is_open else (speedup or 0) >= goal.speedup

@@ -7,13 +7,12 @@ import mmap
 import os
 import random
 import sys
-import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
+from bench.stopwatch import Stopwatch
 from emulator.content import MIB, generate
 
 SPARK = Path(__file__).resolve().parents[1] / "spark/batch_job.py"
@@ -21,18 +20,6 @@ SPARK = Path(__file__).resolve().parents[1] / "spark/batch_job.py"
 SCAN_PERIOD = 127 * MIB
 SCAN_SAMPLE = 4096
 BATCH = 16
-
-
-class Stopwatch:
-    """Leaves a job's own preparation and checking out of its time."""
-
-    seconds = 0.0
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.seconds += time.perf_counter() - start
 
 
 def load_sample(path: str) -> tuple[int, int]:

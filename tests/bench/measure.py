@@ -2,50 +2,42 @@
 
 import mmap
 import os
-import signal
 import subprocess
 import tempfile
 import time
 from functools import reduce
 from pathlib import Path
 
+from bench import prices
 from bench.clients import CLIENTS, Setting, ours
 from bench.results import FAILED, FINISHED, STOPPED, Measurement
+from bench.shell import UNTIMED_SECONDS, Shell, WorkloadError
 from bench.stores import Store, mount_point
-from bench.workloads import CACHED_RCLONE, Workload
+from bench.workload import CACHED_RCLONE, Workload
 from emulator import crc
 from emulator.content import generate
 from harness import process
-from harness.mount import ROOT, Mount, MountError
+from harness.mount import Mount, MountError
 
 # For the untimed work on a mount, which for a large object includes touching gigabytes of memory.
 MOUNT_ALLOWANCE = 300
 POLL_SECONDS = 0.05
 DAEMON_ALLOWANCE = 512 << 20
-
-
-class WorkloadError(Exception):
-    """The workload failed, or did not do the work it should have."""
-
-
 FAILURES = (WorkloadError, MountError, OSError, AssertionError, subprocess.SubprocessError)
-
-
-def spark_environment() -> Path:
-    return Path(os.environ.get("SPARK", ROOT / "build/spark")).resolve()
 
 
 def measure(store: Store, workload: Workload, client: str, binary: Path, warm: bool) -> Measurement:
     """The store must hold the workload's objects. A failure is a measurement too."""
     try:
         with tempfile.TemporaryDirectory(prefix="gcsfuse-bench-") as scratch, mount_point() as path:
-            shell = Shell(Path(scratch), workload.time_limit)
+            shell = Shell(Path(scratch))
             shell.run_untimed(workload.prepare, shell.local)
             setting = Setting(
                 source=store.source,
                 path=path,
                 cache_dir=shell.cache,
-                timeout=workload.time_limit * (2 if workload.warm_up else 1) + MOUNT_ALLOWANCE,
+                timeout=workload.time_limit + UNTIMED_SECONDS * bool(workload.warm_up)
+                + MOUNT_ALLOWANCE,
                 our_binary=binary,
                 our_flags=tuple(flag.format(scratch=scratch) for flag in workload.flags),
             )
@@ -61,7 +53,11 @@ def measure(store: Store, workload: Workload, client: str, binary: Path, warm: b
                 mount.kill()
                 return measurement
     except FAILURES as error:
-        return Measurement(status=FAILED, error=" ".join(str(error).split())[:500])
+        return failure(error)
+
+
+def failure(error: Exception) -> Measurement:
+    return Measurement(status=FAILED, error=" ".join(str(error).split())[:500])
 
 
 def _bytes_cached(workload: Workload) -> int:
@@ -80,18 +76,20 @@ def _warm_memory(size: int) -> None:
 
 
 def _measure_on(
-    mount: Mount, store: Store, workload: Workload, shell: "Shell", client: str
+    mount: Mount, store: Store, workload: Workload, shell: Shell, client: str
 ) -> Measurement:
     store.take_counters()
     cpu_before, loop_before = mount.cpu_seconds(), process.main_thread_cpu_seconds(mount.pid)
     start = time.perf_counter()
-    printed = shell.run(workload.script, mount.path)
+    printed = shell.run(workload.script, mount.path, workload.time_limit)
     seconds, lag = time.perf_counter() - start, 0.0
     if printed is not None and client == CACHED_RCLONE:
         lag = _await_uploads(store, mount.path, workload.time_limit - seconds)
         printed = printed if seconds + lag < workload.time_limit else None
     cpu = mount.cpu_seconds() - cpu_before
     loop_cpu = process.main_thread_cpu_seconds(mount.pid) - loop_before
+    if workload.dataset and printed is not None:
+        store.settle()
     peak_memory, counters = mount.peak_rss(), store.take_counters()
     if printed is None:
         mount.kill()
@@ -99,7 +97,7 @@ def _measure_on(
             raise WorkloadError(f"it passed the limit of {workload.time_limit:g} s, with start-up")
         seconds = workload.time_limit
     else:
-        seconds = (_check_output(workload, printed) or seconds) + lag
+        seconds = (check_output(workload, printed) or seconds) + lag
         _check_bucket(store, workload)
     return Measurement(
         status=STOPPED if printed is None else FINISHED,
@@ -109,6 +107,7 @@ def _measure_on(
         peak_memory=peak_memory,
         requests=counters.total if counters else None,
         fetched=counters.bytes_down if counters else None,
+        cost=prices.cost(counters.requests) if counters else None,
     )
 
 
@@ -121,14 +120,21 @@ def _await_uploads(store: Store, root: Path, timeout: float) -> float:
     return time.perf_counter() - start
 
 
-def _check_output(workload: Workload, printed: str) -> float | None:
-    """Returns the seconds, if the workload times itself."""
+def parse_output(workload: Workload, printed: str) -> tuple[int, float | None]:
+    """The work done, and the seconds if the workload times itself."""
     words = printed.split()
     try:
         seconds = float(words.pop()) if workload.times_itself else None
-        work = sum(map(int, words))
+        return sum(map(int, words)), seconds
     except (ValueError, IndexError):
         raise WorkloadError(f"it printed {printed!r} where numbers were due") from None
+
+
+def check_output(workload: Workload, printed: str) -> float | None:
+    """Returns the seconds, if the workload times itself."""
+    work, seconds = parse_output(workload, printed)
+    if work != workload.work and workload.dataset:
+        raise WorkloadError("its answer differs from that on a local disk")
     if work != workload.work:
         raise WorkloadError(f"it counted {work} where {workload.work} was due")
     return seconds
@@ -141,50 +147,10 @@ def _check_bucket(store: Store, workload: Workload) -> None:
     sizes = {name: file.size for name, file in files.items()}
     if wrong := sorted(sizes.items() ^ workload.leaves.items()):
         raise WorkloadError(f"it left the bucket wrong in {len(wrong)} places, such as {wrong[0]}")
+    for name, checksum in (workload.checksums or {}).items():
+        if files[name].crc32c != checksum:
+            raise WorkloadError(f"it left wrong bytes in {name}")
     if workload.leaves_generated:
         for seed, (name, size) in enumerate(workload.leaves.items()):
             if files[name].crc32c != reduce(crc.extend, generate(size, seed), 0):
                 raise WorkloadError(f"it left wrong bytes in {name}")
-
-
-class Shell:
-    """Runs a workload's scripts, each within the time limit."""
-
-    def __init__(self, scratch: Path, time_limit: float) -> None:
-        self.local, self.cache = scratch / "local", scratch / "cache"
-        self.local.mkdir()
-        self.cache.mkdir(mode=0o700)
-        self._time_limit = time_limit
-        self._env = os.environ | {
-            "LC_ALL": "C",
-            "LOCAL": str(self.local),
-            "CACHE": str(self.cache),
-            "SPARK": str(spark_environment()),
-            "PYTHONPATH": str(ROOT / "tests"),
-        }
-
-    def run(self, script: str, directory: Path) -> str | None:
-        """What the script prints, or None if it ran out of time."""
-        shell = subprocess.Popen(
-            ["bash", "-e", "-o", "pipefail", "-c", script],
-            cwd=directory,
-            env=self._env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            text=True,
-            start_new_session=True,
-        )
-        try:
-            output, _ = shell.communicate(timeout=self._time_limit)
-        except subprocess.TimeoutExpired:
-            return None
-        finally:
-            if shell.returncode is None:
-                os.killpg(shell.pid, signal.SIGKILL)
-        if shell.returncode != 0:
-            raise WorkloadError(f"it exited with status {shell.returncode}")
-        return output
-
-    def run_untimed(self, script: str, directory: Path) -> None:
-        if script and self.run(script, directory) is None:
-            raise WorkloadError("its preparation passed the time limit")

@@ -1,17 +1,18 @@
 """Lays out result files as Markdown tables, and as a chart."""
 
 import argparse
+import re
 import sys
 from pathlib import Path
 
 from bench import results
-from bench.comparison import CPU_PEER, Comparison, compare, conditions, factor
+from bench.comparison import CPU_PEER, GIB, Comparison, compare, conditions, factor
 from bench.patterns import MIB
-from bench.results import FAILED, FINISHED, OURS, Measurement, ResultsError
-from bench.workloads import Workload
+from bench.results import FAILED, FINISHED, LOCAL, OURS, Measurement, ResultsError
+from bench.workload import GROUPS, SHAPES, Workload
 
-GIB = 1024 * MIB
-MEASURES = ["Time", "CPU", "Peak memory", "Requests", "Fetched"]
+MEASURES = ["Time", "CPU", "Peak memory", "Requests", "Cost", "Fetched"]
+RESULTS_PLACE = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
 
 
 def mebibytes(count: int | None) -> str:
@@ -22,6 +23,12 @@ def mebibytes(count: int | None) -> str:
 
 def span(seconds: float | None) -> str:
     return "-" if seconds is None else f"{seconds:.2f} s"
+
+
+def price(run: Measurement | None) -> str:
+    if run is None or run.cost is None:
+        return "-"
+    return f"{'' if run.status == FINISHED else 'over '}{run.cost:.0f}"
 
 
 def duration(run: Measurement) -> str:
@@ -35,6 +42,8 @@ def target(workload: Workload) -> str:
         workload.speedup and f"{workload.speedup:.2g}x",
         workload.max_seconds and f"{workload.max_seconds:.2f} s",
         workload.max_cpu_share and f"{workload.max_cpu_share:.0%} of {CPU_PEER}'s CPU",
+        workload.max_loop_cpu and f"{workload.max_loop_cpu:g} s of main loop per GiB",
+        workload.max_cost_share and f"{workload.max_cost_share:g}x the cost",
         workload.max_fetched and f"{workload.max_fetched / MIB:g} MiB fetched",
         workload.max_memory and f"{workload.max_memory / MIB:g} MiB",
     ]
@@ -47,6 +56,7 @@ def measure_cells(run: Measurement) -> list[str]:
         span(run.cpu_seconds),
         mebibytes(run.peak_memory),
         "-" if run.requests is None else str(run.requests),
+        price(run),
         mebibytes(run.fetched),
     ]
 
@@ -68,16 +78,36 @@ def summary_cells(comparison: Comparison) -> list[str]:
         factor(comparison.speedup(), comparison.is_bound()),
         target(comparison.workload),
         comparison.verdict(),
-        span(ours.cpu_seconds if ours else None),
-        mebibytes(ours.peak_memory if ours else None),
-        " / ".join(str(run and run.requests or "-") for run in (ours, best)),
     ]
 
 
-def summary_table(comparisons: list[Comparison]) -> str:
-    headings = ["Workload", "Ours", "Best peer", "Speed-up", "Target", "Verdict"]
-    costs = ["Our CPU", "Our memory", "Requests, ours / peer's"]
-    return table([[*headings, *costs], *map(summary_cells, comparisons)])
+def resource_cells(comparison: Comparison) -> dict[str, str]:
+    """By heading. The workloads of one group have the same headings."""
+    ours, best, local = comparison.typical(OURS), comparison.best_peer(), comparison.typical(LOCAL)
+    cost = {"Cost, ours / gcsfuse's": f"{price(ours)} / {price(comparison.typical(CPU_PEER))}"}
+    if comparison.workload.group == SHAPES:
+        requests = " / ".join(str(run and run.requests or "-") for run in (ours, best))
+        return {
+            "Our CPU": span(ours.cpu_seconds if ours else None),
+            "Our memory": mebibytes(ours.peak_memory if ours else None),
+            "Requests, ours / peer's": requests,
+            **cost,
+        }
+    fetched = " / ".join(mebibytes(run.fetched if run else None) for run in (ours, best))
+    return {
+        "Local disk": duration(local) if local else "-",
+        "Fetched, ours / peer's": fetched,
+        **cost,
+    }
+
+
+def summary_table(comparisons: list[Comparison], group: str) -> str:
+    """Empty if no workload of the group ran."""
+    if not (members := [c for c in comparisons if c.workload.group == group]):
+        return ""
+    headings = [GROUPS[group], "Ours", "Best peer", "Speed-up", "Target", "Verdict"]
+    rows = [[*summary_cells(member), *resource_cells(member).values()] for member in members]
+    return table([[*headings, *resource_cells(members[0])], *rows])
 
 
 def cpu_table(comparisons: list[Comparison]) -> str:
@@ -110,10 +140,14 @@ def notes(comparisons: list[Comparison]) -> str:
     machine, network, shrink, memory = conditions(runs[0])
     commits = sorted({run.git_commit for run in runs if run.client == OURS}) or ["none"]
     lines = [f"{machine}; {network}; {memory} memory; commit {', '.join(commits)}."]
+    if versions := sorted({run.version for run in runs if run.version}):
+        lines.append(f"Peers: {'; '.join(versions)}.")
+    if seeds := sorted({run.seed for run in runs if run.seed is not None}):
+        lines.append(f"Data sets from seed {', '.join(map(str, seeds))}.")
     if shrink != 1:
         lines.append(f"Objects are 1/{shrink} of the size that the targets are set for.")
     peers = [run for comparison in comparisons for run in comparison.peers()]
-    for heading, status in ("Stopped at the time limit", results.STOPPED), ("Failed", FAILED):
+    for heading, status in ("Stopped", results.STOPPED), ("Failed", FAILED):
         if cases := [f"{run.client} on {run.workload}" for run in peers if run.status == status]:
             lines.append(f"{heading}: {', '.join(cases)}.")
     absent = {
@@ -125,9 +159,16 @@ def notes(comparisons: list[Comparison]) -> str:
 
 
 def markdown(comparisons: list[Comparison], detail: bool = False) -> str:
-    parts = [summary_table(comparisons), cpu_table(comparisons)]
+    parts = [*(summary_table(comparisons, group) for group in GROUPS), cpu_table(comparisons)]
     parts += [detail_table(comparisons) if detail else "", notes(comparisons)]
     return "\n\n".join(filter(None, parts))
+
+
+def update_document(path: Path, tables: str) -> None:
+    text, found = RESULTS_PLACE.subn(lambda _: f"\n{tables}\n\n", path.read_text(encoding="utf-8"))
+    if not found:
+        raise ResultsError(f"{path}: it lacks the lines <!-- results -->, <!-- end of results -->")
+    path.write_text(text, encoding="utf-8")
 
 
 def main() -> None:
@@ -136,12 +177,15 @@ def main() -> None:
     add("files", type=Path, nargs="+", metavar="FILE", help="CSV or JSON that `run` wrote")
     add("--detail", action="store_true", help="add a table of every client")
     add("--chart", type=Path, metavar="FILE.svg", help="draw the speed-ups")
+    add("--document", type=Path, metavar="FILE.md", help="replace the tables in this page")
     options = parser.parse_args()
     try:
         comparisons = compare(results.read(options.files))
         if options.chart:
             from bench import charts  # Slow to load, so only on demand.
             charts.draw_comparison(comparisons, options.chart)
+        if options.document:
+            update_document(options.document, markdown(comparisons, options.detail))
     except (ResultsError, OSError) as error:
         sys.exit(f"render: {error}")
     print(markdown(comparisons, options.detail))

@@ -12,6 +12,7 @@ from typing import Any, Iterable, Iterator, Mapping, get_args
 
 FOLDER = Path(__file__).resolve().parents[2] / "bench-results"
 OURS = "ours"
+LOCAL = "local"  # No peer, but the limit: the same program on a local disk.
 FINISHED, STOPPED, FAILED = "finished", "stopped", "failed"
 CHOICES = {
     "status": (FINISHED, STOPPED, FAILED),
@@ -35,6 +36,7 @@ class Measurement:
     peak_memory: int | None = None
     requests: int | None = None
     fetched: int | None = None
+    cost: float | None = None  # see bench.prices
     error: str | None = None
 
 
@@ -51,6 +53,8 @@ class Circumstances:
     workload: str
     client: str
     repeat: int
+    version: str | None = None  # of a peer's program
+    seed: int | None = None  # of a data set
 
 
 @dataclass(frozen=True, kw_only=True)

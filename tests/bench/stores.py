@@ -1,7 +1,9 @@
 """Where a workload's objects live: in the emulator, or under a fresh prefix of a real bucket."""
 
 import base64
+import shutil
 import tempfile
+import time
 from abc import ABC, abstractmethod
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -12,7 +14,7 @@ from pathlib import Path
 from typing import Iterator, NamedTuple
 
 from bench.clients import Setting, Source, ours
-from bench.workloads import ON_FLAT, Workload
+from bench.workload import ON_FLAT, Workload
 from emulator import crc
 from emulator.client import Counters, Emulator, Resource
 from emulator.content import MIB, generate
@@ -22,6 +24,7 @@ from harness.mount import users_environment
 
 BUCKET = "bench"
 FILLING_SECONDS = 3600
+QUIET_SECONDS, SETTLING_POLLS = 0.4, 25
 
 
 class Stored(NamedTuple):
@@ -46,7 +49,7 @@ class Store(ABC):
 
     @abstractmethod
     def fill(self, workload: Workload) -> None:
-        """Leaves only the workload's objects. The Nth holds generate(size, seed=N)."""
+        """Leaves only the workload's objects: its folder's, or else generate(size, seed=N)."""
 
     @abstractmethod
     def files(self) -> dict[str, Stored]:
@@ -59,6 +62,9 @@ class Store(ABC):
 
     def reserve(self, size: int) -> None:
         """Prepares for uploads of this many bytes."""
+
+    def settle(self) -> None:
+        """Waits for the traffic that outlasts a program, such as guesses that it never reads."""
 
     def take_counters(self) -> Counters | None:
         """The traffic since the last call, if it can be known."""
@@ -76,7 +82,9 @@ class Emulated(Store):
         self._start(workload.tls)
         emulator, small = self._emulator, {}
         emulator.create_bucket(BUCKET, kind=workload.kind)
-        for seed, (name, size) in enumerate(workload.objects.items()):
+        if workload.folder:
+            emulator.load(BUCKET, workload.folder)
+        for seed, (name, size) in enumerate(() if workload.folder else workload.objects.items()):
             if size > MIB:
                 emulator.put_generated(BUCKET, name, size, seed, workload.period)
             else:
@@ -109,6 +117,13 @@ class Emulated(Store):
 
     def reserve(self, size: int) -> None:
         self._emulator.reserve(size)
+
+    def settle(self) -> None:
+        for _ in range(SETTLING_POLLS):
+            before = self._emulator.counters()
+            time.sleep(QUIET_SECONDS)
+            if self._emulator.counters() == before:
+                return
 
     def take_counters(self) -> Counters:
         counters = self._emulator.counters()
@@ -163,7 +178,7 @@ class RealBucket(Store):
             return {name: _stored(found) for name in names if (found := self._part.stat(name))}
         # The JSON API's size and checksum lag behind an object that is not finalized.
         with self._mounted() as root:
-            return {name: _read_back(root / name) for name in names}
+            return {name: read_back(root / name) for name in names}
 
     @contextmanager
     def _mounted(self) -> Iterator[Path]:
@@ -177,7 +192,7 @@ def _stored(resource: Resource) -> Stored:
     return Stored(int(resource["size"]), int.from_bytes(checksum, "big"))
 
 
-def _read_back(path: Path) -> Stored:
+def read_back(path: Path) -> Stored:
     with path.open("rb") as file:
         checksum = reduce(crc.extend, iter(lambda: file.read(MIB), b""), 0)
         return Stored(file.tell(), checksum)
@@ -195,6 +210,9 @@ def mount_point() -> Iterator[Path]:
 
 def _write_objects(root: Path, workload: Workload) -> None:
     def write(seed: int, name: str) -> None:
+        if workload.folder:
+            shutil.copyfile(workload.folder / name, root / name)
+            return
         size = workload.objects[name]
         with open(root / name, "wb") as file:
             while (left := size - file.tell()) > 0:

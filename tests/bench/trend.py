@@ -9,7 +9,7 @@ from typing import Iterable, NamedTuple
 
 from bench.comparison import Comparison, seconds
 from bench.results import FAILED, FINISHED, OURS, Run
-from bench.workloads import Workload
+from bench.workload import Workload
 
 
 class Series(NamedTuple):

@@ -2,59 +2,17 @@
 
 import shlex
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from bench import jobs, listings, patterns, small_reads
 from bench.patterns import KIB, MIB
+from bench.program_workloads import guessing_workloads, program_workloads
+from bench.workload import (
+    NO_TUNED_RCLONE, ON_FLAT, UNCACHED, UNTUNED, WITH_CACHED_RCLONE, Workload
+)
 
 RAPID_READ_SECONDS = 0.0013
-# Where every client waits on the same round trips, this close to the best peer counts as level.
-LEVEL = 0.95
-
-ALL_PEERS = ("gcsfuse", "gcsfuse-tuned", "rclone", "rclone-tuned")
-# Tuning changes how rclone reads, and how gcsfuse reads, writes several files at once and holds
-# a very large listing. Where a workload does none of that, the tuned peer would be a repeat.
-NO_TUNED_RCLONE = ("gcsfuse", "gcsfuse-tuned", "rclone")
-UNTUNED = ("gcsfuse", "rclone")
-# It uploads after close() has returned, so its time runs until the bucket is right.
-CACHED_RCLONE = "rclone-cached"
-WITH_CACHED_RCLONE = ("gcsfuse", "gcsfuse-tuned", CACHED_RCLONE)
-# Our own daemon, standing in for a peer; see Workload.for_client.
-ON_FLAT = "ours-flat"
-UNCACHED = "ours-uncached"
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    objects: dict[str, int]  # name to size
-    script: str  # bash, run in the mount; the numbers it prints add up to the work it did
-    work: int  # what they must add up to
-    peers: tuple[str, ...] = ALL_PEERS
-    speedup: float | None = None  # over the best peer
-    max_cpu_share: float | None = None  # of untuned gcsfuse's CPU seconds
-    max_fetched: int | None = None
-    max_memory: int | None = None
-    flags: tuple[str, ...] = ()  # for our daemon; {scratch} is a fresh local folder
-    model: str = "regional"
-    kind: str = "flat"  # of bucket
-    tls: bool = False
-    period: int | None = None  # each object repeats this many bytes, so that they alone are stored
-    time_limit: float = 60
-    times_itself: bool = False  # the last number that `script` prints is the seconds it took
-    max_seconds: float | None = None
-    starts_slowly: bool = False  # so much of it is untimed that the time limit gives no bound
-    prepare: str = ""  # bash, run beforehand in a local folder that `script` knows as $LOCAL
-    warm_up: str = ""  # bash, run beforehand in the mount; $CACHE is the client's disk cache
-    leaves: dict[str, int] | None = None  # every file in the bucket once `script` has ended
-    leaves_generated: bool = False  # the Nth of them must hold generate(size, seed=N)
-    payload: int | None = None  # the bytes it reads and writes, to report CPU per GiB
-
-    def for_client(self, client: str) -> "Workload":
-        if client == ON_FLAT:
-            return replace(self, kind="flat", model="regional")
-        return replace(self, flags=()) if client == UNCACHED else self
 
 
 def counted_dd(operands: str) -> str:
@@ -83,9 +41,11 @@ def job(*arguments: object) -> str:
     return shlex.join([sys.executable, "-PS", "-m", jobs.__name__, *map(str, arguments)])
 
 
-def all_workloads(shrink: int = 1) -> list[Workload]:
+def all_workloads(shrink: int = 1, seed: int = 1) -> list[Workload]:
     """The workloads, with every object `shrink` times smaller."""
     return [
+        *program_workloads(seed, shrink),
+        *guessing_workloads(seed, shrink),
         *read_workloads(shrink),
         small_read_workload(shrink),
         *write_workloads(shrink),
@@ -105,7 +65,7 @@ def read_workloads(shrink: int) -> list[Workload]:
     read = Workload("read", {"big": 2 * gib}, dd("big"), work=2 * gib, payload=2 * gib)
     return [
         replace(read, speedup=4, max_cpu_share=0.5),
-        replace(read, name="read-https", tls=True),
+        replace(read, name="read-https", tls=True, max_loop_cpu=0.07),
         Workload(
             "read-uncapped", {"big": 2 * gib}, cat("big"), work=2 * gib, speedup=2, model="none"
         ),
@@ -115,6 +75,7 @@ def read_workloads(shrink: int) -> list[Workload]:
             f"for shard in {' '.join(shards)}; do {dd('$shard')} & done; wait",
             work=2 * gib,
             speedup=1.1,
+            max_cpu_share=1,
         ),
         Workload("mmap", {"big": gib}, pattern("mmap", "big"), work=gib, speedup=1.5),
         Workload(
@@ -287,7 +248,6 @@ def cache_workloads(shrink: int) -> list[Workload]:
 
 def whole_jobs(shrink: int) -> list[Workload]:
     gib = 1024 * MIB // shrink
-    samples = small_reads.directory(2000 // shrink, 128 * KIB)
     shards = {f"shard-{index}": gib // 32 for index in range(64)}
     whole = partial(Workload, speedup=1, times_itself=True)
     return [
@@ -301,7 +261,6 @@ def whole_jobs(shrink: int) -> list[Workload]:
             time_limit=240,
             starts_slowly=True,
         ),
-        whole("epoch", samples, job("epoch", "d", 8, 1), work=sum(samples.values()), speedup=LEVEL),
         whole(
             "checkpoint",
             {},
