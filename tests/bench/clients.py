@@ -1,6 +1,7 @@
 """The mounts being compared."""
 
 import os
+import re
 import subprocess
 from dataclasses import dataclass, field
 from functools import cache
@@ -12,6 +13,8 @@ from bench.workload import CACHED_RCLONE, NEWER_READERS, ON_FLAT, UNCACHED
 from gcs.prefix import REAL_SERVICE
 from harness import peers
 from harness.mount import CLOSED_PORT, Environment, Mount
+
+GO_COMMIT = re.compile(rb"\nbuild\tvcs\.revision=([0-9a-f]{9})")
 
 
 @dataclass(frozen=True)
@@ -135,4 +138,10 @@ def peer_version(client: str) -> str | None:
         text=True,
         timeout=60,
     )
-    return answer.stdout.partition("\n")[0].split(" (")[0] if answer.returncode == 0 else None
+    if answer.returncode != 0:
+        return None
+    version = answer.stdout.partition("\n")[0].split(" (")[0]
+    # A plain `go build` leaves the version unknown, but records the commit in the program.
+    if "unknown" in version and (commit := GO_COMMIT.search(program.read_bytes())):
+        return version.replace("version unknown", f"at commit {commit[1].decode()}")
+    return version

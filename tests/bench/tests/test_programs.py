@@ -5,7 +5,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
-from bench import charts, main, prices, report
+from bench import charts, clients, main, prices, report
 from bench.comparison import compare
 from bench.datasets import Dataset
 from bench.local import measure_locally, with_answer
@@ -96,3 +96,18 @@ def test_only_the_tables_of_a_page_are_replaced(tmp_path):
     page.write_text("no place\n")
     with pytest.raises(ResultsError, match="lacks the lines"):
         report.update_document(page, "new")
+
+
+def test_a_peer_is_known_by_its_version_and_flags(tmp_path, monkeypatch):
+    program = tmp_path / "bin/gcsfuse"
+    program.parent.mkdir()
+    program.write_text(
+        '#!/bin/sh\n[ "$1" != --enable-kernel-reader ] || exit 1\n'
+        "echo 'gcsfuse version unknown (Go version go1.25)'\nexit\n"
+        f"build\tvcs.revision={'0123456789' * 4}\n"
+    )
+    program.chmod(0o755)
+    monkeypatch.setenv("PEERS", str(tmp_path))
+    version = clients.peer_version.__wrapped__
+    assert version("gcsfuse-buffered") == "gcsfuse at commit 012345678"
+    assert version("gcsfuse-kernel") is None
