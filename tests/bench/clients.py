@@ -14,6 +14,7 @@ from gcs.prefix import REAL_SERVICE
 from harness import peers
 from harness.mount import CLOSED_PORT, Environment, Mount
 
+VERSION = re.compile(r"^(gcsfuse version|rclone) \S+", re.MULTILINE)
 GO_COMMIT = re.compile(rb"\nbuild\tvcs\.revision=([0-9a-f]{9})")
 
 
@@ -140,7 +141,8 @@ def peer_version(client: str) -> str | None:
     )
     if answer.returncode != 0:
         return None
-    version = answer.stdout.partition("\n")[0].split(" (")[0]
+    found = VERSION.search(answer.stdout)
+    version = found[0] if found else f"{program.name} version unknown"
     # A plain `go build` leaves the version unknown, but records the commit in the program.
     if "unknown" in version and (commit := GO_COMMIT.search(program.read_bytes())):
         return version.replace("version unknown", f"at commit {commit[1].decode()}")

@@ -48,7 +48,8 @@ def program_workloads(seed: int, shrink: int) -> list[Workload]:
             max_cost_share=COST_SHARE,
         ),
     ]
-    return [replace(w, accepted_cost=ACCEPTED_COSTS.get(w.name, 0)) for w in workloads]
+    accepted = ACCEPTED_COSTS if shrink == 1 else {}
+    return [replace(w, accepted_cost=accepted.get(w.name, 0)) for w in workloads]
 
 
 def guessing_workloads(seed: int, shrink: int) -> list[Workload]:

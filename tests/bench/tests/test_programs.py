@@ -103,7 +103,7 @@ def test_a_peer_is_known_by_its_version_and_flags(tmp_path, monkeypatch):
     program.parent.mkdir()
     program.write_text(
         '#!/bin/sh\n[ "$1" != --enable-kernel-reader ] || exit 1\n'
-        "echo 'gcsfuse version unknown (Go version go1.25)'\nexit\n"
+        "echo '{a log record}'; echo 'gcsfuse version unknown (Go version go1.25)'\nexit\n"
         f"build\tvcs.revision={'0123456789' * 4}\n"
     )
     program.chmod(0o755)
