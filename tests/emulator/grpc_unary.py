@@ -69,7 +69,10 @@ def _admit_path(rpc: Rpc, path: str, collection: str) -> tuple[HierarchicalBucke
 
 
 def _of_folder(tree: HierarchicalBucket, folder: Folder) -> Message:
+    rename = tree.pending_rename(folder.name)
+    pending = pb.PendingRenameInfo(operation=rename.id) if rename else None
     return pb.Folder(name=f"{BUCKETS}{tree.name}/folders/{folder.name}",
+                     pending_rename_info=pending,
                      metageneration=folder.metageneration,
                      create_time=messages.timestamp(folder.created),
                      update_time=messages.timestamp(folder.updated))

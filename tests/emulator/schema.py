@@ -52,7 +52,9 @@ CONTROL = {
         5 hierarchical_namespace Namespace""",
     "Placement": "1 data_locations string*",
     "Namespace": "1 enabled bool",
-    "Folder": "1 name, 3 metageneration int64, 4 create_time Timestamp, 5 update_time Timestamp",
+    "Folder": "1 name, 3 metageneration int64, 4 create_time Timestamp, 5 update_time Timestamp, "
+              "7 pending_rename_info PendingRenameInfo",
+    "PendingRenameInfo": "1 operation",
     "CreateFolderRequest": "1 parent, 2 folder Folder, 3 folder_id, 4 recursive bool, 5 request_id",
     "GetFolderRequest": "3 if_metageneration_match int64?, 6 name",
     "DeleteFolderRequest": "3 if_metageneration_match int64?, 5 request_id, 6 name",

@@ -227,16 +227,14 @@ def test_what_cannot_be_used_is_named(server, external, key, mount_error, fields
     assert server.requests == []
 
 
-@pytest.mark.kinds("flat", "rapid")
 @pytest.mark.parametrize("winner", ["file", "variable", "flag"])
-def test_the_project_that_is_charged(emulator, bucket_kind, external, key, tokens_sent, winner):
+def test_the_project_that_is_charged(emulator, external, key, tokens_sent, winner):
     flags = ["--billing-project=flag"] * (winner == "flag")
     env = {"GOOGLE_CLOUD_QUOTA_PROJECT": "" if winner == "file" else "variable"}
-    tokens_sent(key(external | {"quota_project_id": "file"}), *flags, env=env)
-    for request in emulator.requests():
-        named = {request["query"].get("userProject"), header(request, "x-goog-user-project")}
-        assert named - {None} == {winner}
-    assert any(r["method"] == "gRPC" for r in emulator.requests()) == (bucket_kind == "rapid")
+    emulator.create_bucket("paid", requester_pays=True)
+    emulator.put("paid", "file", b"data")
+    tokens_sent(key(external | {"quota_project_id": "file"}), *flags, env=env, source="paid")
+    assert set(emulator.counters().billed) == {winner}
 
 
 def test_another_universe_takes_a_self_signed_jwt(oauth, key, tokens_sent, mount_error):

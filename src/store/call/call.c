@@ -7,7 +7,7 @@
 #include "store/call/tries.h"
 
 /* Besides final results, a try gives -EAGAIN if it is worth repeating, -EBADMSG for a bad reply,
- * or -EKEYREJECTED if the server refused its credential. */
+ * -EKEYREJECTED if the server refused its credential, or -ERESTART as the dialect says. */
 
 #define log_call(severity, call, ...)                                                              \
     log_about(severity, (call)->service, (call)->action, (call)->name, __VA_ARGS__)
@@ -147,6 +147,15 @@ static TASK_FN int try_with(struct call *call, const char *credential, unsigned 
     return result;
 }
 
+static TASK_FN int try_signed(struct call *call, const char *credential, unsigned failures)
+{
+    int result = try_with(call, credential, failures);
+
+    if (result == -ERESTART)
+        result = try_with(call, credential, failures);
+    return result == -ERESTART ? -EIO : result;
+}
+
 static TASK_FN int try_once(struct call *call, unsigned failures)
 {
     const struct dialect *dialect = call->service->dialect;
@@ -160,7 +169,7 @@ static TASK_FN int try_once(struct call *call, unsigned failures)
         return result;
     if (result < 0)
         return fail_from(call, FAILURE_CREDENTIALS, result, error->message);
-    result = try_with(call, credential, failures);
+    result = try_signed(call, credential, failures);
     if (result == -EKEYREJECTED)
         dialect->reject_credential(call->service, credential);
     return result;
@@ -169,7 +178,7 @@ static TASK_FN int try_once(struct call *call, unsigned failures)
 /* A credential can be revoked before its time, so one refusal earns a new one. */
 static TASK_FN int try_authorized(struct call *call, unsigned failures)
 {
-    int result = call->session ? try_with(call, NULL, failures) : try_once(call, failures);
+    int result = call->session ? try_signed(call, NULL, failures) : try_once(call, failures);
 
     if (result == -EKEYREJECTED)
         result = try_once(call, failures);

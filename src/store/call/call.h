@@ -48,6 +48,7 @@ struct call {
     bool changes;     /* it changes the bucket, so that losing a race is an ordinary answer too */
     bool shrinks;     /* the caller asks for less if the reply is too long, which gives -EMSGSIZE */
     bool uploads;     /* it carries a piece of an upload */
+    bool unbilled;    /* it names no project to charge */
     bool session;     /* `url` is an upload's, and its own credential; -EPIPE if that is gone */
 
     /* Set by a sink or by `accept`, about the request in progress. */

@@ -29,7 +29,8 @@ struct dialect {
     void (*sign)(const struct call *call, struct http_request *request, const char *credential);
 
     /* Reads a reply that is no success. Returns what it means for a try, or 0 if the status says
-     * it all. `message` gets the server's words, to free with g_free, or NULL. */
+     * it all. -ERESTART earns one more try at once, which `sign` will treat differently. `message`
+     * gets the server's words, to free with g_free, or NULL. */
     int (*read_refusal)(const struct call *call, const struct http_request *request,
                         char **message);
 };

@@ -37,3 +37,26 @@ void api_clear(struct api *api)
     g_free(api->origin);
     g_free(api->billing_project);
 }
+
+const char *api_quota_project(const struct api *api)
+{
+    return api->demands_project ? api->quota_project : NULL;
+}
+
+bool api_meet_demand(struct api *api, const char *refusal)
+{
+    if (!api->quota_project || !strcasestr(refusal, "requester pays"))
+        return false;
+    if (!api->demands_project)
+        log_warning("bucket %s is a requester pays bucket, so its requests are charged to the "
+                    "credentials' quota project, %s; --billing-project names another",
+                    api->service->bucket, api->quota_project);
+    api->demands_project = true;
+    return true;
+}
+
+bool blames_policy(const char *refusal)
+{
+    return strstr(refusal, "orgPolicyConstraintFailed") ||
+           strcasestr(refusal, "violates constraint");
+}

@@ -13,6 +13,8 @@ struct api {
     char *origin;              /* what comes before /storage/v1 */
     char *billing_project;     /* may be NULL */
     const char *quota_project; /* the credentials', if there is no billing project; may be NULL */
+    bool demands_project;      /* the bucket has refused a request that named none */
+    bool is_rapid;             /* its layout, or one of its objects, has said so */
     size_t heavy_entry; /* bytes an entry in recent pages, if that is too many for a full one */
 };
 
@@ -20,6 +22,15 @@ struct api {
 void api_init(struct api *api, const char *endpoint, const char *billing_project,
               struct auth *auth);
 void api_clear(struct api *api);
+
+/* A project that is named pays even where the bucket's owner would have, so the credentials' is
+ * NULL until the bucket demands one. */
+const char *api_quota_project(const struct api *api);
+/* Takes the words of a refusal. Returns whether they demand a project, and there is one to name. */
+bool api_meet_demand(struct api *api, const char *refusal);
+
+/* Whether the words of a failed precondition blame an organisation's policy, and not a race. */
+bool blames_policy(const char *refusal);
 
 static inline struct api *api_of(struct store *store)
 {

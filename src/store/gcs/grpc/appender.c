@@ -5,6 +5,7 @@
 #include "base/crc32c.h"
 #include "base/log.h"
 #include "store/gcs/json/json.h"
+#include "store/late_hash.h"
 
 #define PIECE_SIZE (2 * MIB)
 #define PIECES_PER_FLUSH 8
@@ -195,6 +196,25 @@ int appender_append(struct appender *appender, const struct store_body *body)
     return result;
 }
 
+/* Replaces a finalized `object` whose hash was behind with its present description. */
+static TASK_FN int await_hash(const struct appender *appender, struct object **object)
+{
+    const struct fingerprint *content = &appender->content;
+    struct object *current = NULL;
+
+    if (!content->has_crc32c || !(*object)->has_crc32c || content->size != (*object)->size)
+        return 0;
+
+    int result = store_confirm_crc32c(&appender->stream.rapid->api->store, *object, content->crc32c,
+                                      &current);
+
+    if (result == 0) {
+        object_unref(*object);
+        *object = current;
+    }
+    return result == -EBADMSG ? 0 : result;
+}
+
 /* A finalized object refuses its writer as if someone had taken over. */
 static TASK_FN int find_finalized(struct appender *appender)
 {
@@ -209,6 +229,9 @@ static TASK_FN int find_finalized(struct appender *appender)
     bool same = generation_of(found) == stream->generation ||
                 (write_id && g_strcmp0(write_id, write_id_of(found)) == 0);
 
+    result = same ? await_hash(appender, &found) : 0;
+    if (result < 0)
+        return result;
     if (!same || found->unfinalized || !fingerprint_matches(appender->content, found))
         return -ESTALE;
     object_unref(stream->object);
@@ -227,6 +250,7 @@ static TASK_FN int try_finalizing(struct rpc *rpc)
         result = write_stream_finish(stream, rpc, content->has_crc32c ? &content->crc32c : NULL);
     if (result == -ESTALE || result == -EOPNOTSUPP)
         result = find_finalized(appender);
+    result = result ?: await_hash(appender, &stream->object);
     if (result == 0 && !fingerprint_matches(*content, stream->object))
         return rpc_fail(rpc, -EIO, "the object has the wrong size or checksum");
     return result;

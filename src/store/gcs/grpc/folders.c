@@ -16,6 +16,9 @@ struct folder_call {
     bool in_doubt;        /* a try may have taken effect without our hearing of it */
     Pb__Operation *reply; /* only for a call that `is_operation`; the caller frees it */
     bool is_operation;
+    bool is_poll;
+    bool is_lookup;
+    bool renaming; /* what a lookup found, or a rename that could not be followed */
 };
 
 static int result_of_code(const struct folder_call *call, int code)
@@ -23,6 +26,16 @@ static int result_of_code(const struct folder_call *call, int code)
     if (code == GRPC_NOT_FOUND)
         return call->if_missing;
     return code == GRPC_ALREADY_EXISTS ? call->if_exists : call->if_unmet;
+}
+
+static TASK_FN int try_looking_up(struct rpc *rpc)
+{
+    struct folder_call *call = rpc->arg;
+    AUTO_MESSAGE(Pb__Folder) folder = NULL;
+    int result = rpc_unary(rpc, call->method, call->request, &pb__folder__descriptor, &folder);
+
+    call->renaming = result == 0 && folder->pending_rename_info;
+    return result;
 }
 
 static TASK_FN int try_calling(struct rpc *rpc)
@@ -42,7 +55,13 @@ static TASK_FN int run(struct rapid *rapid, const char *action, const char *name
                        struct folder_call *call)
 {
     g_autofree char *id = g_uuid_string_random();
-    struct rpc rpc = {rapid, action, name, try_calling, call, .params = call->params};
+    struct rpc rpc = {rapid,
+                      action,
+                      name,
+                      call->is_lookup ? try_looking_up : try_calling,
+                      call,
+                      .params = call->params,
+                      .quiet = call->is_poll};
 
     /* Over gRPC, long-running operations do not support a project to charge. */
     rpc.unbilled = call->is_operation;
@@ -75,14 +94,23 @@ static TASK_FN int run_on_name(struct rapid *rapid, const char *action, const ch
     int result = run(rapid, action, name, &copy);
 
     call->in_doubt = copy.in_doubt;
+    call->renaming = copy.renaming;
     return result;
+}
+
+int rapid_get_settled_folder(struct rapid *rapid, const char *name)
+{
+    struct folder_call call = {CONTROL_SERVICE "GetFolder", .if_missing = -ENOENT,
+                               .is_lookup = true};
+
+    return run_on_name(rapid, "look up folder", name, &call) ?: call.renaming ? -EBUSY : 0;
 }
 
 int rapid_get_folder(struct rapid *rapid, const char *name)
 {
-    struct folder_call call = {CONTROL_SERVICE "GetFolder", .if_missing = -ENOENT};
+    int result = rapid_get_settled_folder(rapid, name);
 
-    return run_on_name(rapid, "look up folder", name, &call);
+    return result == -EBUSY ? 0 : result;
 }
 
 int rapid_delete_folder(struct rapid *rapid, const char *name)
@@ -112,7 +140,7 @@ int rapid_create_folder(struct rapid *rapid, const char *name)
     return result != -EEXIST ? result : call.in_doubt ? 0 : -ESTALE;
 }
 
-/* Leaves the finished operation in `call->reply`. */
+/* Leaves the operation in `call->reply`, finished unless `call->renaming`. */
 static TASK_FN int follow(struct rapid *rapid, const char *name, struct folder_call *call)
 {
     g_autofree char *id = g_strdup(call->reply->name ?: "");
@@ -120,15 +148,15 @@ static TASK_FN int follow(struct rapid *rapid, const char *name, struct folder_c
     g_autofree char *params = g_strconcat("name=", escaped, "&", NULL);
     Pb__OperationRequest request = PB__OPERATION_REQUEST__INIT;
     struct folder_call poll = {"/google.longrunning.Operations/GetOperation", &request.base,
-                               .params = params, .is_operation = true};
+                               .params = params, .is_operation = true, .is_poll = true};
 
     request.name = id;
     for (int64_t pause = FIRST_POLL; !call->reply->done; pause = MIN(2 * pause, SLOWEST_POLL)) {
         int result = task_sleep(pause) ?: run(rapid, "follow the renaming of", name, &poll);
 
         if (result < 0) {
-            call->in_doubt = true;
-            return result;
+            call->renaming = result != -ECANCELED;
+            return call->renaming ? 0 : result;
         }
         message_auto_free(&call->reply);
         call->reply = g_steal_pointer(&poll.reply);
@@ -165,6 +193,8 @@ int rapid_rename_folder(struct rapid *rapid, const char *from, const char *to)
 
     int result = rpc_run(&rpc);
 
+    if (call.renaming)
+        return -EINPROGRESS;
     if (result < 0 && call.in_doubt && rapid_get_folder(rapid, from) == -ENOENT &&
         rapid_get_folder(rapid, to) == 0)
         return 0;

@@ -81,6 +81,7 @@ TASK_FN int rapid_patch(struct rapid *rapid, const struct object *object, GHashT
 
 /* folders.c, as the calls of json/folders.h */
 TASK_FN int rapid_get_folder(struct rapid *rapid, const char *name);
+TASK_FN int rapid_get_settled_folder(struct rapid *rapid, const char *name);
 TASK_FN int rapid_create_folder(struct rapid *rapid, const char *name);
 TASK_FN int rapid_delete_folder(struct rapid *rapid, const char *name);
 TASK_FN int rapid_rename_folder(struct rapid *rapid, const char *from, const char *to);

@@ -46,6 +46,7 @@ bool rapid_detect(struct rapid *rapid, struct layout_cache *cache)
 
     if (possible && !rapid->gave_layout && rpc_run(&rpc) == 0) {
         rapid->gave_layout = true;
+        rapid->api->is_rapid |= layout.zonal;
         cache->layout = layout;
         cache->known = true;
     }

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "store/gcs/grpc/read_streams.h"
 #include "store/gcs/json/json.h"
+#include "store/late_hash.h"
 
 /* How many timeouts a range waits on a stream that is busy with others. */
 #define MOST_TURNS_MISSED 4
@@ -91,12 +92,14 @@ static TASK_FN int await_want(struct reading *reading, struct read_stream *strea
     return result;
 }
 
-static int verify_whole(struct reading *reading)
+static TASK_FN int verify_whole(struct reading *reading)
 {
     const struct store_range *range = reading->want.range;
+    int result = store_confirm_crc32c(&reading->rpc.rapid->api->store, range->object,
+                                      crc32c_extend_iov(0, range->iov, range->count), NULL);
 
-    if (crc32c_extend_iov(0, range->iov, range->count) == range->object->crc32c)
-        return 0;
+    if (result != -EBADMSG)
+        return result;
     reading->want.filled = 0;
     return rpc_fail(&reading->rpc,
                     ++reading->whole_mismatches < RETRY_MOST_BAD_REPLIES ? -EBADMSG : -EIO,

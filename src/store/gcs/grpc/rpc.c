@@ -16,7 +16,8 @@
 struct grpc_stream *rpc_open(const struct rpc *rpc, const char *method, const char *params,
                              const struct route *route)
 {
-    const char *project = rpc->rapid->api->billing_project ?: rpc->rapid->api->quota_project;
+    /* A Rapid bucket cannot be requester-pays, so it never demands the quota project. */
+    const char *project = rpc->rapid->api->billing_project;
     const char *token = route ? route->token : NULL;
     g_autofree char *routing = g_strconcat(params, "bucket=", rpc->rapid->bucket,
                                            token ? "&routing_token=" : NULL, token, NULL);
@@ -69,6 +70,8 @@ static int result_of(const struct rpc *rpc, const struct grpc_status *status)
     case GRPC_ALREADY_EXISTS:
         return -ESTALE;
     case GRPC_FAILED_PRECONDITION:
+        if (blames_policy(status->message))
+            return -EPERM;
         return rpc->unconditional || strcasestr(status->message, "not support") ? -EIO : -ESTALE;
     case GRPC_PERMISSION_DENIED:
         return -EACCES;

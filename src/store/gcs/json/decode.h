@@ -9,8 +9,10 @@
 #define OBJECT_FIELDS                                                                              \
     "name,size,generation,metageneration,updated,crc32c,metadata,contentType,contentEncoding,"     \
     "contentDisposition,contentLanguage,cacheControl,customTime,storageClass,eventBasedHold,"      \
-    "temporaryHold,timeFinalized"
-#define PAGE_FIELDS "nextPageToken,prefixes,items(" OBJECT_FIELDS ")"
+    "temporaryHold"
+/* Without the last, a Rapid bucket's objects all decode as unfinalized. Others may refuse it. */
+#define RAPID_OBJECT_FIELDS OBJECT_FIELDS ",timeFinalized"
+#define PAGE_FIELDS(items) "nextPageToken,prefixes,items(" items ")"
 #define REWRITE_FIELDS "done,rewriteToken,resource(" OBJECT_FIELDS ")"
 #define BUCKET_FIELDS "storageClass,retentionPolicy,defaultEventBasedHold"
 #define LAYOUT_FIELDS "location,locationType,customPlacementConfig,hierarchicalNamespace"

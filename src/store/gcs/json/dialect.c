@@ -18,19 +18,20 @@ static void reject_token(struct service *service, const char *token)
 
 static void name_the_payer(struct call *call)
 {
-    url_param(call->url, "userProject", api_of_service(call->service)->billing_project);
+    if (!call->unbilled)
+        url_param(call->url, "userProject", api_of_service(call->service)->billing_project);
 }
 
 static void sign(const struct call *call, struct http_request *request, const char *token)
 {
-    const char *quota_project = api_of_service(call->service)->quota_project;
+    const char *quota_project = api_quota_project(api_of_service(call->service));
 
     if (token) {
         g_autofree char *bearer = g_strconcat("Bearer ", token, NULL);
 
         http_add_header(request, "Authorization", bearer);
     }
-    if (quota_project)
+    if (quota_project && !call->unbilled)
         http_add_header(request, "X-Goog-User-Project", quota_project);
     if (call->changes)
         http_add_header(request, "X-Goog-Gcs-Idempotency-Token", call->idempotency.text);
@@ -69,6 +70,12 @@ static int read_refusal(const struct call *call, const struct http_request *requ
     const json_t *error = json_object_get(reply, "error");
 
     *message = g_strdup(json_string_at(error, "message"));
+    /* A download's refusal need not be JSON, so these go by the text. */
+    if (request->status == 400 &&
+        api_meet_demand(api_of_service(call->service), request->reply->str))
+        return -ERESTART;
+    if (request->status == 412 && blames_policy(request->reply->str))
+        return -EPERM;
     return call->changes ? result_of_change(call, request->status, error) : 0;
 }
 

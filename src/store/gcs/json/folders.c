@@ -23,13 +23,31 @@ static struct call folder_call(struct api *api, const char *action, const char *
     return call;
 }
 
-int api_get_folder(struct api *api, const char *name)
+static int accept_folder(struct call *call, const struct http_request *request)
+{
+    g_autoptr(json_t) reply = json_parse_text(request->reply);
+
+    *(bool *)call->arg = json_string_at(json_object_get(reply, "pendingRenameInfo"), "operationId");
+    return 0;
+}
+
+int api_get_settled_folder(struct api *api, const char *name)
 {
     struct call call = folder_call(api, "look up folder", "GET", name);
+    bool renaming = false;
 
+    call.accept = accept_folder;
+    call.arg = &renaming;
     call.latency = &api->service->lookups;
     call.if_missing = -ENOENT;
-    return call_run(&call);
+    return call_run(&call) ?: renaming ? -EBUSY : 0;
+}
+
+int api_get_folder(struct api *api, const char *name)
+{
+    int result = api_get_settled_folder(api, name);
+
+    return result == -EBUSY ? 0 : result;
 }
 
 int api_create_folder(struct api *api, const char *name)
@@ -121,13 +139,21 @@ static TASK_FN int poll_operation(struct api *api, const char *name, struct oper
                         .url = url_new(api, ""),
                         .accept = accept_operation,
                         .arg = operation,
-                        .latency = &api->service->lookups};
+                        .latency = &api->service->lookups,
+                        .unbilled = true,
+                        .quiet = true};
 
     g_string_append_printf(call.url, "/operations/%s", operation->id);
-    return call_run(&call);
+
+    int result = call_run(&call);
+
+    if (result == 0 || result == -ECANCELED)
+        return result;
+    log_about(SEVERITY_DEBUG, api->service, call.action, name, "%s", call.failure.cause);
+    return -EINPROGRESS;
 }
 
-/* Sets `in_doubt` if the rename may have been made, or be under way, whatever the result. */
+/* Sets `in_doubt` if a request whose reply was lost may have made the rename. */
 static TASK_FN int rename_once(struct api *api, const char *from, const char *to, bool *in_doubt)
 {
     struct operation operation = {0};
@@ -136,6 +162,7 @@ static TASK_FN int rename_once(struct api *api, const char *from, const char *to
     call.accept = accept_operation;
     call.arg = &operation;
     call.if_missing = -ESTALE;
+    call.unbilled = true; /* long-running operations refuse a project to charge */
     url_add_name(call.url, api, "renameTo/folders", to);
 
     int result = call_run(&call);
@@ -143,7 +170,7 @@ static TASK_FN int rename_once(struct api *api, const char *from, const char *to
     for (int64_t pause = FIRST_POLL; result == 0 && !operation.done;
          pause = MIN(2 * pause, SLOWEST_POLL))
         result = task_sleep(pause) ?: poll_operation(api, from, &operation);
-    *in_doubt |= call.in_doubt || (operation.id && !operation.done);
+    *in_doubt |= call.in_doubt;
     g_free(operation.id);
     return result ?: operation.result;
 }

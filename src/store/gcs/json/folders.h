@@ -9,6 +9,8 @@
 
 /* 0 or -ENOENT. */
 TASK_FN int api_get_folder(struct api *api, const char *name);
+/* The same, but -EBUSY while it is being renamed. */
+TASK_FN int api_get_settled_folder(struct api *api, const char *name);
 
 /* Makes any missing parents too. -ESTALE if it exists. */
 TASK_FN int api_create_folder(struct api *api, const char *name);
@@ -16,5 +18,6 @@ TASK_FN int api_create_folder(struct api *api, const char *name);
 /* -ENOENT if it is missing, and -ENOTEMPTY. */
 TASK_FN int api_delete_folder(struct api *api, const char *name);
 
-/* Waits for the operation to end. -EEXIST if `to` exists, and -ESTALE if `from` does not. */
+/* Waits for the operation to end. -EEXIST if `to` exists, and -ESTALE if `from` does not.
+ * -EINPROGRESS if it has begun and may not be followed. */
 TASK_FN int api_rename_folder(struct api *api, const char *from, const char *to);

@@ -14,6 +14,8 @@ int take_object(struct call *call, const struct http_request *request, struct ob
 int accept_object(struct call *call, const struct http_request *request);
 
 /* queries.c */
+/* The `fields` of an object, for a call that a Rapid bucket offers too. */
+const char *api_object_fields(const struct api *api);
 TASK_FN int api_stat(struct api *api, const char *name, struct object **object);
 TASK_FN int api_list(struct api *api, const struct store_query *query, bool with_folders,
                      struct store_page *page);

@@ -49,7 +49,7 @@ struct call api_move_call(struct api *api, const struct object *source, const ch
     call.name = name;
     url_add_name(call.url, api, "moveTo/o", name);
     url_param_number(call.url, "ifSourceGenerationMatch", generation_of(source));
-    url_param(call.url, "fields", OBJECT_FIELDS);
+    url_param(call.url, "fields", api_object_fields(api));
     return call;
 }
 
@@ -91,7 +91,7 @@ int api_patch(struct api *api, const struct object *object, GHashTable *changes,
 
     call.body = json;
     url_require_generation(call.url, object);
-    url_param(call.url, "fields", OBJECT_FIELDS);
+    url_param(call.url, "fields", api_object_fields(api));
     return call_run(&call);
 }
 

@@ -16,7 +16,12 @@
 #define PAGE_REPLY_LIMIT (16 * MIB)
 #define BUCKET_TRIES 3
 
-int api_stat(struct api *api, const char *name, struct object **object)
+const char *api_object_fields(const struct api *api)
+{
+    return api->is_rapid ? RAPID_OBJECT_FIELDS : OBJECT_FIELDS;
+}
+
+static TASK_FN int stat_once(struct api *api, const char *name, struct object **object)
 {
     struct call call = {
         .service = api->service,
@@ -31,8 +36,22 @@ int api_stat(struct api *api, const char *name, struct object **object)
     };
 
     url_add_name(call.url, api, "o", name);
-    url_param(call.url, "fields", OBJECT_FIELDS);
+    url_param(call.url, "fields", api_object_fields(api));
     return call_run(&call);
+}
+
+/* Where the layout is not known, the first sign of a Rapid bucket is an object that lacks a field
+ * which was not asked for. */
+int api_stat(struct api *api, const char *name, struct object **object)
+{
+    bool as_rapid = api->is_rapid;
+    int result = stat_once(api, name, object);
+
+    if (result < 0 || as_rapid || !(*object)->unfinalized)
+        return result;
+    api->is_rapid = true;
+    g_clear_pointer(object, object_unref);
+    return stat_once(api, name, object);
 }
 
 struct page_request {
@@ -68,7 +87,8 @@ static GString *listing_url(const struct api *api, const struct page_request *li
     url_param_number(url, "maxResults", listing->entries);
     url_param(url, "prettyPrint", "false");
     url_param(url, "pageToken", query->token);
-    url_param(url, "fields", PAGE_FIELDS);
+    url_param(url, "fields",
+              api->is_rapid ? PAGE_FIELDS(RAPID_OBJECT_FIELDS) : PAGE_FIELDS(OBJECT_FIELDS));
     return url;
 }
 
@@ -110,8 +130,8 @@ static void weigh_page(struct api *api, const struct page_request *listing)
         api->heavy_entry = 0;
 }
 
-int api_list(struct api *api, const struct store_query *query, bool with_folders,
-             struct store_page *page)
+static TASK_FN int list_once(struct api *api, const struct store_query *query, bool with_folders,
+                             struct store_page *page)
 {
     struct page_request listing = {query, page, with_folders, entries_wanted(query)};
     size_t room = room_for(query);
@@ -129,6 +149,28 @@ int api_list(struct api *api, const struct store_query *query, bool with_folders
             return result;
         api->heavy_entry = 4 * room / listing.entries;
     }
+}
+
+static bool has_unfinalized(const struct store_page *page)
+{
+    for (unsigned i = 0; i < page->objects->len; i++)
+        if (((const struct object *)page->objects->pdata[i])->unfinalized)
+            return true;
+    return false;
+}
+
+/* Asks again as api_stat does. */
+int api_list(struct api *api, const struct store_query *query, bool with_folders,
+             struct store_page *page)
+{
+    bool as_rapid = api->is_rapid;
+    int result = list_once(api, query, with_folders, page);
+
+    if (result < 0 || as_rapid || !has_unfinalized(page))
+        return result;
+    api->is_rapid = true;
+    store_page_clear(page);
+    return list_once(api, query, with_folders, page);
 }
 
 int api_probe(struct api *api, struct call_failure *failure)
@@ -173,6 +215,7 @@ int api_get_layout(struct api *api, struct layout *layout)
 
     int result = call_run(&call);
 
+    api->is_rapid |= result == 0 && layout->zonal;
     if (result < 0 && result != -ECANCELED)
         log_info("cannot learn the layout of bucket %s, so taking it as flat: %s",
                  api->service->bucket, call.failure.cause);
