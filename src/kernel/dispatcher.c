@@ -351,6 +351,23 @@ void dispatcher_expire_attributes(struct dispatcher *dispatcher, fuse_ino_t ino)
     fuse_lowlevel_notify_inval_inode(dispatcher->fuse, ino, -1, 0);
 }
 
+struct inode_pages {
+    struct fuse_session *fuse;
+    fuse_ino_t ino;
+};
+
+static int drop_pages(void *arg)
+{
+    const struct inode_pages *pages = arg;
+
+    return fuse_lowlevel_notify_inval_inode(pages->fuse, pages->ino, 0, 0);
+}
+
+void dispatcher_drop_pages(struct dispatcher *dispatcher, fuse_ino_t ino)
+{
+    task_offload(drop_pages, &(struct inode_pages){dispatcher->fuse, ino});
+}
+
 /* False if the reply must be held back, since it comes of being on trial. */
 static bool note_reply(const struct dispatcher *dispatcher, const struct iovec *iov, int count)
 {

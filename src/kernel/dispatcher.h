@@ -46,6 +46,9 @@ bool dispatcher_request_clears_set_id(const struct dispatcher *dispatcher);
 /* Makes the kernel ask for the node's attributes again. Its cached pages stay. */
 void dispatcher_expire_attributes(struct dispatcher *dispatcher, fuse_ino_t ino);
 
+/* Makes it forget the node's pages. That waits for the reads in progress, so reply first. */
+TASK_FN void dispatcher_drop_pages(struct dispatcher *dispatcher, fuse_ino_t ino);
+
 /* Stops reading, cancels the requests that change nothing, and waits for the rest. If the caller
  * is cancelled, so are they. */
 TASK_FN void dispatcher_free(struct dispatcher *dispatcher);

@@ -1,4 +1,5 @@
 /* Requests on open files. */
+#include <errno.h>
 #include <fcntl.h>
 
 #include "kernel/dispatcher.h"
@@ -77,10 +78,13 @@ static void reply_data(void *req, const struct iovec *iov, size_t count)
 static TASK_FN void on_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
                             struct fuse_file_info *info)
 {
+    struct dispatcher *dispatcher = context_of(req)->dispatcher;
     int result = fs_read(file_of(req, info), offset, size, reply_data, req);
 
     if (result < 0)
-        reply_status(req, result);
+        reply_status(req, result == -EBADMSG ? -EIO : result);
+    if (result == -EBADMSG)
+        dispatcher_drop_pages(dispatcher, ino);
 }
 
 static void reply_count(fuse_req_t req, int64_t result)

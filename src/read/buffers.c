@@ -42,6 +42,7 @@ void buffers_grow(struct buffers *buffers, const struct object *grown)
 
 void buffers_distrust(struct buffers *buffers)
 {
+    buffers_drop(buffers, (struct extent){0, UINT64_MAX});
     if (buffers->source.cached)
         cache_discard(buffers->source.cached);
 }

@@ -23,7 +23,7 @@ void buffers_free(struct buffers *buffers);
 /* `grown` is the same version at a larger size. */
 void buffers_grow(struct buffers *buffers, const struct object *grown);
 
-/* The bytes do not match the object's checksum, so none may stay in the disk cache. */
+/* The bytes do not match the object's checksum, so none may stay here or in the disk cache. */
 void buffers_distrust(struct buffers *buffers);
 
 bool buffers_are_empty(const struct buffers *buffers);

@@ -3,9 +3,9 @@
 #include <errno.h>
 
 #include "base/log.h"
-#include "read/checksum.h"
 #include "read/policy.h"
 #include "read/read_ahead.h"
+#include "read/tally.h"
 
 enum mode {
     SMALL_UNREAD, /* one request will fetch all of it */
@@ -18,7 +18,7 @@ struct prefetcher {
     struct account account;
     struct object *object;
     enum mode mode;
-    struct checksum *checksum;
+    struct tally *tally; /* NULL until the first read, and if the object has none */
     bool had_head_start; /* its pieces are read-ahead, and so are counted and let go as used */
     bool corrupt;
     bool failing; /* the latest read failed, so read-ahead would too */
@@ -33,10 +33,7 @@ struct prefetcher *prefetcher_new(struct read_ahead *shared, struct store *store
         .shared = shared,
         .object = object_ref(object),
         .mode = object->size <= BUFFERS_MAX_DEMAND ? SMALL_UNREAD : STREAMING,
-        .checksum = checksum_new(),
     };
-    if (*object_read_notes(object))
-        checksum_restore(prefetcher->checksum, *object_read_notes(object));
     prefetcher->had_head_start = read_ahead_open(shared, &prefetcher->account, store, object);
     return prefetcher;
 }
@@ -44,19 +41,32 @@ struct prefetcher *prefetcher_new(struct read_ahead *shared, struct store *store
 /* The next reader gets some bytes from the page cache, so it must finish the sum that we began. */
 static void leave_notes(const struct prefetcher *prefetcher)
 {
-    const struct object *object = prefetcher->object;
-    uint32_t crc;
+    GBytes **notes = object_read_notes(prefetcher->object);
+    struct tally *tally = prefetcher->tally;
 
-    g_clear_pointer(object_read_notes(object), g_bytes_unref);
-    if (prefetcher->mode == STREAMING && !checksum_result(prefetcher->checksum, object->size, &crc))
-        *object_read_notes(object) = checksum_save(prefetcher->checksum);
+    if (!tally)
+        return;
+    g_clear_pointer(notes, g_bytes_unref);
+    if (prefetcher->mode == STREAMING && tally_verdict(tally) == VERDICT_OPEN)
+        *notes = g_bytes_new_with_free_func(tally, 1, (GDestroyNotify)tally_unref, tally);
+    else
+        tally_unref(tally);
+}
+
+static struct tally *resume_from_notes(const struct object *object)
+{
+    GBytes *notes = *object_read_notes(object);
+    struct tally *begun = notes ? (struct tally *)g_bytes_get_data(notes, NULL) : NULL;
+
+    if (begun && tally_verdict(begun) == VERDICT_OPEN)
+        return tally_ref(begun);
+    return tally_new(object->size, object->crc32c);
 }
 
 void prefetcher_free(struct prefetcher *prefetcher)
 {
     leave_notes(prefetcher);
     read_ahead_close(prefetcher->shared, &prefetcher->account);
-    checksum_free(prefetcher->checksum);
     object_unref(prefetcher->object);
     g_free(prefetcher);
 }
@@ -67,9 +77,15 @@ void prefetcher_grow(struct prefetcher *prefetcher, const struct object *grown)
 
     prefetcher->object = object_ref(grown);
     prefetcher->mode = STREAMING;
+    g_clear_pointer(&prefetcher->tally, tally_unref);
     buffers_grow(prefetcher->account.buffers, grown);
     if (prefetcher->account.policy)
         policy_grow(prefetcher->account.policy, grown->size);
+}
+
+const struct tally *prefetcher_tally(const struct prefetcher *prefetcher)
+{
+    return prefetcher->tally;
 }
 
 static bool fetch_ahead(void *buffers, struct extent range)
@@ -132,19 +148,21 @@ static TASK_FN int request(struct prefetcher *prefetcher, struct extent extent, 
 static int verify(struct prefetcher *prefetcher, const struct lease *lease)
 {
     const struct object *object = prefetcher->object;
-    uint32_t crc;
 
-    if (object->has_crc32c && !prefetcher->corrupt) {
-        checksum_add(prefetcher->checksum, lease->extent.start, lease->iov, lease->count);
-        prefetcher->corrupt =
-            checksum_result(prefetcher->checksum, object->size, &crc) && crc != object->crc32c;
-        if (prefetcher->corrupt) {
-            buffers_distrust(prefetcher->account.buffers);
-            log_error("read %s: the bytes received have CRC32C %08x, but the object has %08x",
-                      object->name, crc, object->crc32c);
-        }
-    }
-    return prefetcher->corrupt ? -EBADMSG : 0;
+    if (prefetcher->corrupt)
+        return -EBADMSG;
+    if (!object->has_crc32c)
+        return 0;
+    if (!prefetcher->tally)
+        prefetcher->tally = resume_from_notes(object);
+    if (tally_add(prefetcher->tally, lease->extent.start, lease->iov, lease->count) !=
+        VERDICT_WRONG)
+        return 0;
+    prefetcher->corrupt = true;
+    buffers_distrust(prefetcher->account.buffers);
+    log_error("read %s: the bytes received do not match the object's CRC32C, %08x", object->name,
+              object->crc32c);
+    return -EBADMSG;
 }
 
 int prefetcher_read(struct prefetcher *prefetcher, uint64_t offset, size_t size,

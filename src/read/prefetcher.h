@@ -30,6 +30,7 @@ size_t read_ahead_evict(struct read_ahead *shared, enum pool_use use, size_t mis
 bool read_ahead_start_file(struct read_ahead *shared, struct store *store,
                            const struct object *object);
 
+struct tally;
 struct prefetcher;
 
 /* Sends nothing, and takes a reference to `object`. */
@@ -40,6 +41,9 @@ void prefetcher_free(struct prefetcher *prefetcher);
 
 /* Takes `grown`, the same version at a larger size, for its object. Reads may be in progress. */
 void prefetcher_grow(struct prefetcher *prefetcher, const struct object *grown);
+
+/* Of the bytes delivered. NULL before the first, and if the object has no checksum. */
+const struct tally *prefetcher_tally(const struct prefetcher *prefetcher);
 
 /* Receives bytes that are valid only during the call. Must not yield. */
 typedef void deliver_fn(void *arg, const struct iovec *iov, size_t count);

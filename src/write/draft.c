@@ -6,6 +6,7 @@
 #include "store/append.h"
 #include "write/coalesce.h"
 #include "write/content/assemble.h"
+#include "write/content/hidden.h"
 #include "write/content/stage.h"
 
 /* A part that is cut off may be made all the same, and could then not be deleted. */
@@ -78,9 +79,10 @@ static bool deliver_from_memory(const struct map *map, deliver_fn *deliver, void
 }
 
 /* Pool blocks would not do: the prefetcher may have to wait for the very blocks held here. */
-static TASK_FN int deliver_a_copy(struct staging *staging, const struct map *map,
-                                  deliver_fn *deliver, void *arg)
+static TASK_FN int deliver_a_copy(struct draft *draft, const struct map *map, deliver_fn *deliver,
+                                  void *arg)
 {
+    struct staging *staging = draft->staging;
     g_autoptr(GPtrArray) remotes = map_remotes(map);
     struct task_semaphore *places =
         remotes->len > 0 ? &staging->assemblies : &staging->local_assemblies;
@@ -91,7 +93,7 @@ static TASK_FN int deliver_a_copy(struct staging *staging, const struct map *map
 
     g_autofree char *data = g_malloc(extent_length(map->extent));
 
-    result = map_assemble(map, data);
+    result = map_assemble(map, data) ?: hidden_bytes_check(&draft->content, map);
     if (result == 0)
         deliver(arg, &(struct iovec){data, extent_length(map->extent)}, 1);
     task_semaphore_release(places);
@@ -105,14 +107,15 @@ static TASK_FN int read_once(struct draft *draft, uint64_t offset, size_t size, 
     struct extent extent = {start, start + MIN(size, draft_size(draft) - start)};
     struct span first = map_at(draft->content, start);
 
-    if (span_remote(first) && first.extent.end >= extent.end)
+    if (span_remote(first) && first.extent.end >= extent.end &&
+        !has_hidden_bytes(draft->content, first))
         return remote_read((struct span){extent, first.backing, first.offset}, deliver, arg);
 
     AUTO(map) slice = map_slice(draft->content, extent);
 
     if (deliver_from_memory(slice, deliver, arg))
         return 0;
-    return deliver_a_copy(draft->staging, slice, deliver, arg);
+    return deliver_a_copy(draft, slice, deliver, arg);
 }
 
 int draft_read(struct draft *draft, uint64_t offset, size_t size, deliver_fn *deliver, void *arg)

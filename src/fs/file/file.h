@@ -7,6 +7,8 @@ struct handle;
 
 /* -ESTALE if the node's object has been replaced, which makes the kernel look it up again. */
 TASK_FN int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle);
+/* The first read to fail the checksum gives -EBADMSG: the caller must drop what it has cached of
+ * the file. Later ones give -EIO. */
 TASK_FN int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *deliver,
                     void *arg);
 

@@ -39,7 +39,11 @@ int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *del
     /* The next open gets a new inode, and so none of the pages that this one has cached. */
     if ((result == -ESTALE || result == -EBADMSG) && !file_is_dirty(node) && !node->locked)
         node_detach(node);
-    return result == -EBADMSG ? -EIO : result;
+    if (result == -EBADMSG && node->file->proved_wrong)
+        return -EIO;
+    if (result == -EBADMSG || result == 0)
+        node->file->proved_wrong = result == -EBADMSG;
+    return result;
 }
 
 int fs_write(struct handle *handle, pid_t thread, uint64_t offset, const void *data, size_t size)
