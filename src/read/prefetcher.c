@@ -6,6 +6,7 @@
 #include "read/policy.h"
 #include "read/read_ahead.h"
 #include "read/tally.h"
+#include "store/late_hash.h"
 
 enum mode {
     SMALL_UNREAD, /* one request will fetch all of it */
@@ -16,12 +17,14 @@ enum mode {
 struct prefetcher {
     struct read_ahead *shared;
     struct account account;
+    struct store *store;
     struct object *object;
     enum mode mode;
     struct tally *tally; /* NULL until the first read, and if the object has none */
     bool had_head_start; /* its pieces are read-ahead, and so are counted and let go as used */
     bool corrupt;
-    bool failing; /* the latest read failed, so read-ahead would too */
+    bool hash_was_late; /* so it proves nothing; such a store checks every range itself */
+    bool failing;       /* the latest read failed, so read-ahead would too */
 };
 
 struct prefetcher *prefetcher_new(struct read_ahead *shared, struct store *store,
@@ -31,6 +34,7 @@ struct prefetcher *prefetcher_new(struct read_ahead *shared, struct store *store
 
     *prefetcher = (struct prefetcher){
         .shared = shared,
+        .store = store,
         .object = object_ref(object),
         .mode = object->size <= BUFFERS_MAX_DEMAND ? SMALL_UNREAD : STREAMING,
     };
@@ -145,19 +149,25 @@ static TASK_FN int request(struct prefetcher *prefetcher, struct extent extent, 
     return 0;
 }
 
-static int verify(struct prefetcher *prefetcher, const struct lease *lease)
+static TASK_FN int verify(struct prefetcher *prefetcher, const struct lease *lease)
 {
-    const struct object *object = prefetcher->object;
+    AUTO(object) object = object_ref(prefetcher->object);
 
     if (prefetcher->corrupt)
         return -EBADMSG;
-    if (!object->has_crc32c)
+    if (!object->has_crc32c || prefetcher->hash_was_late)
         return 0;
     if (!prefetcher->tally)
         prefetcher->tally = resume_from_notes(object);
     if (tally_add(prefetcher->tally, lease->extent.start, lease->iov, lease->count) !=
         VERDICT_WRONG)
         return 0;
+
+    int result = store_await_other_crc32c(prefetcher->store, object);
+
+    prefetcher->hash_was_late |= result == 0;
+    if (result != -EBADMSG)
+        return result;
     prefetcher->corrupt = true;
     buffers_distrust(prefetcher->account.buffers);
     log_error("read %s: the bytes received do not match the object's CRC32C, %08x", object->name,

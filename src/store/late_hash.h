@@ -9,3 +9,7 @@
  * gets a reference to the description that agrees. */
 TASK_FN int store_confirm_crc32c(struct store *store, const struct object *object, uint32_t crc32c,
                                  struct object **current);
+
+/* For a caller that knows only that its bytes do not match `object`: 0 if the same version has
+ * since been given another hash, -EBADMSG or -ECANCELED. */
+TASK_FN int store_await_other_crc32c(struct store *store, const struct object *object);

@@ -6,7 +6,7 @@ import json
 import pytest
 from harness.credentials import TokenServer
 from harness.process import wait_until
-from support import fails_with, listing
+from support import MIB, fails_with, listing, noise
 
 FOLDER_CALLS = ["folder_get", "folder_create", "folder_delete", "folder_rename", "operation"]
 
@@ -99,3 +99,16 @@ def test_a_hash_that_lags_does_not_fail_a_write(emulator, bucket, mount):
     (mounted.path / "f").write_bytes(b"data")
     wait_until(lambda: "timeFinalized" in bucket.stat("f"), "the object to be finalized")
     assert mounted.unmount() == 0 and "checksum" not in mounted.log()
+
+
+@pytest.mark.kinds("rapid")
+@pytest.mark.parametrize("size", [4, 9 * MIB])
+def test_a_hash_that_lags_does_not_fail_a_read(emulator, bucket, mount, size):
+    data = noise(size)
+    mounted = mount()
+    emulator.configure(listed_size="stuck")
+    emulator.append(bucket.name, "f", data)
+    emulator.configure(lagging_hashes=3)
+    emulator.finalize(bucket.name, "f")
+    assert (mounted.path / "f").read_bytes() == data
+    assert len(requests_of(emulator, "stat")) >= 3 and "CRC32C" not in mounted.log()

@@ -2,6 +2,7 @@
 #include "base/crc32c.h"
 #include "base/sync.h"
 #include "read/prefetcher.h"
+#include "store/late_hash.h"
 #include "task_test.h"
 
 #include <errno.h>
@@ -58,6 +59,11 @@ static TASK_FN int send_range(const struct store_range *range)
         range->progress(range->arg, filled);
     }
     return 0;
+}
+
+int store_await_other_crc32c(struct store *store, const struct object *object)
+{
+    return -EBADMSG;
 }
 
 int store_read(struct store *store, const struct store_range *range)
