@@ -77,7 +77,8 @@ struct store_operations {
     /* With `has_folders`. */
     const struct folder_operations *folders;
 
-    /* For describe.h and diagnostics.h. */
+    /* For store_place, describe.h and diagnostics.h. */
+    const char *(*endpoint)(const struct store *store);
     TASK_FN char *(*location)(struct store *store);
     TASK_FN const char *(*kind)(struct store *store);
     TASK_FN char *(*reach_data)(struct store *store);
@@ -128,6 +129,7 @@ struct store {
     struct service service;
     struct rate downloads;
     bool move_by_copy;
+    struct scratch_lease scratch;
 
     /* Whether objects may be built from parts. */
     struct parts_verdict {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/chunk.h"
-#include "store/store.h"
+#include "store/scratch.h"
 
 #define STORE_SIZE_MAX (5 * 1024 * GIB)
 #define STORE_METADATA_MAX (8 * KIB - 128) /* keys and values together; the rest is store/'s */
@@ -79,10 +79,3 @@ TASK_FN int store_patch(struct store *store, const struct object *object, GHashT
 /* Succeeds too if nothing has the name any more. After a lost reply, another object under the name
  * is taken to have come after the deletion. */
 TASK_FN int store_delete(struct store *store, const struct object *object);
-
-/* Parts and objects kept aside live in this directory, which a mount does not show. */
-#define STORE_SCRATCH_DIR ".gcsfuse-c_tmp"
-/* A fresh random name in it. */
-char *store_scratch_name(void);
-/* Deletes what has lain there for a week. */
-TASK_FN int store_collect_scratch(struct store *store);

@@ -1,57 +1,226 @@
-/* The hidden directory of parts: naming them, and collecting those left behind. */
+#include "store/scratch.h"
+
 #include <errno.h>
 
+#include "base/log.h"
 #include "base/random_id.h"
-#include "base/sync.h"
-#include "store/change.h"
+#include "store/backend.h"
 #include "store/scan.h"
 
-#define WEEK_IN_SECONDS (7 * 24 * 60 * 60L)
-#define DELETES_AT_ONCE 8
+#define HOUR (60 * MINUTE)
+#define RENEWAL_INTERVAL (24 * HOUR)
+#define DAY_IN_SECONDS (24 * 60 * 60L)
+#define LIFETIME_DAYS 7
+#define SAVED_LIFETIME_DAYS 30
 
-struct leftover {
+/* A marker sorts before the objects of its owner. */
+#define ALIVE ".alive"
+#define SAVED ".saved"
+#define OWNER_LENGTH 16
+#define OWNER_PREFIX_LENGTH (sizeof STORE_SCRATCH_DIR + OWNER_LENGTH)
+#define RENEWED_KEY "gcsfuse-c-renewed"
+#define REQUESTS_AT_ONCE 8
+
+struct object_job {
     struct store *store;
-    struct object *object;
+    const struct object *object;
 };
+
+/* What the names of this process begin with. */
+static const char *own_prefix(void)
+{
+    static char prefix[OWNER_PREFIX_LENGTH + 1];
+
+    if (!*prefix)
+        g_snprintf(prefix, sizeof prefix, STORE_SCRATCH_DIR "/%s", random_id_new().text);
+    return prefix;
+}
 
 char *store_scratch_name(void)
 {
-    struct random_id id = random_id_new();
-
-    return g_strconcat(STORE_SCRATCH_DIR "/", id.text, NULL);
+    return g_strdup_printf("%s_%.15s", own_prefix(), random_id_new().text);
 }
 
-static TASK_FN int delete_leftover(void *arg)
+/* ALIVE, SAVED, or NULL if `name` is not that of a marker. */
+static const char *marker_kind(const char *name)
 {
-    g_autofree struct leftover *leftover = arg;
-    int result = store_delete(leftover->store, leftover->object);
+    const char *kind = name + strnlen(name, OWNER_PREFIX_LENGTH);
 
+    return g_str_equal(kind, ALIVE) || g_str_equal(kind, SAVED) ? kind : NULL;
+}
+
+/* Runs `fn` on each of `objects`, side by side. */
+static TASK_FN int for_each(struct store *store, const GPtrArray *objects,
+                            TASK_FN int (*fn)(void *job))
+{
+    struct task_group group = {.limit = REQUESTS_AT_ONCE};
+    g_autofree struct object_job *jobs = g_new(struct object_job, objects->len);
+
+    for (unsigned i = 0; i < objects->len && group.error == 0; i++) {
+        jobs[i] = (struct object_job){store, objects->pdata[i]};
+        task_group_spawn_in_turn(&group, fn, &jobs[i]);
+    }
+    return task_group_join(&group);
+}
+
+/* Whoever got to a scratch object first has done what was needed. */
+static int unless_overtaken(int result)
+{
+    return result == -ESTALE || result == -ENOENT ? 0 : result;
+}
+
+static TASK_FN int delete_object(void *arg)
+{
+    const struct object_job *job = arg;
+
+    return unless_overtaken(store_delete(job->store, job->object));
+}
+
+static TASK_FN int touch_object(void *arg)
+{
+    const struct object_job *job = arg;
+    g_autoptr(GHashTable) changes = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autofree char *now = g_strdup_printf("%lld", (long long)time(NULL));
+    AUTO(object) touched = NULL;
+
+    g_hash_table_insert(changes, RENEWED_KEY, now);
+    return unless_overtaken(store_patch(job->store, job->object, changes, &touched));
+}
+
+/* Earlier versions know no markers, and collect whatever has not changed for a week. */
+static TASK_FN int touch_own_objects(struct store *store)
+{
+    g_autofree char *prefix = g_strconcat(own_prefix(), "_", NULL);
+    SCAN(scan, store, .prefix = prefix, .recursive = true);
+    int result = 0;
+
+    while (result == 0 && scan_next(&scan))
+        result = for_each(store, scan.page.objects, touch_object);
+    return result ?: scan.result;
+}
+
+static TASK_FN int write_marker(struct store *store, const char *kind)
+{
+    g_autofree char *name = g_strconcat(own_prefix(), kind, NULL);
+    AUTO(object) old = NULL;
+    AUTO(object) made = NULL;
+    int result = store_stat(store, name, &old);
+
+    if (result < 0 && result != -ENOENT)
+        return result;
+    result = store_upload(store, &(struct store_target){name, old}, &(struct store_body){0}, &made);
     return result == -ESTALE ? 0 : result;
 }
 
-static TASK_FN int delete_old(struct store *store, const GPtrArray *objects)
+static TASK_FN int renew(struct store *store)
 {
-    struct task_group deletes = {.limit = DELETES_AT_ONCE};
-    time_t cutoff = time(NULL) - WEEK_IN_SECONDS;
+    int marked = write_marker(store, ALIVE);
+    int result = touch_own_objects(store) ?: marked;
 
-    for (unsigned i = 0; i < objects->len && deletes.error == 0; i++) {
-        struct leftover leftover = {store, objects->pdata[i]};
-        time_t updated = leftover.object->updated.tv_sec;
+    if (result < 0 && result != -ECANCELED)
+        log_warning("Cannot renew the objects that open files have under " STORE_SCRATCH_DIR
+                    "/: %s. Another mount may delete them once they are a week old.",
+                    g_strerror(-result));
+    return marked;
+}
 
-        /* A time of 0 is one that the server did not give. */
-        if (updated > 0 && updated < cutoff)
-            task_group_spawn_in_turn(&deletes, delete_leftover,
-                                     g_memdup2(&leftover, sizeof leftover));
+static TASK_FN int renew_while_held(void *arg)
+{
+    struct store *store = arg;
+    int64_t due = 0;
+
+    while (task_sleep(HOUR) == 0)
+        if (store->scratch.held > 0 && g_get_monotonic_time() >= due && renew(store) == 0)
+            due = g_get_monotonic_time() + RENEWAL_INTERVAL - HOUR;
+    return 0;
+}
+
+void store_hold_scratch(struct store *store)
+{
+    store->scratch.held++;
+    if (store->scratch.renewer.children.length == 0)
+        task_group_spawn(&store->scratch.renewer, renew_while_held, store);
+}
+
+void store_release_scratch(struct store *store)
+{
+    store->scratch.held--;
+}
+
+void scratch_lease_clear(struct scratch_lease *lease)
+{
+    task_group_cancel(&lease->renewer);
+    task_group_join(&lease->renewer);
+}
+
+void store_keep_scratch(struct store *store)
+{
+    /* Many drafts may be saved at once, and one name takes few writes. */
+    if (g_get_monotonic_time() < store->scratch.keep_again_at)
+        return;
+    store->scratch.keep_again_at = g_get_monotonic_time() + HOUR;
+    if (write_marker(store, SAVED) == 0)
+        return;
+    store->scratch.keep_again_at = 0;
+    log_warning("Cannot mark the parts of saved drafts in the bucket, so they may be collected in "
+                "five days instead of thirty.");
+}
+
+int store_drop_idle_markers(struct store *store, const char *name)
+{
+    g_autofree char *prefix = g_strndup(name, OWNER_PREFIX_LENGTH);
+    g_autoptr(GPtrArray) markers = g_ptr_array_new_with_free_func((GDestroyNotify)object_unref);
+    SCAN(scan, store, .prefix = prefix, .recursive = true);
+
+    while (scan_next(&scan)) {
+        for (unsigned i = 0; i < scan.page.objects->len; i++) {
+            const struct object *object = scan.page.objects->pdata[i];
+
+            if (!marker_kind(object->name))
+                return 0;
+            g_ptr_array_add(markers, object_ref(object));
+        }
     }
-    return task_group_join(&deletes);
+    return scan.result ?: for_each(store, markers, delete_object);
+}
+
+static bool has_expired(const struct object *object)
+{
+    bool is_saved = g_strcmp0(marker_kind(object->name), SAVED) == 0;
+    time_t lifetime = (is_saved ? SAVED_LIFETIME_DAYS : LIFETIME_DAYS) * DAY_IN_SECONDS;
+
+    /* A time of 0 is one that the server did not give. */
+    return object->updated.tv_sec > 0 && object->updated.tv_sec < time(NULL) - lifetime;
+}
+
+/* `protected` is the prefix of the latest owner whose marker holds. */
+static GPtrArray *leftovers_among(const GPtrArray *objects, char protected[OWNER_PREFIX_LENGTH + 1])
+{
+    GPtrArray *leftovers = g_ptr_array_new();
+
+    for (unsigned i = 0; i < objects->len; i++) {
+        struct object *object = objects->pdata[i];
+        bool is_marker = marker_kind(object->name);
+        bool is_protected = strncmp(object->name, protected, OWNER_PREFIX_LENGTH) == 0;
+
+        if (is_marker && !has_expired(object))
+            g_strlcpy(protected, object->name, OWNER_PREFIX_LENGTH + 1);
+        else if (has_expired(object) && (is_marker || !is_protected))
+            g_ptr_array_add(leftovers, object);
+    }
+    return leftovers;
 }
 
 int store_collect_scratch(struct store *store)
 {
     SCAN(scan, store, .prefix = STORE_SCRATCH_DIR "/", .recursive = true);
+    char protected[OWNER_PREFIX_LENGTH + 1] = "";
     int result = 0;
 
-    while (result == 0 && scan_next(&scan))
-        result = delete_old(store, scan.page.objects);
+    while (result == 0 && scan_next(&scan)) {
+        g_autoptr(GPtrArray) leftovers = leftovers_among(scan.page.objects, protected);
+
+        result = for_each(store, leftovers, delete_object);
+    }
     return result ?: scan.result;
 }

@@ -27,10 +27,17 @@ void store_init(struct store *store, const struct store_operations *operations,
 
 void store_free(struct store *store)
 {
+    scratch_lease_clear(&store->scratch);
     store->operations->clear(store);
     g_free(store->service.bucket);
     g_free(store->service.prefix);
     g_free(store);
+}
+
+struct store_place store_place(const struct store *store)
+{
+    return (struct store_place){store->operations->endpoint(store), store->service.bucket,
+                                store->service.prefix};
 }
 
 bool store_verify(struct store *store, int64_t patience, GError **error)

@@ -34,6 +34,15 @@ struct store;
 /* No call may be in progress. */
 TASK_FN void store_free(struct store *store);
 
+/* What another process needs to find the same objects. The strings are the store's. */
+struct store_place {
+    const char *endpoint;
+    const char *bucket;
+    const char *prefix;
+};
+
+struct store_place store_place(const struct store *store);
+
 /* Makes sure that the bucket exists and may be listed, giving up after `patience`. `error` is one
  * line that names the cause and what to do; its code is the errno. */
 TASK_FN bool store_verify(struct store *store, int64_t patience, GError **error);

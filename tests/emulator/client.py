@@ -167,6 +167,10 @@ class Emulator:
         the generation and leaves the object unfinalized; elsewhere it makes a new generation."""
         return dict(self._call("append", data, bucket=bucket, name=name))
 
+    def age(self, bucket: str, seconds: float) -> None:
+        """Makes every object that much older."""
+        self._call("age", bucket=bucket, seconds=seconds)
+
     def finalize(self, bucket: str, name: str) -> Resource:
         """Leaves a finalized object as it is."""
         return dict(self._call("finalize", bucket=bucket, name=name))

@@ -137,6 +137,11 @@ class Verbs:
             live = found.finalize(found.seize(live))
         return self._render(live)
 
+    def do_age(self, bucket: str, seconds: float) -> None:
+        for live in self._service.bucket(bucket).objects.values():
+            live.created -= seconds
+            live.patched = live.patched and live.patched - seconds
+
     def do_folders(self, bucket: str) -> list[str]:
         found = self._service.bucket(bucket)
         return found.folder_names if isinstance(found, HierarchicalBucket) else []

@@ -32,6 +32,7 @@ static struct {
     uint64_t downloaded;
     unsigned concats;
     unsigned streams;
+    unsigned held;            /* scratch objects */
     unsigned failure_percent; /* of changes, other than deletions */
     unsigned streams_to_lose;
     bool denies_concat;
@@ -58,6 +59,7 @@ static void bucket_open(uint32_t seed)
 
 static void bucket_close(void)
 {
+    ck_assert_uint_eq(bucket.held, 0);
     g_hash_table_unref(bucket.objects);
     g_rand_free(bucket.random);
 }
@@ -243,6 +245,25 @@ int store_delete(struct store *store, const struct object *object)
 char *store_scratch_name(void)
 {
     return g_strdup_printf(STORE_SCRATCH_DIR "/%" G_GINT64_FORMAT, ++bucket.version);
+}
+
+void store_hold_scratch(struct store *store)
+{
+    bucket.held++;
+}
+
+void store_release_scratch(struct store *store)
+{
+    ck_assert_uint_gt(bucket.held--, 0);
+}
+
+void store_keep_scratch(struct store *store)
+{
+}
+
+struct store_place store_place(const struct store *store)
+{
+    return (struct store_place){NULL, "bucket", ""};
 }
 
 int store_read(struct store *store, const struct store_range *range)

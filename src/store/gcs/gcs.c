@@ -177,6 +177,11 @@ static TASK_FN void gcs_clear(struct store *store)
     api_clear(&gcs->api);
 }
 
+static const char *endpoint_of(const struct store *store)
+{
+    return ((const struct api *)store)->origin;
+}
+
 static const struct store_operations operations = {
     .clear = gcs_clear,
     .verify = gcs_verify,
@@ -201,6 +206,7 @@ static const struct store_operations operations = {
     .appender_resume = gcs_appender_resume,
     .measure = gcs_measure,
     .folders = &gcs_folder_operations,
+    .endpoint = endpoint_of,
     .location = gcs_location,
     .kind = gcs_kind,
     .reach_data = gcs_reach_data,

@@ -13,6 +13,8 @@ static void destroy(struct backing *backing)
     g_clear_pointer(&remote->downloaded, checksum_free);
     if (remote->owned)
         staging_discard(remote->staging, remote->store, remote->object);
+    if (remote->role != REMOTE_FILE)
+        store_release_scratch(remote->store);
     object_unref(remote->object);
     g_free(remote);
 }
@@ -30,6 +32,8 @@ struct remote *remote_new(struct staging *staging, struct store *store, const st
         .role = role,
         .owned = role != REMOTE_FILE,
     };
+    if (role != REMOTE_FILE)
+        store_hold_scratch(store);
     return remote;
 }
 
