@@ -15,6 +15,12 @@ _gcsfuse() {
     *) [[ $word == -* ]] && choices=$("${1/#\~/$HOME}" --help-all 2>/dev/null |
         sed -n 's/^  \(-[[:alnum:]_-]*\).*/\1/p') ;;
     esac
+    if [[ ${COMP_WORDS[1]} == recover ]]; then
+        [[ $word == -* ]] && choices+=' --json --replace --allow-gaps'
+        ((COMP_CWORD == 2)) && choices+=' list rebuild upload discard'
+        ((COMP_CWORD == 3)) && choices+=" $("${1/#\~/$HOME}" recover --json 2>/dev/null |
+            sed -n 's/^    "id": "\([[:alnum:]]*\)",$/\1/p')"
+    fi
     mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
 }
 

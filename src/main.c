@@ -10,6 +10,7 @@
 #include "kernel/mount_point.h"
 #include "program/check.h"
 #include "program/mount.h"
+#include "program/recover.h"
 
 struct program {
     struct options options;
@@ -78,7 +79,7 @@ int main(int argc, char **argv)
     struct program program = {0};
 
     daemon_fill_standard_streams();
-    if (!commands_run(argv, &program.error) &&
+    if (!commands_run(argv, &program.error) && !recover_run(argv, &program.error) &&
         options_parse(&program.options, argc, argv, &program.error) == OPTIONS_RUN)
         start(&program);
 

@@ -124,6 +124,8 @@ static const struct flag writing[] = {
      "place for temporary files ($TMPDIR, else /tmp)", .value_name = "DIR", COMMON},
     {"write-back", "write.write-back", &flag_path, FIELD(write_back),
      "acknowledge changes once journaled in DIR", .value_name = "DIR"},
+    {"recovery-limit", "write.recovery-limit", &flag_integer, FIELD(recovery_limit_mib),
+     "most disk space for saved drafts", "16384", MIB_FROM(1)},
     {"parallel-uploads", "write.parallel-uploads", &flag_bool, FIELD(parallel_uploads),
      "send large files as parts, side by side", "true"},
     {"enable-streaming-writes", "write.enable-streaming-writes", &flag_bool,

@@ -4,15 +4,15 @@
 #include "cli/flag.h"
 
 #define SYNOPSIS_WIDTH 25
+#define COMMAND_WIDTH 22
 
 static void print_usage(FILE *out)
 {
     fputs("Usage: gcsfuse [flags] [BUCKET] DIR\n", out);
     for (const struct command *command = commands; command->name; command++)
-        fprintf(out, "       gcsfuse %s %s\n", command->name, command->operands);
+        fprintf(out, "       gcsfuse %s %-*s %s\n", command->name,
+                COMMAND_WIDTH - (int)strlen(command->name), command->operands, command->summary);
     fputs("Mounts a Google Cloud Storage bucket, NAME or gs://NAME/PREFIX, on DIR.\n", out);
-    for (const struct command *command = commands; command->name; command++)
-        fprintf(out, "`gcsfuse %s` %s.\n", command->name, command->summary);
 }
 
 static char *synopsis_of(const struct flag *flag)

@@ -148,10 +148,9 @@ static bool print_information(const struct option_inputs *inputs)
     return inputs->help_all || inputs->help || inputs->version;
 }
 
-enum options_outcome options_parse(struct options *options, int argc, char **argv, GError **error)
+static enum options_outcome read_settings(struct options *options, int argc, char **argv,
+                                          GPtrArray *operands, GError **error)
 {
-    g_autoptr(GPtrArray) operands = g_ptr_array_new();
-
     settings_init(options);
     if (!read_arguments(options, argc, argv, operands, error))
         return OPTIONS_INVALID;
@@ -160,10 +159,30 @@ enum options_outcome options_parse(struct options *options, int argc, char **arg
     if (options->inputs.config_file &&
         !config_file_read(options, options->inputs.config_file, error))
         return OPTIONS_INVALID;
-    if (!settings_review(options, error) || !set_operands(options, operands, error))
+    return settings_review(options, error) ? OPTIONS_RUN : OPTIONS_INVALID;
+}
+
+enum options_outcome options_parse(struct options *options, int argc, char **argv, GError **error)
+{
+    g_autoptr(GPtrArray) operands = g_ptr_array_new();
+    enum options_outcome outcome = read_settings(options, argc, argv, operands, error);
+
+    if (outcome != OPTIONS_RUN)
+        return outcome;
+    if (!set_operands(options, operands, error))
         return OPTIONS_INVALID;
     resolve_dependent_settings(options);
     return OPTIONS_RUN;
+}
+
+enum options_outcome options_parse_flags(struct options *options, int argc, char **argv,
+                                         GPtrArray *operands, GError **error)
+{
+    enum options_outcome outcome = read_settings(options, argc, argv, operands, error);
+
+    if (outcome == OPTIONS_RUN)
+        resolve_dependent_settings(options);
+    return outcome;
 }
 
 void options_clear(struct options *options)

@@ -104,6 +104,7 @@ struct options {
 
     char *temp_dir;   /* never NULL */
     char *write_back; /* the journal's directory, or NULL */
+    int64_t recovery_limit_mib;
     bool parallel_uploads;
     bool streaming_writes; /* false: upload nothing before close or fsync */
     bool create_empty_file;
@@ -142,6 +143,9 @@ enum options_outcome {
 
 /* Overwrites `options`, which needs options_clear whatever the outcome. */
 enum options_outcome options_parse(struct options *options, int argc, char **argv, GError **error);
+/* The same for a command that takes a mount's flags. Its operands are only added to `operands`. */
+enum options_outcome options_parse_flags(struct options *options, int argc, char **argv,
+                                         GPtrArray *operands, GError **error);
 void options_clear(struct options *options);
 
 /* Whether the user gave the flag `name`, which must exist, or its config key. */

@@ -159,6 +159,8 @@ struct staging_config staging_config_of(const struct options *options, const str
     return (struct staging_config){
         .temp_dir = options->temp_dir,
         .parallel_uploads = options->parallel_uploads,
+        .journal_dir = options->write_back,
+        .saved_limit = options->recovery_limit_mib * MIB,
         .defer_uploads = !options->streaming_writes,
         .connections = budget->connections,
     };

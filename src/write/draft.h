@@ -38,9 +38,10 @@ void draft_assign(struct draft *draft, const struct object *source);
 /* Exclusive. Says that the bytes of `from` are now those of `to`, after our own rename. */
 void draft_repin(struct draft *draft, const struct object *from, const struct object *to);
 
-/* Exclusive. Writes the content to a new private file in the temp directory, whose name recalls
- * `name`, for a draft that cannot be committed. Logs any ranges that could not be recovered. */
-TASK_FN int draft_save(struct draft *draft, const char *name, char **path);
+/* Exclusive. For a draft that cannot become `target`: leaves what `gcsfuse recover` needs in the
+ * temp directory, or elsewhere if that is full, and logs `reason` with what was saved. Fails if
+ * nothing was. Waits for the server for a few seconds at most. The draft stays as it is. */
+TASK_FN int draft_save(struct draft *draft, const struct store_target *target, const char *reason);
 
 /* Exclusive. Copies what the draft holds at the call to the new file `path`, whose keeper counts
  * those bytes as unsent from then on. -EFBIG if they are more than `most` or than one request

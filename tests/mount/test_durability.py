@@ -129,9 +129,9 @@ def test_what_cannot_be_sent_is_saved_and_the_status_says_so(emulator, bucket, m
     os.kill(mounted.pid, signal.SIGTERM)  # The second does not wait for open files.
     assert mounted.wait() > 0
     abandon(fd)
-    [saved] = [path for path in tmp_path.rglob("*") if path.is_file()]
+    [about, saved] = sorted(tmp_path.iterdir())
     assert saved.read_bytes() == b"unsent"
-    assert saved.stat().st_mode & 0o077 == 0
+    assert (saved.stat().st_mode | about.stat().st_mode) & 0o077 == 0
     assert str(saved) in mounted.log()
 
 

@@ -43,7 +43,7 @@ def test_a_commit_that_fails_after_its_caller_is_killed_is_saved(emulator, bucke
         emulator.clear_faults()
         emulator.add_fault("status", op=bucket.upload_op, status=403, times=None)
     assert mounted.unmount() != 0
-    assert [file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()] == [b"data"]
+    assert [file.read_bytes() for file in tmp_path.glob("gcsfuse-unsaved-*")] == [b"data"]
 
 
 @pytest.mark.parametrize("size", [10, LARGE], ids=["small", "large"])

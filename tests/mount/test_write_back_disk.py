@@ -126,5 +126,5 @@ def test_content_that_is_lost_under_a_mount_is_saved(
     with fails_with(errno.EIO):
         sync(mounted.path)
     assert mounted.unmount() == 1
-    assert list(files_under(temp).values()) == [b"ours"]
+    assert [saved.read_bytes() for saved in temp.glob("gcsfuse-unsaved-*")] == [b"ours"]
     assert files_of(bucket) == {}

@@ -4,6 +4,7 @@
 #include "scratch.h"
 #include "task_test.h"
 #include "write/content/staging.h"
+#include "write/saved/files.h"
 #include "write/upload/upload.h"
 
 #define POOL_SIZE (7 * MIB)
@@ -219,7 +220,6 @@ TASK_TEST(a_base_kept_aside_outlives_its_name_but_not_the_draft)
 TASK_TEST(a_draft_that_lost_a_race_is_saved_whole)
 {
     g_autoptr(GByteArray) theirs = g_byte_array_new();
-    g_autofree char *path = NULL;
     g_autofree char *saved = NULL;
     size_t size;
 
@@ -228,7 +228,11 @@ TASK_TEST(a_draft_that_lost_a_race_is_saved_whole)
     object_unref(bucket_put("f", theirs));
     ck_assert_int_eq(commit(), -ESTALE);
     write_range(2 * MIB, 9);
-    ck_assert_int_eq(draft_save(draft, "../dir/my file", &path), 0);
+    ck_assert_int_eq(draft_save(draft, &(struct store_target){"../dir/my file"}, "a race"), 0);
+
+    g_autoptr(GPtrArray) paths = saved_find((char *[]){".", NULL});
+    const char *path = paths->len == 1 ? paths->pdata[0] : "";
+
     ck_assert(g_str_has_suffix(path, "-my_file") && g_file_get_contents(path, &saved, &size, NULL));
     ck_assert(size == 8 * MIB + 3 && memcmp(saved, expected, size) == 0);
     finish(1);

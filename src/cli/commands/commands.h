@@ -14,7 +14,7 @@ struct command {
 
     /* Takes what follows the name, and sets `error` if it fails. A command's name is also a valid
      * bucket name, so it returns false, having printed and changed nothing, if the line asks to
-     * mount that bucket. */
+     * mount that bucket. NULL for one that main.c runs, since it needs program/. */
     bool (*run)(char **arguments, GError **error);
 };
 

@@ -152,17 +152,13 @@ static const char *reason_for(const struct node *node, int result)
 
 static TASK_FN void rescue(struct node *node, const char *name, int failure, bool was_heard)
 {
-    g_autofree char *path = NULL;
-    int result = draft_save(node->file->draft, name, &path);
+    AUTO(object) base = node->object ? object_ref(node->object) : NULL;
+    g_autoptr(GPtrArray) metadata = metadata_merge(base, node->unsaved);
+    struct store_target target = {name, base, base, (pairs)metadata->pdata};
 
+    draft_save(node->file->draft, &target, reason_for(node, failure));
     if (!was_heard)
         unreported_errors_note_file(node);
-    if (result == 0)
-        log_error("Cannot upload %s: %s. Its content is saved in %s", name,
-                  reason_for(node, failure), path);
-    else
-        log_error("Cannot upload %s: %s. Its changes are lost, as saving them failed too: %s.",
-                  name, reason_for(node, failure), g_strerror(-result));
 }
 
 static bool may_pass(const struct node *node, int result)

@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "fs/attr/metadata.h"
 #include "fs/node/open_file.h"
 #include "fs/write_back/backlog_state.h"
+#include "write/saved/saved.h"
 
 #define REFUSAL_WARNING_INTERVAL (10 * SECOND)
 
@@ -40,23 +42,30 @@ static const char *reason_for(int result)
 static TASK_FN bool keep_content(struct backlog *backlog, const struct queued_change *queued,
                                  int failure)
 {
-    const char *name = queued->change->name;
     g_autofree char *path = NULL;
+    const struct change *change = queued->change;
+    const struct object *like = change->inherits ? queued->replaced : NULL;
+    g_autoptr(GPtrArray) metadata = metadata_merge(like, change->metadata);
+    /* A replay knows only the version. */
+    const struct object *replaced =
+        queued->replaced ?: &(struct object){.version = change->replaces};
+    struct store_target target = {change->name, replaced, like, (pairs)metadata->pdata};
+    const char *reason = reason_for(failure);
+
     /* A draft that has not changed since, and so is idle, still holds what the journal has lost. */
-    bool from_draft = failure == -EBADMSG && queued->node &&
-                      queued->node->file->revision == queued->revision &&
-                      draft_save(queued->node->file->draft, name, &path) == 0;
+    if (failure == -EBADMSG && queued->node && queued->node->file->revision == queued->revision &&
+        draft_save(queued->node->file->draft, &target, reason) == 0)
+        return true;
 
-    if (!from_draft)
-        g_clear_pointer(&path, g_free);
+    int kept = journal_keep_content(backlog->journal, change, &path);
 
-    int kept = from_draft ? 0 : journal_keep_content(backlog->journal, queued->change, &path);
-
-    if (kept == -ENOENT)
-        log_error("Cannot upload %s: %s.", name, reason_for(failure));
+    if (kept == 0)
+        saved_report_kept(path, backlog->fs->store, &target, reason, failure == -EBADMSG);
+    else if (kept == -ENOENT)
+        log_error("Cannot upload %s: %s.", change->name, reason);
     else
-        log_error("Cannot upload %s: %s. Our copy %s %s", name, reason_for(failure),
-                  kept == 0 ? "is kept in" : "stays in the journal, as", path);
+        log_error("Cannot upload %s: %s. Our copy stays in the journal, as %s", change->name,
+                  reason, path);
     return kept == 0 || kept == -ENOENT;
 }
 

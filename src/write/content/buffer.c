@@ -54,6 +54,11 @@ void shelf_free(struct shelf *shelf)
     g_free(shelf);
 }
 
+const struct spill *shelf_spill(const struct shelf *shelf)
+{
+    return shelf->spill;
+}
+
 /* Puts `buffer` at the end of `queue`, or in none if that is NULL. */
 static void enqueue(struct buffer *buffer, GQueue *queue)
 {
@@ -109,7 +114,9 @@ static void destroy(struct backing *backing)
     buffer_note_sent(buffer);
     if (buffer->block)
         release_block(buffer);
-    if (buffer->slot.fd >= 0)
+    if (buffer->fate == SLOT_SAVED)
+        spill_abandon(buffer->shelf->spill);
+    else if (buffer->fate == SLOT_REUSED && buffer->slot.fd >= 0)
         spill_give(buffer->shelf->spill, buffer->slot);
     g_free(buffer);
 }
@@ -160,6 +167,20 @@ int buffer_new_on_disk(struct shelf *shelf, struct buffer **buffer)
     if (result < 0)
         return note_disk_result(shelf, result);
     *buffer = buffer_new(shelf, NULL, slot);
+    return 0;
+}
+
+int buffer_borrow(struct shelf *shelf, struct slot slot, size_t length, struct buffer **buffer)
+{
+    g_autofree void *data = g_malloc(length);
+    int result = disk_read(&(struct disk_io){slot.fd, slot.offset, data, length}, 1);
+
+    if (result < 0)
+        return result;
+    *buffer = buffer_new(shelf, NULL, slot);
+    (*buffer)->fate = SLOT_BORROWED;
+    (*buffer)->length = length;
+    (*buffer)->crc32c = crc32c_extend(0, data, length);
     return 0;
 }
 

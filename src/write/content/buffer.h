@@ -11,6 +11,12 @@
 /* Keeps the buffers of a process, and decides which of them go to disk. */
 struct shelf;
 
+enum slot_fate {
+    SLOT_REUSED,
+    SLOT_SAVED,    /* a saved draft refers to it, so it stays as it is */
+    SLOT_BORROWED, /* it is not in the spill file */
+};
+
 struct buffer {
     struct backing backing;
     size_t length;
@@ -18,6 +24,7 @@ struct buffer {
     uint32_t crc32c;  /* of all `length` bytes, taken while they were in the processor's cache */
     char *block;      /* NULL if it is only on disk */
     struct slot slot; /* `fd` is -1 if it is only in memory */
+    enum slot_fate fate; /* of `slot`, when the buffer ends */
 
     struct shelf *shelf;
     unsigned pins;
@@ -30,6 +37,8 @@ struct buffer {
 struct shelf *shelf_new(struct pool *pool, const char *temp_dir);
 /* Nothing may refer to a buffer any more. */
 TASK_FN void shelf_free(struct shelf *shelf);
+
+const struct spill *shelf_spill(const struct shelf *shelf);
 
 /* Starts moving up to `missing` blocks to disk. */
 void shelf_evict(struct shelf *shelf, enum pool_use use, size_t missing);
@@ -49,6 +58,10 @@ bool shelf_leaves_room(const struct shelf *shelf, size_t count);
 bool buffers_try_new(struct shelf *shelf, struct buffer **buffers, size_t count);
 /* Fails with the disk's errno. */
 TASK_FN int buffer_new_on_disk(struct shelf *shelf, struct buffer **buffer);
+
+/* For at most a block of some other file, which must stay open and unchanged. Reads it once. */
+TASK_FN int buffer_borrow(struct shelf *shelf, struct slot slot, size_t length,
+                          struct buffer **buffer);
 
 /* How much buffer_append would take. */
 size_t buffer_room(const struct buffer *buffer);

@@ -9,7 +9,9 @@ struct staging_config {
     const char *temp_dir;
     bool parallel_uploads;
     unsigned connections;
-    bool defer_uploads; /* send nothing before a commit */
+    bool defer_uploads;      /* send nothing before a commit */
+    const char *journal_dir; /* another place for saved drafts; may be NULL */
+    uint64_t saved_limit;    /* bytes that they may take in all; 0 for any number */
 };
 
 /* Where the drafts of a process keep unsent bytes: the pool, and a file in the temp directory. */

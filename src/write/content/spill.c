@@ -8,12 +8,15 @@
 
 /* Up to this many free slots keep their disk space, since filling them again is cheaper. */
 #define SPARE_SLOTS (256 * MIB / POOL_BLOCK)
+/* At the start of the file. */
+#define RESERVE POOL_BLOCK
 
 struct spill {
     char *dir;
     int fd; /* -1 while there is no file */
     uint64_t size;
     size_t taken;
+    bool outlives_us; /* it has abandoned slots */
     /* The offsets of free slots. */
     GArray *spare;
     GArray *punched;
@@ -35,8 +38,11 @@ struct spill *spill_new(const char *dir)
 {
     struct spill *spill = g_new(struct spill, 1);
 
-    *spill = (struct spill){
-        .dir = g_strdup(dir), .fd = -1, .spare = offsets_new(), .punched = offsets_new()};
+    *spill = (struct spill){.dir = g_strdup(dir),
+                            .fd = -1,
+                            .size = RESERVE,
+                            .spare = offsets_new(),
+                            .punched = offsets_new()};
     return spill;
 }
 
@@ -50,7 +56,8 @@ void spill_free(struct spill *spill)
     g_free(spill);
 }
 
-static int make_file(void *dir)
+/* Such a file can never be linked. */
+static int make_and_unlink(const char *dir)
 {
     g_autofree char *path = g_build_filename(dir, "gcsfuse-spill-XXXXXX", NULL);
     int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
@@ -58,6 +65,16 @@ static int make_file(void *dir)
     if (fd < 0)
         return -errno;
     unlink(path);
+    return fd;
+}
+
+static int make_file(void *dir)
+{
+    int fd = open(dir, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+
+    if (fd < 0)
+        return make_and_unlink(dir);
+    fallocate(fd, 0, 0, RESERVE);
     return fd;
 }
 
@@ -99,7 +116,8 @@ static TASK_FN void drop_file(struct spill *spill)
     int fd = spill->fd;
 
     spill->fd = -1;
-    spill->size = 0;
+    spill->size = RESERVE;
+    spill->outlives_us = false;
     g_array_set_size(spill->spare, 0);
     g_array_set_size(spill->punched, 0);
     task_offload(close_file, &fd);
@@ -136,7 +154,7 @@ static TASK_FN int tidy(void *arg)
     struct spill *spill = arg;
 
     while (is_untidy(spill)) {
-        if (spill->taken == 0)
+        if (spill->taken == 0 && !(spill->outlives_us && spill->spare->len > 0))
             drop_file(spill);
         else
             punch_spare_slots(spill);
@@ -144,10 +162,34 @@ static TASK_FN int tidy(void *arg)
     return 0;
 }
 
-void spill_give(struct spill *spill, struct slot slot)
+static void note_slot_ended(struct spill *spill)
 {
-    g_array_append_val(spill->spare, slot.offset);
     spill->taken--;
     if (is_untidy(spill) && g_queue_is_empty(&spill->tidying.children))
         task_group_spawn(&spill->tidying, tidy, spill);
+}
+
+void spill_give(struct spill *spill, struct slot slot)
+{
+    g_array_append_val(spill->spare, slot.offset);
+    note_slot_ended(spill);
+}
+
+void spill_abandon(struct spill *spill)
+{
+    spill->outlives_us = true;
+    note_slot_ended(spill);
+}
+
+int spill_link(const struct spill *spill, const char *path)
+{
+    g_autofree char *source = g_strdup_printf("/proc/self/fd/%d", spill->fd);
+
+    fallocate(spill->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, RESERVE);
+    return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) < 0 ? -errno : 0;
+}
+
+int spill_sync(const struct spill *spill)
+{
+    return fsync(spill->fd) < 0 ? -errno : 0;
 }

@@ -18,3 +18,12 @@ TASK_FN void spill_free(struct spill *spill);
 /* Yields only to make the file, and fails with the errno of that. Not cancellable. */
 TASK_FN int spill_take(struct spill *spill, struct slot *slot);
 void spill_give(struct spill *spill, struct slot slot);
+
+/* For saving a draft without copying it. These two block, and need a slot to be taken. */
+
+/* Gives the file a name, and frees a little disk space that was set aside for describing it. */
+int spill_link(const struct spill *spill, const char *path);
+int spill_sync(const struct spill *spill);
+
+/* In place of spill_give, for a slot whose bytes are to stay in the file that has been linked. */
+void spill_abandon(struct spill *spill);

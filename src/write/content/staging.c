@@ -46,6 +46,8 @@ struct staging *staging_new(const struct staging_config *config, struct pool *po
 
     *staging = (struct staging){
         .temp_dir = g_strdup(config->temp_dir),
+        .journal_dir = g_strdup(config->journal_dir),
+        .saved.limit = config->saved_limit ?: UINT64_MAX,
         .parallel_uploads = config->parallel_uploads,
         .defer_uploads = config->defer_uploads,
         .shelf = shelf_new(pool, config->temp_dir),
@@ -79,6 +81,7 @@ void staging_free(struct staging *staging)
     g_queue_clear_full(&staging->discarded, leftover_free);
     shelf_free(staging->shelf);
     g_free(staging->temp_dir);
+    g_free(staging->journal_dir);
     g_free(staging);
 }
 

@@ -7,8 +7,19 @@
 /* A smaller object is cheaper to fetch or to send again than to build on in the bucket. */
 #define SMALL_OBJECT (2 * MIB)
 
+/* The disk space of saved drafts. */
+struct saved_space {
+    uint64_t limit;
+    uint64_t used;
+    unsigned saves; /* under way */
+    int64_t measure_at;
+    struct task_mutex measuring;
+};
+
 struct staging {
     char *temp_dir;
+    char *journal_dir; /* may be NULL */
+    struct saved_space saved;
     bool parallel_uploads;
     bool defer_uploads;
     struct shelf *shelf;
