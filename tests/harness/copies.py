@@ -12,12 +12,12 @@ from harness.mount import LIFETIME, SANITIZER_REPORT, default_binary, isolated_e
 PATTERNS = ("gcsfuse-unsaved-*", "kept-*")
 
 
-def _rebuilt(copy: Path, url: str) -> bytes | None:
+def _rebuilt(copy: Path, url: str, allow_gaps: bool) -> bytes | None:
     """A copy may leave out what is in the bucket already."""
     with TemporaryDirectory(prefix="gcsfuse-rebuilt-") as folder:
         whole = Path(folder, "whole")
         flags = [f"--custom-endpoint={url}", f"--grpc-endpoint={Emulator.grpc_urls[url]}",
-                 "--anonymous-access", f"--temp-dir={copy.parent}"]
+                 "--anonymous-access", f"--temp-dir={copy.parent}", *["--allow-gaps"] * allow_gaps]
         run = subprocess.run([default_binary(), "recover", "rebuild", copy, whole, *flags],
                              env=isolated_environment(Path(folder, "home")), timeout=LIFETIME)
         for report in Path(folder).glob("sanitizer.*"):
@@ -25,9 +25,14 @@ def _rebuilt(copy: Path, url: str) -> bytes | None:
         return whole.read_bytes() if run.returncode == 0 else None
 
 
-def has_copy(content: bytes, places: Iterable[Path], url: str) -> bool:
-    """Whether a user can get `content` back from one of these temp or journal directories."""
+def has_copy(content: bytes, places: Iterable[Path], url: str,
+             only: list[slice] | None = None) -> bool:
+    """Whether a user can get `content`, or `only` those parts of it, back from these places."""
+
+    def matches(found: bytes | None) -> bool:
+        return found is not None and all(found[at] == content[at] for at in only or [slice(None)])
+
     copies = [path for place in places for pattern in PATTERNS for path in place.glob(pattern)
               if path.stat().st_size == len(content)]
-    return (any(path.read_bytes() == content for path in copies)
-            or any(_rebuilt(path, url) == content for path in copies))
+    return (any(matches(path.read_bytes()) for path in copies)
+            or any(matches(_rebuilt(path, url, bool(only))) for path in copies))

@@ -10,6 +10,8 @@ EXAMPLES = 3
 HUNG_SECONDS = 100
 VARIANTS = ["", "+cache+write-back", "+two-mounts+cache", "+faults", "+cache+write-back+faults"]
 SETUPS = [kind + variant for kind in KINDS for variant in VARIANTS] + ["flat+resumable+faults"]
+EPISODES = 2
+MISHAP_SETUPS = ["flat", "flat+write-back+cache", "rapid"]
 
 
 @pytest.fixture(scope="module")
@@ -22,3 +24,9 @@ def emulator():
 def test_a_mount_agrees_with_a_local_directory(emulator, seed, setup):
     counts = runner.run(emulator, Setup(setup), seed, EXAMPLES, HUNG_SECONDS)
     assert counts.total() > 200
+
+
+@pytest.mark.parametrize("seed, setup", enumerate(MISHAP_SETUPS, 1))
+def test_mishaps_lose_nothing(emulator, seed, setup):
+    counts = runner.run(emulator, Setup(f"{setup}+mishaps"), seed, EPISODES, HUNG_SECONDS)
+    assert counts.total() > 15

@@ -21,7 +21,7 @@ from harness.process import wait_until
 from model.machine import MIB
 from model.mishaps.ledger import Debt, Entry, Version, describe
 from model.mishaps.troubles import Troubles
-from model.mishaps.user import Failed, User, patched
+from model.mishaps.user import Failed, User, drafted
 from model.rig import Setup
 
 FOLDERS = ("d/", "d/e/", "f/")
@@ -175,12 +175,12 @@ class Episode:
             self.end_troubles()
         for user in self.users:
             if user.draft and not user.entry.is_uncertain:
-                self.owe_draft(user.entry, patched(*user.draft))
+                self.owe_draft(user.entry, drafted(*user.draft))
         return self.mounted.terminate(patience=1 if self.troubles.current else HUNG_SECONDS)
 
-    def owe_draft(self, entry: Entry, content: bytes) -> None:
+    def owe_draft(self, entry: Entry, draft: Version) -> None:
         """The draft is owed besides any finished version that has yet to be stored."""
-        self.drafts.append(Entry(self.bucket, entry.name, debt=Debt(Version(content))))
+        self.drafts.append(Entry(self.bucket, entry.name, debt=Debt(draft)))
 
     def kill(self) -> int:
         os.kill(self.mounted.pid, signal.SIGKILL)
@@ -189,7 +189,8 @@ class Episode:
     # The verdict
 
     def check_aftermath(self, status: int) -> None:
-        assert status in (0, 1, -signal.SIGKILL), f"the daemon exited with {status}"
+        # The last SIGTERM may come when the daemon has finished, and no longer handles it.
+        assert status in (0, 1, -signal.SIGKILL, -signal.SIGTERM), f"the exit status is {status}"
         wait_until(lambda: not self._emulator.counters().in_flight.total(), "the last requests")
         self.troubles.repair()
         for entry in self.entries:
@@ -213,11 +214,13 @@ class Episode:
         assert not debt.journaled or entry.has_rival or self.troubles.is_read_only("journal"), (
             f"a trouble that passed lost a journaled change: {what}")
         assert status != 0 or debt.reported, f"false success: the exit status is 0, and {what}"
-        was_cut_off = status < 0 and not debt.journaled
-        if content is not None and not was_cut_off and not self.troubles.may_prevent_copies():
+        was_cut_off = status == -signal.SIGKILL and not debt.journaled
+        if content is not None and not was_cut_off:
             places = [disk.path for name, disk in self.disks.items() if name != "cache"]
             places.append(self._home / ".local/state/gcsfuse")
-            assert has_copy(content, places, self._emulator.url), f"written bytes vanished: {what}"
+            only = debt.version.written if entry.has_rival else None
+            assert has_copy(content, places, self._emulator.url, only), (
+                f"written bytes vanished: {what}")
             self.counts["copy"] += 1
 
 

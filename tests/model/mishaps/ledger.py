@@ -18,6 +18,8 @@ class Version:
     content: Content
     # A new file or an append may be stored as far as it has got, from this length on.
     shortest: int | None = None
+    # The rest is of the old object, and goes with it if another client replaces that.
+    written: list[slice] | None = field(default=None, compare=False)
 
     def admits(self, found: Content) -> bool:
         if self.shortest is None or found is None or self.content is None:

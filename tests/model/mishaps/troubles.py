@@ -60,9 +60,6 @@ class Troubles:
     def may_fail_calls(self) -> bool:
         return bool(self.seen - HARMLESS)
 
-    def may_prevent_copies(self) -> bool:
-        return "descriptors" in self.seen
-
     def _refuse(self, _: str, dice: random.Random) -> None:
         self._emulator.add_fault("status", status=403, times=None, skip=dice.choice((0, 0, 0, 2)),
                                  op=dice.choice((REFUSABLE, UPLOADS)))

@@ -54,6 +54,11 @@ def patched(content: bytes, pieces: list[Piece]) -> bytes:
     return bytes(result)
 
 
+def drafted(base: bytes, pieces: list[Piece], grows: bool = False) -> Version:
+    return Version(patched(base, pieces), len(base) if grows else None,
+                   [slice(offset, offset + len(data)) for offset, data in pieces])
+
+
 class User:
     def __init__(self, stage: Stage, folder: str, dice: random.Random) -> None:
         self.stage, self.folder, self.dice = stage, folder, dice
@@ -123,7 +128,7 @@ class User:
         yield from self.dice.choice((self.overwrite, self.append))()
 
     def write(self, flags: int, base: bytes, pieces: list[Piece], grows: bool) -> Steps:
-        version = Version(patched(base, pieces), len(base) if grows else None)
+        version = drafted(base, pieces, grows)
         if grows:
             self.entry.allow(version)
         if self.dice.random() < 0.15:
