@@ -21,6 +21,7 @@
 /* What a saved draft takes besides its bytes. */
 #define OVERHEAD (8 * KIB)
 #define USAGE_LIFETIME (10 * SECOND)
+#define SHORTAGE_PAUSE (50 * MILLISECOND)
 
 struct saving {
     struct draft *draft;
@@ -32,6 +33,7 @@ struct saving {
     char **dirs;
     uint64_t spilled;
     uint64_t in_memory;
+    int64_t paused_late; /* for descriptors, since the task was cancelled */
 
     /* Of the attempt in one directory. */
     const char *dir;
@@ -312,6 +314,30 @@ static TASK_FN int save_in(struct saving *saving, const char *dir, bool allows_l
     return result;
 }
 
+static int pause_thread(void *unused)
+{
+    g_usleep(SHORTAGE_PAUSE);
+    return 0;
+}
+
+/* Descriptors come back as connections and other saves end, so a shortage is waited out. Once the
+ * daemon is stopping, that is only for as long as another save may hold them. */
+static TASK_FN int save_patiently_in(struct saving *saving, const char *dir, bool allows_loss)
+{
+    for (bool warned = false;; warned = true) {
+        int result = save_in(saving, dir, allows_loss);
+
+        if ((result != -EMFILE && result != -ENFILE) || saving->paused_late > 2 * SERVER_PATIENCE)
+            return result;
+        if (!warned)
+            log_warning("Waiting to save %s: %s.", saving->saved->name, g_strerror(-result));
+        if (task_sleep(SHORTAGE_PAUSE) < 0) {
+            task_offload(pause_thread, NULL);
+            saving->paused_late += SHORTAGE_PAUSE;
+        }
+    }
+}
+
 /* Only if no directory takes it all will one do that takes a part. Fails as the first does. */
 static TASK_FN int save_somewhere(struct saving *saving)
 {
@@ -319,7 +345,7 @@ static TASK_FN int save_somewhere(struct saving *saving)
 
     for (int allows_loss = false; allows_loss <= true; allows_loss++) {
         for (char **dir = saving->dirs; *dir; dir++) {
-            int result = save_in(saving, *dir, allows_loss);
+            int result = save_patiently_in(saving, *dir, allows_loss);
 
             if (result == 0)
                 return 0;
