@@ -248,6 +248,13 @@ int auth_token(struct auth *auth, char **token, GError **error)
     return result;
 }
 
+char **auth_scopes(struct auth *auth)
+{
+    struct credential *credential = auth->credential;
+
+    return credential && credential->scopes ? credential->scopes(credential, auth->http) : NULL;
+}
+
 void auth_reject(struct auth *auth, const char *token)
 {
     /* Many requests may report the same token, some of them after it has been replaced. */

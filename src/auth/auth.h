@@ -32,5 +32,9 @@ const char *auth_universe(const struct auth *auth);
  * to do, and holds no secret. */
 TASK_FN int auth_token(struct auth *auth, char **token, GError **error);
 
+/* The scopes that limit a VM's tokens, to be freed with g_strfreev. NULL for other credentials, or
+ * if the metadata server does not say. Call it after auth_token has succeeded. */
+TASK_FN char **auth_scopes(struct auth *auth);
+
 /* Says that the server refused `token`, so that the next auth_token gets another. */
 void auth_reject(struct auth *auth, const char *token);

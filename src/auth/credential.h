@@ -23,6 +23,8 @@ struct credential {
     char *identity;                              /* for people to read; holds no secret */
     char *universe;                              /* NULL unless it came from a file */
     char *quota_project;                         /* may be NULL */
+    /* As auth_scopes; NULL for a kind that has no such limit. */
+    TASK_FN char **(*scopes)(struct credential *credential, struct http_client *http);
 };
 
 void credential_free(struct credential *credential);

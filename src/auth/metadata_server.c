@@ -58,6 +58,20 @@ static TASK_FN int fetch(struct credential *credential, struct http_client *http
     return ask(server, http, token, &answered, error);
 }
 
+static TASK_FN char **fetch_scopes(struct credential *credential, struct http_client *http)
+{
+    g_autofree char *account = g_path_get_dirname(((struct metadata_server *)credential)->url);
+    g_autofree char *url = g_strconcat(account, "/scopes", NULL);
+    AUTO(http_request) request = http_request_new("GET", url);
+
+    http_add_header(request, "Metadata-Flavor", "Google");
+    request->bypass_proxy = true;
+    request->idle_timeout = FIRST_ANSWER_TIMEOUT;
+    if (http_perform(http, request) < 0 || request->status != 200)
+        return NULL;
+    return g_regex_split_simple("\\s+", g_strstrip(request->reply->str), G_REGEX_RAW, 0);
+}
+
 static void destroy(struct credential *credential)
 {
     struct metadata_server *server = (struct metadata_server *)credential;
@@ -95,7 +109,8 @@ struct credential *metadata_server_new(const char *host, const char *address)
     struct metadata_server *server = g_new(struct metadata_server, 1);
 
     *server = (struct metadata_server){
-        .credential = {fetch, destroy, g_strconcat("the metadata server ", host, NULL)},
+        .credential = {fetch, destroy, g_strconcat("the metadata server ", host, NULL),
+                       .scopes = fetch_scopes},
         .url = g_strconcat("http://", address ?: host, TOKEN_PATH, NULL),
         .other_url = address ? g_strconcat("http://", host, TOKEN_PATH, NULL) : NULL,
         .known = address != NULL,

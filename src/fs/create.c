@@ -8,6 +8,7 @@
 #include "fs/attr/attributes.h"
 #include "fs/attr/metadata.h"
 #include "fs/file/handle.h"
+#include "fs/file/permit.h"
 #include "fs/fs.h"
 #include "fs/node/claim.h"
 #include "fs/write_back/defer.h"
@@ -160,7 +161,8 @@ int fs_create(struct node *dir, const char *name, int flags, const struct fs_tem
 
     claim_paths(&claim, dir, NULL);
 
-    int result = name_new_object(dir, name, NODE_FILE, &path);
+    int result = name_new_object(dir, name, NODE_FILE, &path) ?: permit_creation(dir->fs, path);
+    bool is_final = result == 0 && is_written_once(dir->fs, path);
 
     /* Appending takes the name before the commit does. */
     if (result == 0 && dir->fs->backlog && store_can_append(dir->fs->store))
@@ -178,6 +180,9 @@ int fs_create(struct node *dir, const char *name, int flags, const struct fs_tem
     /* Even one that can only read has made the file, and so must commit it. */
     *handle = handle_open(node, O_RDWR, template->caller.thread);
     handle_note_change(*handle, template->caller.thread, 0);
+    /* The empty object that a shell's first close makes could never be replaced. */
+    if (is_final)
+        node->file->only_emptied = node->file->revision;
     if ((flags & (O_TRUNC | O_EXCL)) == O_TRUNC && is_old_word)
         node->file->replaces_before = g_get_real_time();
     *entry = node_entry(node);

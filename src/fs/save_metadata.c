@@ -2,11 +2,14 @@
 
 #include <errno.h>
 
+#include "base/log.h"
 #include "fs/attr/attributes.h"
+#include "fs/attr/kept.h"
 #include "fs/attr/metadata.h"
 #include "fs/node/open_file.h"
 #include "fs/write_back/defer.h"
 #include "store/object_size.h"
+#include "store/rights.h"
 
 static gboolean changes_nothing(void *key, void *value, void *node)
 {
@@ -52,7 +55,23 @@ static TASK_FN int save_in_bucket(struct node *node, GHashTable *patch)
     return 0;
 }
 
-int metadata_save(struct node *node, GHashTable *patch)
+/* Tools such as git and cp stop at a failed chmod, so one who may write at all is spared that. */
+static TASK_FN int keep_denied(struct node *node, GHashTable *patch, enum if_denied if_denied)
+{
+    g_autofree char *name = node->object ? g_strdup(node->object->name) : node_path(node, "");
+
+    if (if_denied == DENIED_FAILS || !store_may(node->fs->store, STORE_CREATE, name)) {
+        log_error("Cannot change the metadata of %s: permission is denied. That needs "
+                  "storage.objects.update, and on a VM the scope cloud-platform.",
+                  name);
+        return -EACCES;
+    }
+    metadata_defer(node, patch);
+    kept_add(node);
+    return 0;
+}
+
+int metadata_save(struct node *node, GHashTable *patch, enum if_denied if_denied)
 {
     g_hash_table_foreach_remove(patch, changes_nothing, node);
     if (g_hash_table_size(patch) == 0 || write_back_metadata(node, patch))
@@ -68,5 +87,6 @@ int metadata_save(struct node *node, GHashTable *patch)
         return 0;
     }
     keep_mtime(patch, node);
-    return save_in_bucket(node, patch);
+    result = save_in_bucket(node, patch);
+    return result == -EACCES ? keep_denied(node, patch, if_denied) : result;
 }

@@ -53,7 +53,7 @@ static TASK_FN int save_attributes(struct node *node, const struct fs_attributes
         put_gid(patch, node->fs, *wanted->gid);
     put_times(patch, wanted);
 
-    int result = metadata_save(node, patch);
+    int result = metadata_save(node, patch, DENIED_IS_KEPT);
 
     if (result < 0)
         return result;
@@ -137,7 +137,7 @@ int fs_setxattr(struct node *node, const char *name, GBytes *value, int flags)
     if (result < 0)
         return result;
     claim_node(&claim, node);
-    result = put_xattr(patch, node, name, value, flags) ?: metadata_save(node, patch);
+    result = put_xattr(patch, node, name, value, flags) ?: metadata_save(node, patch, DENIED_FAILS);
     if (result == 0)
         node->changed = timestamp_now();
     return result;

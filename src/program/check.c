@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "auth/scopes.h"
 #include "cli/paths.h"
 #include "kernel/session.h"
 #include "program/configs.h"
@@ -27,8 +28,7 @@ static const struct need {
     {"storage.objects.get", "read files", "objectViewer", PROBLEM},
     {"storage.objects.create", "create files", "objectUser", NOTE},
     {"storage.objects.delete", "replace, rename and remove files", "objectUser", NOTE},
-    {"storage.objects.update", "set modes, owners and times", "objectUser", NOTE},
-    {"storage.buckets.get", "upload large files in parallel", "legacyBucketReader", NOTE},
+    {"storage.objects.update", "store changes of modes, owners and times", "objectUser", NOTE},
     {"storage.folders.get", "find directories", "objectViewer", PROBLEM, true},
     {"storage.folders.create", "make directories", "objectUser", NOTE, true},
     {"storage.folders.rename", "rename directories", "objectUser", NOTE, true},
@@ -123,6 +123,30 @@ static TASK_FN bool check_access(const struct options *options, struct store *st
     return usable;
 }
 
+static TASK_FN void check_writing(const struct options *options, struct store *store)
+{
+    static const struct {
+        enum verdict verdict;
+        const char *text;
+    } paths[] = {
+        [WRITE_DENIED] = {NOTE, "no file can be written at the top of the mount"},
+        [WRITE_APPENDS] = {FINE, "files go up by appending"},
+        [WRITE_PARTS] = {FINE, "large files go up in parallel parts"},
+        [WRITE_PARTS_UNCONFIRMED] = {FINE, "large files go up in parallel parts, unless new "
+                                           "objects show a cold class, a hold or retention"},
+        [WRITE_STREAM_UNDELETABLE] = {NOTE, "large files go up as one stream, as this identity "
+                                            "could not delete parts"},
+        [WRITE_STREAM_UNSUITABLE] = {NOTE, "large files go up as one stream, as the bucket has a "
+                                           "cold class, a default hold or a retention policy"},
+    };
+    enum write_path path = store_write_path(store);
+
+    if (!options->parallel_uploads && (path == WRITE_PARTS || path == WRITE_PARTS_UNCONFIRMED))
+        report(FINE, "writing", "large files go up as one stream, as --parallel-uploads is off");
+    else
+        report(paths[path].verdict, "writing", "%s", paths[path].text);
+}
+
 static TASK_FN bool check_data_path(struct store *store)
 {
     g_autofree char *cause = store_reach_data(store);
@@ -150,8 +174,31 @@ static TASK_FN bool check_bucket(const struct options *options, struct store *st
                options->enable_hns ? "the server does not tell its kind" : "--enable-hns is off");
 
     bool reachable = check_data_path(store);
+    bool allowed = check_access(options, store);
 
-    return check_access(options, store) && reachable;
+    check_writing(options, store);
+    return allowed && reachable;
+}
+
+static TASK_FN void check_scopes(struct auth *auth)
+{
+    static const char *const allows[] = {
+        [REACH_NOTHING] = "nothing in Cloud Storage; give the VM the scope cloud-platform",
+        [REACH_READ] = "only reading; to write, give the VM the scope cloud-platform",
+        [REACH_WRITE] = "no updates of metadata, so changes of modes, owners and times last only "
+                        "as long as the mount; to store them, give the VM the scope cloud-platform",
+        [REACH_EVERYTHING] = "whatever the roles do",
+    };
+    g_auto(GStrv) scopes = auth_scopes(auth);
+
+    if (!scopes)
+        return;
+
+    enum reach reach = scopes_reach(scopes);
+    g_autofree char *list = g_strjoinv(" ", scopes);
+
+    report(reach == REACH_EVERYTHING ? FINE : NOTE, "scopes", "%s: these allow %s", list,
+           allows[reach]);
 }
 
 static TASK_FN bool check_credentials(struct auth *auth)
@@ -161,7 +208,9 @@ static TASK_FN bool check_credentials(struct auth *auth)
 
     if (auth_token(auth, &token, &error) < 0)
         return report(PROBLEM, "credentials", "%s", error->message);
-    return report(FINE, "credentials", "%s", auth_describe(auth));
+    report(FINE, "credentials", "%s", auth_describe(auth));
+    check_scopes(auth);
+    return true;
 }
 
 static TASK_FN bool check_service(const struct options *options, const struct budget *budget,

@@ -174,6 +174,7 @@ static TASK_FN bool upload(struct recovery *recovery)
     struct store_target target = {recovery->name, live, saved->properties ? &like : NULL,
                                   (pairs)saved->metadata};
 
+    store_expect_writing(recovery->store, recovery->name);
     result = draft_commit(recovery->restored.draft, &target, &made);
     if (result == -ESTALE)
         return fail_with(recovery->error, ESTALE, "%s changed during the upload; try again", uri);

@@ -8,6 +8,8 @@
 #include "base/sync.h"
 #include "store/append.h"
 #include "store/call/call.h"
+#include "store/parts_verdict.h"
+#include "store/rights.h"
 
 /* What a bucket offers. Operations are not called for what it lacks. */
 struct store_capabilities {
@@ -50,6 +52,11 @@ struct store_operations {
                          struct object **patched);
     TASK_FN int (*remove)(struct store *store, const struct object *object); /* store_delete */
 
+    /* For rights.h. A trial changes nothing, and gives 0, -EACCES, or -EIO for no answer. */
+    TASK_FN int (*survey_rights)(struct store *store, struct rights_survey *found);
+    TASK_FN int (*try_right)(struct store *store, enum store_right right, const char *name,
+                             struct call_failure *failure);
+
     /* With `streams`. */
     TASK_FN int (*stream_open)(struct store *store, const struct store_target *target,
                                struct store_stream **stream);
@@ -59,7 +66,7 @@ struct store_operations {
                         const struct store_target *target, struct object **made);
 
     /* With `concats`. `suits` is whether short-lived objects can be deleted at once, and for free.
-     */
+     * -EACCES if the bucket may not be examined. */
     TASK_FN int (*suits_parts)(struct store *store, bool *suits);
     bool (*suits_concat)(const struct object *object);
     TASK_FN int (*concat)(struct store *store, const struct store_target *target,
@@ -130,14 +137,8 @@ struct store {
     struct rate downloads;
     bool move_by_copy;
     struct scratch_lease scratch;
-
-    /* Whether objects may be built from parts. */
-    struct parts_verdict {
-        bool known;
-        bool allowed;
-        unsigned lookups;           /* that have ended, with an answer or without */
-        struct task_semaphore turn; /* to look it up */
-    } parts;
+    struct parts_verdict parts;
+    struct rights rights;
 };
 
 /* For a back end's constructor. store_free undoes it. */

@@ -10,22 +10,17 @@ static TASK_FN int begin(struct store *store, const char *name)
     return store_check_name(store, name) ?: store->operations->learn(store);
 }
 
-static int forgo_parts_if_denied(struct store *store, int result)
-{
-    if (result == -EACCES) {
-        store->parts.known = true;
-        store->parts.allowed = false;
-    }
-    return result;
-}
-
 int store_upload(struct store *store, const struct store_target *target,
                  const struct store_body *body, struct object **made)
 {
-    int result = begin(store, target->name) ?: store->operations->upload(store, target, body, made);
-    bool is_part = g_str_has_prefix(target->name, STORE_SCRATCH_DIR "/");
+    store_expect_writing(store, target->name);
 
-    return is_part ? forgo_parts_if_denied(store, result) : result;
+    int result = begin(store, target->name) ?: store->operations->upload(store, target, body, made);
+
+    if (result == 0 && !target->like)
+        parts_note_sample(store, *made);
+    return store_has_in_scratch(store, target->name) ? parts_forgo_if_denied(store, result)
+                                                     : result;
 }
 
 int store_stream_open(struct store *store, const struct store_target *target,
@@ -55,37 +50,6 @@ void store_stream_free(struct store_stream *stream)
         stream->operations->free(stream);
 }
 
-static TASK_FN void ask_about_parts(struct store *store)
-{
-    struct parts_verdict *parts = &store->parts;
-    g_autofree char *part = store_scratch_name();
-    /* A long prefix may leave no room for the name of a part. */
-    int result = begin(store, part);
-    bool allowed = result == 0 && capabilities_of(store).concats;
-
-    if (allowed)
-        result = store->operations->suits_parts(store, &allowed);
-    if (result != -ECANCELED)
-        parts->lookups++;
-    if (result == 0 && !parts->known) {
-        parts->known = true;
-        parts->allowed = allowed;
-    }
-}
-
-bool store_can_concat(struct store *store)
-{
-    struct parts_verdict *parts = &store->parts;
-    unsigned lookups = parts->lookups;
-
-    if (!parts->known && task_semaphore_acquire(&parts->turn) == 0) {
-        if (!parts->known && parts->lookups == lookups)
-            ask_about_parts(store);
-        task_semaphore_release(&parts->turn);
-    }
-    return parts->allowed && capabilities_of(store).concats;
-}
-
 bool store_suits_concat(const struct store *store, const struct object *object)
 {
     return store->operations->suits_concat && store->operations->suits_concat(object);
@@ -100,7 +64,7 @@ int store_concat(struct store *store, const struct store_target *target,
     if (result < 0 || !capabilities_of(store).concats)
         return result ?: -EOPNOTSUPP;
     result = store->operations->concat(store, target, sources, count, consume, made);
-    return forgo_parts_if_denied(store, result);
+    return parts_forgo_if_denied(store, result);
 }
 
 bool store_can_copy(struct store *store)

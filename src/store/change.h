@@ -72,7 +72,7 @@ TASK_FN int store_copy(struct store *store, const struct object *source,
 TASK_FN int store_move(struct store *store, const struct object *source, const char *name,
                        const struct object *replaces, struct object **moved);
 
-/* `changes` maps metadata keys to values, or to NULL to remove them. */
+/* `changes` maps metadata keys to values, or to NULL to remove them. A denial is not logged. */
 TASK_FN int store_patch(struct store *store, const struct object *object, GHashTable *changes,
                         struct object **patched);
 

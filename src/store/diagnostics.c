@@ -16,3 +16,18 @@ int store_test_permissions(struct store *store, const char *const *permissions, 
 {
     return store->operations->test_permissions(store, permissions, held);
 }
+
+enum write_path store_write_path(struct store *store)
+{
+    bool suits = false;
+
+    if (!store_may(store, STORE_CREATE, "trial"))
+        return WRITE_DENIED;
+    if (store_can_append(store))
+        return WRITE_APPENDS;
+    if (!store_can_scratch(store))
+        return WRITE_STREAM_UNDELETABLE;
+    if (capabilities_of(store).concats && parts_ask_bucket(store, &suits) < 0)
+        return WRITE_PARTS_UNCONFIRMED;
+    return suits ? WRITE_PARTS : WRITE_STREAM_UNSUITABLE;
+}

@@ -21,6 +21,7 @@ struct object {
     uint32_t crc32c;
     bool has_crc32c;
     bool unfinalized; /* it may grow within this version, and has no checksum yet */
+    bool retained;    /* its bucket's retention period or hold bars its deletion, or did */
     bool abridged;    /* a holder has dropped some of `metadata`; never so in a reply */
     pairs metadata;   /* the user's keys */
     pairs properties; /* content type and the like, which a rewrite carries over; store/'s own */

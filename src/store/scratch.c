@@ -17,7 +17,6 @@
 #define ALIVE ".alive"
 #define SAVED ".saved"
 #define OWNER_LENGTH 16
-#define OWNER_PREFIX_LENGTH (sizeof STORE_SCRATCH_DIR + OWNER_LENGTH)
 #define RENEWED_KEY "gcsfuse-c-renewed"
 #define REQUESTS_AT_ONCE 8
 
@@ -26,25 +25,41 @@ struct object_job {
     const struct object *object;
 };
 
-/* What the names of this process begin with. */
-static const char *own_prefix(void)
+/* A name of this process. */
+static char *own_name(const struct store *store, const char *ending)
 {
-    static char prefix[OWNER_PREFIX_LENGTH + 1];
+    static char owner[OWNER_LENGTH + 1];
 
-    if (!*prefix)
-        g_snprintf(prefix, sizeof prefix, STORE_SCRATCH_DIR "/%s", random_id_new().text);
-    return prefix;
+    if (!*owner)
+        g_strlcpy(owner, random_id_new().text, sizeof owner);
+    return g_strconcat(store_scratch_home(store), STORE_SCRATCH_DIR "/", owner, ending, NULL);
 }
 
-char *store_scratch_name(void)
+char *store_scratch_name(struct store *store)
 {
-    return g_strdup_printf("%s_%.15s", own_prefix(), random_id_new().text);
+    g_autofree char *ending = g_strdup_printf("_%.15s", random_id_new().text);
+
+    store_can_scratch(store);
+    return own_name(store, ending);
+}
+
+/* The last part of `name`, which begins with its owner. */
+static const char *owner_of(const char *name)
+{
+    const char *slash = strrchr(name, '/');
+
+    return slash ? slash + 1 : name;
+}
+
+static const char *after_owner(const char *name)
+{
+    return owner_of(name) + strnlen(owner_of(name), OWNER_LENGTH);
 }
 
 /* ALIVE, SAVED, or NULL if `name` is not that of a marker. */
 static const char *marker_kind(const char *name)
 {
-    const char *kind = name + strnlen(name, OWNER_PREFIX_LENGTH);
+    const char *kind = after_owner(name);
 
     return g_str_equal(kind, ALIVE) || g_str_equal(kind, SAVED) ? kind : NULL;
 }
@@ -90,7 +105,7 @@ static TASK_FN int touch_object(void *arg)
 /* Earlier versions know no markers, and collect whatever has not changed for a week. */
 static TASK_FN int touch_own_objects(struct store *store)
 {
-    g_autofree char *prefix = g_strconcat(own_prefix(), "_", NULL);
+    g_autofree char *prefix = own_name(store, "_");
     SCAN(scan, store, .prefix = prefix, .recursive = true);
     int result = 0;
 
@@ -101,7 +116,7 @@ static TASK_FN int touch_own_objects(struct store *store)
 
 static TASK_FN int write_marker(struct store *store, const char *kind)
 {
-    g_autofree char *name = g_strconcat(own_prefix(), kind, NULL);
+    g_autofree char *name = own_name(store, kind);
     AUTO(object) old = NULL;
     AUTO(object) made = NULL;
     int result = store_stat(store, name, &old);
@@ -151,6 +166,8 @@ void scratch_lease_clear(struct scratch_lease *lease)
 {
     task_group_cancel(&lease->renewer);
     task_group_join(&lease->renewer);
+    g_clear_pointer(&lease->home, g_free);
+    g_clear_pointer(&lease->written, g_free);
 }
 
 void store_keep_scratch(struct store *store)
@@ -168,7 +185,7 @@ void store_keep_scratch(struct store *store)
 
 int store_drop_idle_markers(struct store *store, const char *name)
 {
-    g_autofree char *prefix = g_strndup(name, OWNER_PREFIX_LENGTH);
+    g_autofree char *prefix = g_strndup(name, after_owner(name) - name);
     g_autoptr(GPtrArray) markers = g_ptr_array_new_with_free_func((GDestroyNotify)object_unref);
     SCAN(scan, store, .prefix = prefix, .recursive = true);
 
@@ -193,18 +210,18 @@ static bool has_expired(const struct object *object)
     return object->updated.tv_sec > 0 && object->updated.tv_sec < time(NULL) - lifetime;
 }
 
-/* `protected` is the prefix of the latest owner whose marker holds. */
-static GPtrArray *leftovers_among(const GPtrArray *objects, char protected[OWNER_PREFIX_LENGTH + 1])
+/* `protected` is the latest owner whose marker holds. */
+static GPtrArray *leftovers_among(const GPtrArray *objects, char protected[OWNER_LENGTH + 1])
 {
     GPtrArray *leftovers = g_ptr_array_new();
 
     for (unsigned i = 0; i < objects->len; i++) {
         struct object *object = objects->pdata[i];
         bool is_marker = marker_kind(object->name);
-        bool is_protected = strncmp(object->name, protected, OWNER_PREFIX_LENGTH) == 0;
+        bool is_protected = strncmp(owner_of(object->name), protected, OWNER_LENGTH) == 0;
 
         if (is_marker && !has_expired(object))
-            g_strlcpy(protected, object->name, OWNER_PREFIX_LENGTH + 1);
+            g_strlcpy(protected, owner_of(object->name), OWNER_LENGTH + 1);
         else if (has_expired(object) && (is_marker || !is_protected))
             g_ptr_array_add(leftovers, object);
     }
@@ -213,8 +230,12 @@ static GPtrArray *leftovers_among(const GPtrArray *objects, char protected[OWNER
 
 int store_collect_scratch(struct store *store)
 {
-    SCAN(scan, store, .prefix = STORE_SCRATCH_DIR "/", .recursive = true);
-    char protected[OWNER_PREFIX_LENGTH + 1] = "";
+    if (!store_can_scratch(store))
+        return -EACCES;
+
+    g_autofree char *dir = g_strconcat(store_scratch_home(store), STORE_SCRATCH_DIR "/", NULL);
+    SCAN(scan, store, .prefix = dir, .recursive = true);
+    char protected[OWNER_LENGTH + 1] = "";
     int result = 0;
 
     while (result == 0 && scan_next(&scan)) {

@@ -12,12 +12,25 @@
 
 #define STORE_SCRATCH_DIR ".gcsfuse-c_tmp"
 
-/* A fresh name in it. */
-char *store_scratch_name(void);
+/* Tells of a name that the caller means to write. If its grant does not cover the top, the
+ * directory goes as high above that name as the grant allows, and stays there. */
+void store_expect_writing(struct store *store, const char *name);
 
+/* Whether there is a place for it, where objects may be both made and deleted. */
+TASK_FN bool store_can_scratch(struct store *store);
+
+/* The directory that holds it. */
+const char *store_scratch_home(const struct store *store);
+
+/* A fresh name in it. */
+TASK_FN char *store_scratch_name(struct store *store);
+
+bool store_has_in_scratch(const struct store *store, const char *name);
+
+/* Whether `name` is in that of any mount. */
 static inline bool store_is_scratch(const char *name)
 {
-    return g_str_has_prefix(name, STORE_SCRATCH_DIR "/");
+    return g_str_has_prefix(name, STORE_SCRATCH_DIR "/") || strstr(name, "/" STORE_SCRATCH_DIR "/");
 }
 
 /* Go around the life of one. While any is held, all are renewed daily, in the background. */
@@ -34,6 +47,8 @@ TASK_FN int store_collect_scratch(struct store *store);
 
 /* For store/: its state in a store. All zeros to begin with. */
 struct scratch_lease {
+    char *home;    /* NULL while the top has not been in doubt */
+    char *written; /* the latest from store_expect_writing */
     size_t held;
     struct task_group renewer;
     int64_t keep_again_at;

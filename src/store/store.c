@@ -28,6 +28,8 @@ void store_init(struct store *store, const struct store_operations *operations,
 void store_free(struct store *store)
 {
     scratch_lease_clear(&store->scratch);
+    parts_verdict_clear(&store->parts);
+    rights_clear(&store->rights);
     store->operations->clear(store);
     g_free(store->service.bucket);
     g_free(store->service.prefix);
@@ -42,7 +44,11 @@ struct store_place store_place(const struct store *store)
 
 bool store_verify(struct store *store, int64_t patience, GError **error)
 {
-    return store->operations->verify(store, patience, error);
+    rights_begin_survey(store);
+    if (!store->operations->verify(store, patience, error))
+        return false;
+    rights_await_survey(store);
+    return true;
 }
 
 int store_check_name(const struct store *store, const char *name)

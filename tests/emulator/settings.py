@@ -28,7 +28,7 @@ class Settings:
     missing_fails_condition: bool = False
     seed: int = 0
 
-    identity: str = "admin"
+    identity: str = "objectUser"
     granted_prefix: str = ""
     elsewhere: str = "nobody"
     scope: str = "cloud-platform"

@@ -20,6 +20,7 @@ STORAGE_SCOPE = "https://www.googleapis.com/auth/devstorage.full_control"
 PLATFORM_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 KEY_ID = "0123456789abcdef"
 METADATA_PATH = "/computeMetadata/v1/instance/service-accounts/default/token"
+SCOPES_PATH = METADATA_PATH.removesuffix("token") + "scopes"
 # Every secret holds this word, so that one search finds any leak.
 SECRET = "hush"
 USER = {
@@ -86,6 +87,7 @@ class TokenServer(ThreadingHTTPServer):
         self.host = f"127.0.0.1:{self.server_port}"
         self.url = f"{'https' if tls else 'http'}://{self.host}/token"
         self.scope = STORAGE_SCOPE
+        self.machine_scopes = [PLATFORM_SCOPE]
         self.lifetime: object = 3600
         self.replies: list[tuple[int, str]] = []  # status and body, sent in place of tokens
         self.requests: list[str] = []  # the kind of credential behind each
@@ -148,10 +150,16 @@ class _Handler(BaseHTTPRequestHandler):
         _expect(form, {"grant_type": "urn:ietf:params:oauth:grant-type:jwt-bearer"})
         return "service_account"
 
+    def _answer(self) -> tuple[int, str]:
+        if self.path == SCOPES_PATH:
+            _expect(self.headers["Metadata-Flavor"], "Google")
+            return 200, "".join(f"{scope}\n" for scope in self.server.machine_scopes)
+        kind = self._check_grant() if self.command == "POST" else self._check_metadata_request()
+        return self.server.answer(kind)
+
     def do_GET(self) -> None:
         try:
-            kind = self._check_grant() if self.command == "POST" else self._check_metadata_request()
-            status, body = self.server.answer(kind)
+            status, body = self._answer()
         except (ValueError, KeyError, TypeError, InvalidSignature) as error:
             self.server.complaints.append(repr(error))
             status, body = 400, '{"error": "invalid_grant"}'

@@ -89,6 +89,7 @@ def test_a_resumable_upload_resumes(emulator, bucket, mount, kind, details):
 def test_a_bit_flipped_on_the_way_up_is_never_stored(emulator, bucket, mount, op, size, flags):
     data = noise(size)
     file = mount(TIGHT, *flags).path / "f"
+    file.with_name("sample").write_bytes(b"")  # Or the fault would meet an empty trial object.
     emulator.add_fault("flip", op=op, after=100)
     file.write_bytes(data)
     assert emulator.counters().bytes_up > size

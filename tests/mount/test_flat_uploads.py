@@ -59,6 +59,7 @@ def test_a_file_in_parts_needs_no_disk(emulator, bucket, mount):
 def test_without_compose_a_large_file_is_one_resumable_upload(emulator, mount, settings, flags):
     data = noise(LARGE)
     emulator.create_bucket("plain", **settings)
+    emulator.configure(identity="admin")  # test_roles.py has those who may not examine it.
     mounted = mount(TIGHT, *flags, source="plain")
     with created(mounted.path / "f") as fd:
         os.write(fd, data)

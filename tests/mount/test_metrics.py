@@ -79,7 +79,7 @@ def test_operations_and_requests_go_by_gcsfuses_labels(watched):
     assert samples['fs_ops_error_count{fs_op="LookUpInode",fs_error_category="NO_FILE_OR_DIR"}'] > 0
     assert samples['gcs_request_count{gcs_method="MoveObject"}'] == 1
     assert samples['gcs_request_count{gcs_method="UpdateObject"}'] == 1
-    assert samples['gcs_request_count{gcs_method="Others"}'] == 0
+    assert samples['gcs_request_count{gcs_method="Others"}'] == 1  # The test of permissions.
 
 
 @every_kind

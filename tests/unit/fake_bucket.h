@@ -242,7 +242,16 @@ int store_delete(struct store *store, const struct object *object)
     return result;
 }
 
-char *store_scratch_name(void)
+void store_expect_writing(struct store *store, const char *name)
+{
+}
+
+bool store_can_scratch(struct store *store)
+{
+    return true;
+}
+
+char *store_scratch_name(struct store *store)
 {
     return g_strdup_printf(STORE_SCRATCH_DIR "/%" G_GINT64_FORMAT, ++bucket.version);
 }

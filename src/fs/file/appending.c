@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "fs/attr/attributes.h"
+#include "fs/attr/kept.h"
 #include "fs/attr/metadata.h"
 #include "fs/node/claim.h"
 #include "fs/node/growth.h"
@@ -136,6 +137,10 @@ int appending_save_metadata(struct node *node, bool closing)
                   (closing && g_hash_table_size(node->unsaved) > 0);
     int result = is_due ? send_patch(node) : 0;
 
+    if (result == -EACCES) {
+        kept_add(node);
+        return 0;
+    }
     if (result == 0 || requested)
         return result;
     log_warning("%s has its new bytes, but its mtime and size could not be recorded: %s.",
@@ -158,7 +163,8 @@ void appending_close(struct node *node)
         defer_size(node, size_text(measured->size));
         appending_save_metadata(node, true);
     }
-    g_clear_pointer(&node->unsaved, g_hash_table_unref);
+    if (!node->kept)
+        g_clear_pointer(&node->unsaved, g_hash_table_unref);
 }
 
 static TASK_FN void finalize(struct node *node)

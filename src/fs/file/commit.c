@@ -9,6 +9,7 @@
 #include "fs/node/claim.h"
 #include "fs/write_back/defer.h"
 #include "store/append.h"
+#include "store/rights.h"
 #include "write/upload/upload.h"
 
 /* The store has already retried whatever looked temporary. */
@@ -24,8 +25,12 @@ static TASK_FN int commit_over(struct node *node, const struct object *base, boo
     g_autoptr(GPtrArray) metadata = metadata_merge(base, node->unsaved);
     struct store_target target = {
         .name = name, .replaces = base, .like = base, .metadata = (pairs)metadata->pdata};
+
+    store_expect_writing(node->fs->store, name);
+
     int result = draft_commit(node->file->draft, &target, made);
 
+    store_note_creation(node->fs->store, name, result);
     appending_note_growth(node);
     return result;
 }

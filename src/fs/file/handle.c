@@ -9,6 +9,7 @@
 #include "fs/dir/lookup.h"
 #include "fs/file/appending.h"
 #include "fs/file/commit.h"
+#include "fs/file/permit.h"
 #include "fs/node/claim.h"
 #include "fs/node/growth.h"
 #include "fs/write_back/backlog.h"
@@ -178,7 +179,7 @@ static TASK_FN int check_before_open(struct node *node, int flags)
 int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle)
 {
     int64_t arrived = node_clock();
-    int verified = check_before_open(node, flags) ?: node_restore(node);
+    int verified = check_before_open(node, flags) ?: permit_opening(node, flags) ?: node_restore(node);
     CLAIM(claim);
 
     if (verified < 0)

@@ -72,6 +72,7 @@ void node_free_all(struct fs *fs)
 {
     GList *link;
 
+    g_queue_clear(&fs->kept);
     while ((link = g_queue_pop_head_link(&fs->held) ?: g_queue_pop_head_link(&fs->cached)))
         node_free(link->data);
 }
@@ -257,5 +258,10 @@ char *node_path(const struct node *dir, const char *name)
 
 bool is_scratch(const struct node *dir, const char *name)
 {
-    return dir == dir->fs->root && g_str_equal(name, STORE_SCRATCH_DIR);
+    if (!g_str_equal(name, STORE_SCRATCH_DIR))
+        return false;
+
+    g_autofree char *path = node_path(dir, "");
+
+    return dir == dir->fs->root || (*path && g_str_equal(path, store_scratch_home(dir->fs->store)));
 }

@@ -63,6 +63,7 @@ struct node {
     bool local;        /* it is ahead of the bucket, so replies cannot overrule it */
     bool queued;       /* a change in the backlog will give it its object; see backlog.h */
     bool size_is_news; /* it has grown since its attributes were last given out */
+    bool kept;         /* in the `kept` of its fs; see attr/kept.h */
     bool removed;      /* by us; unlike one that was detached, it has nothing to commit */
 };
 

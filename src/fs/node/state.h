@@ -30,6 +30,8 @@ struct fs {
     size_t held_bytes;
     size_t cached_bytes;
     GQueue emptied; /* directories; the one emptied longest ago first */
+    GQueue kept;    /* nodes, with a reference each; oldest first */
+    bool forgot_kept;
     bool evicting;
 
     GQueue claims;     /* oldest first */

@@ -243,7 +243,8 @@ int call_run(struct call *call)
     int result = keep_trying(call);
     bool lost_race = result == -ESTALE || result == -EEXIST || result == -ENOTEMPTY;
     bool ordinary = result == -ECANCELED || result == -EMSGSIZE || result == call->if_missing ||
-                    (call->changes && lost_race);
+                    (call->changes && lost_race) ||
+                    (call->deniable && result == -EACCES && call->failure.status == 403);
 
     meter_call(call->action, began);
     if (result < 0 && !ordinary && !call->quiet)

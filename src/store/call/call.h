@@ -46,6 +46,7 @@ struct call {
     int if_missing;   /* the result of a 404 that is an ordinary answer, and so is not logged */
     bool quiet;       /* the caller reports `failure` itself */
     bool changes;     /* it changes the bucket, so that losing a race is an ordinary answer too */
+    bool deniable;    /* the caller reports -EACCES itself */
     bool shrinks;     /* the caller asks for less if the reply is too long, which gives -EMSGSIZE */
     bool uploads;     /* it carries a piece of an upload */
     bool unbilled;    /* it names no project to charge */

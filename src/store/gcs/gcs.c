@@ -113,6 +113,17 @@ static TASK_FN int gcs_delete(struct store *store, const struct object *object)
     return api_delete(api_of(store), object);
 }
 
+static TASK_FN int gcs_survey_rights(struct store *store, struct rights_survey *found)
+{
+    return api_survey_rights(api_of(store), found);
+}
+
+static TASK_FN int gcs_try_right(struct store *store, enum store_right right, const char *name,
+                                 struct call_failure *failure)
+{
+    return api_try_right(api_of(store), right, name, failure);
+}
+
 static TASK_FN int gcs_stream_open(struct store *store, const struct store_target *target,
                                    struct store_stream **stream)
 {
@@ -197,6 +208,8 @@ static const struct store_operations operations = {
     .move = gcs_move,
     .patch = gcs_patch,
     .remove = gcs_delete,
+    .survey_rights = gcs_survey_rights,
+    .try_right = gcs_try_right,
     .stream_open = gcs_stream_open,
     .copy = gcs_copy,
     .suits_parts = gcs_suits_parts,

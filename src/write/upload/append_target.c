@@ -34,9 +34,9 @@ static TASK_FN int create(struct draft *draft, struct append_target *into,
 }
 
 /* The content type is chosen by the extension, and a move keeps it. */
-static char *scratch_name_for(const char *name)
+static TASK_FN char *scratch_name_for(struct store *store, const char *name)
 {
-    g_autofree char *scratch = store_scratch_name();
+    g_autofree char *scratch = store_scratch_name(store);
     const char *extension = strrchr(name, '.');
     bool usable = extension && !strchr(extension, '/') && strlen(extension) <= EXTENSION_MAX;
 
@@ -58,7 +58,7 @@ bool append_target_suits(const struct append_target *into, const struct store_ta
 int append_target_open_scratch(struct draft *draft, struct append_target *into,
                                const struct store_target *target)
 {
-    g_autofree char *name = scratch_name_for(target->name);
+    g_autofree char *name = scratch_name_for(draft->store, target->name);
     struct store_target scratch = {
         .name = name, .like = target->like, .metadata = target->metadata};
     int result = create(draft, into, &scratch, REMOTE_PART);

@@ -91,6 +91,19 @@ static TASK_FN int commit_rewrite(struct draft *draft, const struct store_target
                ?: commit_scratch(draft, target, made);
 }
 
+/* One who may not update metadata can give it only to a new object. */
+static TASK_FN int commit_sent_early(struct draft *draft, const struct store_target *target,
+                                     struct object **made)
+{
+    int result = append_target_suits(&draft->append_target, target)
+                     ? append_target_label(&draft->append_target, target->metadata)
+                     : -EOPNOTSUPP;
+
+    if (result == -EOPNOTSUPP || result == -EACCES)
+        return commit_rewrite(draft, target, made);
+    return result ?: commit_scratch(draft, target, made);
+}
+
 static TASK_FN int commit_in_place(struct draft *draft, const struct store_target *target,
                                    struct object **made)
 {
@@ -119,14 +132,13 @@ int commit_by_append(struct draft *draft, const struct store_target *target, str
 
     draft->holds_back = false;
     if (start && start->role == REMOTE_PART)
-        return append_target_suits(&draft->append_target, target)
-                   ? commit_scratch(draft, target, made)
-                   : commit_rewrite(draft, target, made);
+        return commit_sent_early(draft, target, made);
     if (start)
         append_target_select(&draft->append_target, start);
     else if (base && base->unfinalized && base->size == 0)
         select_object(draft, base);
-    else if (!base && draft->committing->extent.end <= draft->staging->single_max)
+    else if (!base && (draft->committing->extent.end <= draft->staging->single_max ||
+                       !store_can_scratch(draft->store)))
         return commit_new(draft, target, made);
     else
         return commit_rewrite(draft, target, made);
@@ -196,6 +208,8 @@ static TASK_FN int send_early(struct draft *draft, const struct store_target *ta
 {
     if (!store_can_append(draft->store))
         return -EOPNOTSUPP;
+    if (!target->replaces && !store_can_scratch(draft->store))
+        return -EACCES;
 
     struct extent ready = ready_extent(draft, target->replaces);
 

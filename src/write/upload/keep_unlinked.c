@@ -26,10 +26,11 @@ static TASK_FN int fetch_base(struct draft *draft, struct span needed)
 
 static TASK_FN int keep_in_bucket(struct draft *draft, const struct object *base, bool remove)
 {
+    store_expect_writing(draft->store, base->name);
     if (!remove && !store_can_copy(draft->store))
         return copy_by_append(draft, base);
 
-    g_autofree char *name = store_scratch_name();
+    g_autofree char *name = store_scratch_name(draft->store);
     struct store_target target = {.name = name, .like = base};
     AUTO(object) kept = NULL;
     int result = remove ? store_move(draft->store, base, name, NULL, &kept)

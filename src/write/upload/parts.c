@@ -30,7 +30,7 @@ bool span_is_reusable(struct span span)
 
 static TASK_FN int upload(struct draft *draft, const struct map *slice)
 {
-    g_autofree char *name = store_scratch_name();
+    g_autofree char *name = store_scratch_name(draft->store);
     AUTO(map) local = NULL;
     AUTO(object) part = NULL;
     int result = map_fetch(slice, &local);
@@ -93,7 +93,7 @@ static TASK_FN int run_merge(void *arg)
 {
     g_autofree struct job *job = arg;
     AUTO(map) slice = job->slice;
-    g_autofree char *name = store_scratch_name();
+    g_autofree char *name = store_scratch_name(job->draft->store);
     AUTO(object) made = NULL;
     int result =
         concat(job->draft, slice, &(struct store_target){.name = name}, REMOTE_PART, &made);

@@ -23,7 +23,7 @@ struct extent zeros_worth_building(struct span span)
 
 static TASK_FN int upload_unit(const struct draft *draft, struct remote **made)
 {
-    g_autofree char *name = store_scratch_name();
+    g_autofree char *name = store_scratch_name(draft->store);
     AUTO(map) hole = map_new((struct extent){0, ZEROS_UNIT});
     AUTO(object) unit = NULL;
     int result = body_upload(draft->store, &(struct store_target){.name = name}, hole, &unit);
@@ -37,7 +37,7 @@ static TASK_FN int upload_unit(const struct draft *draft, struct remote **made)
 static TASK_FN int repeat(const struct remote *front, const struct remote *rung, size_t times,
                           struct remote **made)
 {
-    g_autofree char *name = store_scratch_name();
+    g_autofree char *name = store_scratch_name(rung->store);
     const struct object *sources[STORE_CONCAT_MAX];
     size_t count = 0;
     AUTO(object) joined = NULL;

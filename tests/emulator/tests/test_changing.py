@@ -163,6 +163,7 @@ def test_holds_and_retention_forbid_removal(emu, api):
     emu.create_bucket("kept", retention=3600)
     emu.put("kept", "f", b"")
     assert api("DELETE", "/storage/v1/b/kept/o/f").status == 403
+    emu.configure(identity="admin")
     assert api("GET", "/storage/v1/b/kept").json["retentionPolicy"]["retentionPeriod"] == "3600"
 
 

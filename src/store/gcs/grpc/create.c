@@ -16,17 +16,12 @@ const char *rapid_type_of(const char *name)
     return content_type_of(name) ?: "application/octet-stream";
 }
 
-static bool is_scratch(const char *name)
-{
-    return g_str_has_prefix(name, STORE_SCRATCH_DIR "/");
-}
-
 /* Whether this appender made `object`, and nobody else has added to it. */
 static bool is_ours(const struct appender *appender, const struct object *object)
 {
     const struct write_stream *stream = &appender->stream;
 
-    if (is_scratch(stream->name))
+    if (store_has_in_scratch(&stream->rapid->api->store, stream->name))
         return true;
     if (object->size > stream->sent)
         return false;
@@ -38,7 +33,7 @@ static bool is_ours(const struct appender *appender, const struct object *object
 /* Making a scratch object shows what the server does with the metadata of a new one. */
 static TASK_FN void probe_first_metadata(struct rapid *rapid)
 {
-    g_autofree char *name = store_scratch_name();
+    g_autofree char *name = store_scratch_name(&rapid->api->store);
     struct appender *probe;
 
     if (rapid_create(rapid, &(struct store_target){.name = name}, &probe) == 0)

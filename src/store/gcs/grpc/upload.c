@@ -29,7 +29,7 @@ static TASK_FN int check_not_grown(struct rapid *rapid, const struct object *obj
 static TASK_FN int create_scratch(struct rapid *rapid, const struct store_target *target,
                                   struct appender **appender)
 {
-    g_autofree char *name = store_scratch_name();
+    g_autofree char *name = store_scratch_name(&rapid->api->store);
     const char *type = target->like ? NULL : rapid_type_of(target->name);
     struct object typed = {.properties = (const char *[]){"contentType", type, NULL}};
     struct store_target scratch = {

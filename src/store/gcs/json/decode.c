@@ -102,6 +102,8 @@ static bool decode_scalars(const json_t *item, struct object *model)
     /* Other classes are always final, whether or not the server says when they became so. */
     model->unfinalized = g_strcmp0(text_of(field(item, "storageClass")), "RAPID") == 0 &&
                          !field(item, "timeFinalized");
+    model->retained =
+        field(item, "retentionExpirationTime") || json_is_true(field(item, "eventBasedHold"));
     model->has_crc32c = crc32c && !model->unfinalized;
     return decode_number(field(item, "size"), (int64_t *)&model->size) &&
            decode_version(field(item, "generation"), &model->version) &&

@@ -9,7 +9,7 @@
 #define OBJECT_FIELDS                                                                              \
     "name,size,generation,metageneration,updated,crc32c,metadata,contentType,contentEncoding,"     \
     "contentDisposition,contentLanguage,cacheControl,customTime,storageClass,eventBasedHold,"      \
-    "temporaryHold"
+    "retentionExpirationTime,temporaryHold"
 /* Without the last, a Rapid bucket's objects all decode as unfinalized. Others may refuse it. */
 #define RAPID_OBJECT_FIELDS OBJECT_FIELDS ",timeFinalized"
 #define PAGE_FIELDS(items) "nextPageToken,prefixes,items(" items ")"

@@ -21,10 +21,15 @@ TASK_FN int api_list(struct api *api, const struct store_query *query, bool with
                      struct store_page *page);
 /* Lists one entry. Logs no failure, but leaves the latest in `failure`, also when cancelled. */
 TASK_FN int api_probe(struct api *api, struct call_failure *failure);
-/* These give up after a few tries. A bucket that may not be examined does not suit parts. */
+/* These give up after a few tries. The second gives -EACCES if the bucket may not be examined. */
 TASK_FN int api_get_layout(struct api *api, struct layout *layout);
 TASK_FN int api_suits_parts(struct api *api, bool *suits);
 TASK_FN int api_test_permissions(struct api *api, const char *const *permissions, char ***held);
+
+/* rights.c */
+TASK_FN int api_survey_rights(struct api *api, struct rights_survey *found);
+TASK_FN int api_try_right(struct api *api, enum store_right right, const char *name,
+                          struct call_failure *failure);
 
 /* read.c */
 TASK_FN int api_read(struct api *api, const struct store_range *range);

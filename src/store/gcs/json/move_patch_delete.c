@@ -90,6 +90,7 @@ int api_patch(struct api *api, const struct object *object, GHashTable *changes,
     struct call call = object_call(api, "patch", "PATCH", object, patched);
 
     call.body = json;
+    call.deniable = true;
     url_require_generation(call.url, object);
     url_param(call.url, "fields", api_object_fields(api));
     return call_run(&call);

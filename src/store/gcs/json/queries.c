@@ -249,6 +249,8 @@ int api_suits_parts(struct api *api, bool *suits)
     if (result == 0 || result == -ECANCELED)
         return result;
     *suits = false;
+    if (result == -EACCES)
+        return result;
     log_info("cannot examine bucket %s, so not uploading in parallel parts: %s",
              api->service->bucket, call.failure.cause);
 
