@@ -81,7 +81,7 @@ $(MESSAGES).c $(MESSAGES).h &: src/store/gcs/grpc/storage.proto
 	$(call show,GEN,$(MESSAGES).c)$(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<
 
 # To the compiler and the linter it is a system header, which dependency files leave out.
-MESSAGE_USERS := $(filter src/store/gcs/grpc/% tests/unit/test_rapid%,$(SOURCES) $(UNIT_SOURCES))
+MESSAGE_USERS := $(filter src/store/gcs/% tests/unit/test_rapid%,$(SOURCES) $(UNIT_SOURCES))
 $(MESSAGE_USERS:%.c=build/obj/%.o) $(MESSAGE_USERS:%.c=build/asan/obj/%.o) \
     $(MESSAGE_USERS:%=tidy-%): $(MESSAGES).h
 
