@@ -239,7 +239,8 @@ class Mount:
         with open(self._scratch / "stdout", "w") as out, open(self._scratch / "stderr", "w") as err:
             self._command = subprocess.Popen(
                 argv,
-                env={**isolated_environment(self._scratch / "home"), **(env or {})},
+                env={**isolated_environment(self._scratch / "home"),
+                     "TMPDIR": str(self._scratch), **(env or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
