@@ -3,14 +3,14 @@
 #include <errno.h>
 
 #include "base/log.h"
-#include "read/checksum.h"
+#include "read/tally.h"
 
 static void destroy(struct backing *backing)
 {
     struct remote *remote = (struct remote *)backing;
 
     g_clear_pointer(&remote->prefetcher, prefetcher_free);
-    g_clear_pointer(&remote->downloaded, checksum_free);
+    g_clear_pointer(&remote->downloaded, tally_unref);
     if (remote->owned)
         staging_discard(remote->staging, remote->store, remote->object);
     if (remote->role != REMOTE_FILE)
@@ -118,15 +118,13 @@ static TASK_FN struct span widen(const struct remote *remote, struct span hull,
 static int verify(struct remote *remote, const struct store_range *range)
 {
     const struct object *object = remote->object;
-    uint32_t crc;
 
     if (!remote->downloaded)
-        remote->downloaded = checksum_new();
-    checksum_add(remote->downloaded, range->offset, range->iov, range->count);
-    if (!checksum_result(remote->downloaded, object->size, &crc) || crc == object->crc32c)
+        remote->downloaded = tally_new(object->size, object->crc32c);
+    if (tally_add(remote->downloaded, range->offset, range->iov, range->count) != VERDICT_WRONG)
         return 0;
-    log_error("rewrite %s: the bytes received have CRC32C %08x, but the object has %08x",
-              object->name, crc, object->crc32c);
+    log_error("rewrite %s: the bytes received do not have the object's CRC32C, %08x", object->name,
+              object->crc32c);
     return -EIO;
 }
 

@@ -17,7 +17,7 @@ struct remote {
     enum remote_role role;
     bool owned;                    /* to be deleted with the last reference */
     struct prefetcher *prefetcher; /* NULL until the first read */
-    struct checksum *downloaded;   /* of the ranges that map_fetch has had; NULL until the first */
+    struct tally *downloaded;      /* of the ranges that map_fetch has had; NULL until the first */
 };
 
 /* The caller gets a reference. */
