@@ -116,6 +116,8 @@ static const struct flag files[] = {
      "bypass the page cache for every file"},
     {"max-read-ahead-kb", "file-system.max-read-ahead-kb", &flag_integer, FIELD(max_read_ahead_kb),
      "the kernel's read-ahead; needs root", .value_name = "KIB", .max = INT32_MAX},
+    {"disable-guessing", "read.disable-guessing", &flag_bool, FIELD(disable_guessing),
+     "fetch and list nothing ahead but sequential reads"},
     {0},
 };
 

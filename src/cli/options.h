@@ -102,6 +102,8 @@ struct options {
     bool atomic_rename;         /* false: copy and delete, never the server's move */
     bool standard_symlinks;     /* false: write the old form, with an empty body */
 
+    bool disable_guessing;
+
     char *temp_dir;   /* never NULL */
     char *write_back; /* the journal's directory, or NULL */
     int64_t recovery_limit_mib;

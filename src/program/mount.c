@@ -8,6 +8,7 @@
 #include "program/await_bucket.h"
 #include "program/configs.h"
 #include "program/control_handlers.h"
+#include "read/guess.h"
 
 struct mount {
     const struct options *options;
@@ -170,6 +171,9 @@ static TASK_FN bool run_filesystem(struct mount *mount, GError **error)
     read_ahead_use_cache(mount->read_ahead, mount->cache);
     mount->staging = staging_new(&staging, mount->pool, mount->read_ahead);
     read_ahead_limit(mount->read_ahead, read_ahead_limit_of(mount->options));
+    if (mount->options->disable_guessing)
+        guess_disable(mount->read_ahead);
+    guess_use_temp_dir(mount->read_ahead, mount->options->temp_dir);
     staging_limit(mount->staging, staging_limit_of(mount->options));
     mount->stores = g_ptr_array_new();
     mount->fs = new_fs(mount);

@@ -40,8 +40,16 @@ void buffers_grow(struct buffers *buffers, const struct object *grown)
         cache_entry_new(buffers->source.fetcher->cache, buffers->source.store, grown);
 }
 
+static struct stash_entry *in_stash(const struct buffers *buffers)
+{
+    const struct source *source = &buffers->source;
+
+    return stash_find(source->fetcher->stash, source->store, source->object);
+}
+
 void buffers_distrust(struct buffers *buffers)
 {
+    stash_drop(in_stash(buffers));
     buffers_drop(buffers, (struct extent){0, UINT64_MAX});
     if (buffers->source.cached)
         cache_discard(buffers->source.cached);
@@ -176,6 +184,7 @@ int buffers_demand(struct buffers *buffers, struct extent extent)
 {
     extent = widen_for_cache(buffers, extent);
     g_assert(extent_length(extent) <= BUFFERS_MAX_DEMAND);
+    stash_note_read(in_stash(buffers), extent.start, extent.end);
     for (;;) {
         clear_if_fragmented(buffers, extent);
         if (try_announced(buffers, extent))

@@ -216,6 +216,18 @@ static TASK_FN int await_pieces(void *arg)
     return -ECANCELED;
 }
 
+static TASK_FN int read_range(struct fetch *fetch, const struct store_range *range)
+{
+    struct stash_entry *guessed = stash_find(fetch->fetcher->stash, fetch->store, fetch->object);
+
+    if (guessed && !fetch->fetcher->cache)
+        return stash_read(guessed, range);
+    if (guessed && stash_await(guessed, fetch->range.start, fetch->range.end) < 0)
+        return -ECANCELED;
+    return fetch->cached ? cache_read(fetch->cached, range, &fetch->from_disk)
+                         : store_read(fetch->store, range);
+}
+
 static TASK_FN int run_fetch(void *arg)
 {
     g_autofree struct fetch *fetch = arg;
@@ -231,8 +243,7 @@ static TASK_FN int run_fetch(void *arg)
         .await_memory = fetch->count == 0 ? await_pieces : NULL,
         .memory_arg = fetch,
     };
-    int result = fetch->cached ? cache_read(fetch->cached, &range, &fetch->from_disk)
-                               : store_read(fetch->store, &range);
+    int result = read_range(fetch, &range);
 
     unannounce(fetch);
     while (fetch->done < fetch->count)

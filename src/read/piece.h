@@ -10,12 +10,14 @@
 #include "base/sync.h"
 #include "read/cache/cache.h"
 #include "read/extent.h"
+#include "read/stash/stash.h"
 #include "store/store.h"
 
 /* Runs the requests of every file; they may outlive their file. */
 struct fetcher {
     struct pool *pool;
     struct cache *cache; /* NULL if there is none */
+    struct stash *stash; /* likewise */
     struct task_group tasks;
     unsigned spare_ahead; /* how many more requests read-ahead may start */
     size_t returning;     /* blocks of cancelled requests, soon back in the pool */

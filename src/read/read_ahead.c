@@ -1,5 +1,6 @@
 #include "read/read_ahead.h"
 
+#include "read/guess.h"
 #include "read/head_start.h"
 
 /* Read-ahead with less memory than this is held back by round trips, so it may announce ranges to
@@ -12,6 +13,7 @@
 struct read_ahead {
     struct fetcher fetcher;
     struct head_starts *head_starts;
+    bool guesses;
     unsigned connections;
     size_t capacity; /* in bytes */
     size_t lead;     /* bytes that may be announced beyond it */
@@ -27,6 +29,7 @@ struct read_ahead *read_ahead_new(struct pool *pool, unsigned connections)
     struct read_ahead *shared = g_new0(struct read_ahead, 1);
 
     shared->fetcher.pool = pool;
+    shared->guesses = true;
     shared->head_starts = head_starts_new(&shared->fetcher);
     shared->capacity = pool_capacity(pool, POOL_AHEAD);
     if (shared->capacity < AMPLE_CAPACITY)
@@ -51,11 +54,43 @@ void read_ahead_use_cache(struct read_ahead *shared, struct cache *cache)
         shared->lead = 0;
 }
 
+void guess_disable(struct read_ahead *shared)
+{
+    shared->guesses = false;
+}
+
+bool guess_is_enabled(const struct read_ahead *shared)
+{
+    return shared->guesses;
+}
+
+void guess_use_temp_dir(struct read_ahead *shared, const char *temp_dir)
+{
+    struct stash_config config = {
+        .pool = shared->fetcher.pool,
+        .cache = shared->fetcher.cache,
+        .temp_dir = temp_dir,
+        .memory = MIN(shared->capacity * 3 / 4, POLICY_MAX_WINDOW),
+        .connections = shared->connections * 7 / 8,
+        .spare_connections = &shared->fetcher.spare_ahead,
+    };
+
+    if (shared->guesses && config.memory >= STASH_SMALL_OBJECT && config.connections > 0)
+        shared->fetcher.stash = stash_new(&config);
+}
+
+struct stash *read_ahead_stash(const struct read_ahead *shared)
+{
+    return shared->fetcher.stash;
+}
+
 void read_ahead_free(struct read_ahead *shared)
 {
     g_assert(g_queue_is_empty(&shared->active) && g_queue_is_empty(&shared->idle));
     head_starts_free(shared->head_starts);
     task_group_join(&shared->fetcher.tasks);
+    if (shared->fetcher.stash)
+        stash_free(shared->fetcher.stash);
     g_free(shared);
 }
 
@@ -77,7 +112,8 @@ bool read_ahead_start_file(struct read_ahead *shared, struct store *store,
     /* Together they count as one more stream, and leave room for one that has yet to begin. */
     size_t share = pool_capacity(shared->fetcher.pool, POOL_AHEAD) / (MAX(shared->shares, 1) + 1);
 
-    return head_starts_add(shared->head_starts, store, object, share);
+    return guess_may_fetch(shared, object) &&
+           head_starts_add(shared->head_starts, store, object, share);
 }
 
 bool read_ahead_open(struct read_ahead *shared, struct account *account, struct store *store,

@@ -30,3 +30,6 @@ struct policy *read_ahead_policy(struct read_ahead *shared, struct account *acco
 /* Notes that the file is being read and wants so many `shares`. Returns the size of one. */
 struct share read_ahead_share(struct read_ahead *shared, struct account *account, unsigned shares,
                               int64_t now);
+
+/* NULL if nothing can be fetched whole. */
+struct stash *read_ahead_stash(const struct read_ahead *shared);

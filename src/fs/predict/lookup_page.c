@@ -1,6 +1,7 @@
 #include "fs/predict/lookup_page.h"
 
 #include "fs/listing/listing.h"
+#include "read/guess.h"
 #include "store/append.h"
 #include "store/change.h"
 
@@ -60,7 +61,8 @@ static unsigned page_size(const struct fs *fs)
 /* Where objects can grow, a listing may cost a request for each, to learn its size. */
 static TASK_FN bool can_help(const struct fs *fs)
 {
-    return fs->config.ttl > 0 && page_size(fs) >= SMALLEST_PAGE && !store_can_append(fs->store);
+    return guess_is_enabled(fs->config.read_ahead) && fs->config.ttl > 0 &&
+           page_size(fs) >= SMALLEST_PAGE && !store_can_append(fs->store);
 }
 
 static void learn_page(struct node *dir, const char *prefix, const struct store_page *page,

@@ -3,6 +3,7 @@
 #include "fs/listing/listing.h"
 #include "fs/node/claim.h"
 #include "fs/predict/walk_policy.h"
+#include "read/guess.h"
 
 #define LONGEST_PAUSE SECOND
 #define MOST_WALKS 32
@@ -246,7 +247,7 @@ static TASK_FN struct pager *take_listing(struct stop *stop)
 
 struct walk_visit walk_visit(struct node *dir, pid_t thread)
 {
-    if (thread == 0 || !node_is_linked(dir))
+    if (thread == 0 || !node_is_linked(dir) || !guess_is_enabled(dir->fs->config.read_ahead))
         return (struct walk_visit){0};
 
     char *path = node_path(dir, "");

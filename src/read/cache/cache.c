@@ -88,6 +88,16 @@ void cache_free(struct cache *cache)
     g_free(cache);
 }
 
+const char *cache_path(const struct cache *cache)
+{
+    return cache->path;
+}
+
+uint64_t cache_capacity(const struct cache *cache)
+{
+    return cache->cap;
+}
+
 void cache_add_store(struct cache *cache, struct store *store, const struct store_config *config)
 {
     struct origin *origin = g_new(struct origin, 1);

@@ -22,6 +22,10 @@ TASK_FN struct cache *cache_new(const struct cache_config *config, struct pool *
 /* Finishes pending writes. No read may be in progress, and the stores must still exist. */
 TASK_FN void cache_free(struct cache *cache);
 
+const char *cache_path(const struct cache *cache);
+/* The most bytes that it keeps. */
+uint64_t cache_capacity(const struct cache *cache);
+
 /* Caches the objects of `store`, which was made from `config`. */
 void cache_add_store(struct cache *cache, struct store *store, const struct store_config *config);
 

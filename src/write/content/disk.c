@@ -11,6 +11,17 @@ struct batch {
     bool writing;
 };
 
+static struct {
+    TASK_FN void (*make_room)(void *arg);
+    void *arg;
+} when_full;
+
+void disk_when_full(TASK_FN void (*make_room)(void *arg), void *arg)
+{
+    when_full.make_room = make_room;
+    when_full.arg = arg;
+}
+
 static int move_bytes(struct disk_io io, bool writing)
 {
     for (size_t done = 0; done < io.length;) {
@@ -45,7 +56,14 @@ int disk_read(const struct disk_io *ios, size_t count)
 
 int disk_write(const struct disk_io *ios, size_t count)
 {
-    return count > 0 ? task_offload(run_batch, &(struct batch){ios, count, true}) : 0;
+    struct batch batch = {ios, count, true};
+    int result = count > 0 ? task_offload(run_batch, &batch) : 0;
+
+    if ((result != -ENOSPC && result != -EDQUOT) || !when_full.make_room)
+        return result;
+    /* Room that was made for another write, while this one was failing, serves it too. */
+    when_full.make_room(when_full.arg);
+    return task_offload(run_batch, &batch);
 }
 
 int disk_write_blocking(struct disk_io io)

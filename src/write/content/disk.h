@@ -14,6 +14,9 @@ struct disk_io {
 TASK_FN int disk_read(const struct disk_io *ios, size_t count);
 TASK_FN int disk_write(const struct disk_io *ios, size_t count);
 
+/* Sets whom disk_write asks for room before its second try at a full disk, or nobody for NULL. */
+void disk_when_full(TASK_FN void (*make_room)(void *arg), void *arg);
+
 /* For the thread pool. */
 int disk_write_blocking(struct disk_io io);
 

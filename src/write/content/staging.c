@@ -3,6 +3,8 @@
 #include <errno.h>
 
 #include "base/log.h"
+#include "read/guess.h"
+#include "write/content/disk.h"
 #include "write/content/stage.h"
 
 #define SINGLE_MAX (16 * MIB)
@@ -39,6 +41,11 @@ static void divide(struct staging *staging, size_t capacity)
     staging->local_assemblies.available = CLAMP(capacity / (16 * MIB), 1, 4);
 }
 
+static TASK_FN void drop_guesses(void *read_ahead)
+{
+    guess_give_way(read_ahead);
+}
+
 struct staging *staging_new(const struct staging_config *config, struct pool *pool,
                             struct read_ahead *read_ahead)
 {
@@ -58,6 +65,7 @@ struct staging *staging_new(const struct staging_config *config, struct pool *po
     };
     divide(staging, pool_capacity(pool, POOL_WRITE));
     pool_keep_for_writers(pool, staging->headroom);
+    disk_when_full(drop_guesses, read_ahead);
     return staging;
 }
 
@@ -80,6 +88,7 @@ void staging_free(struct staging *staging)
     join_within(&staging->deletions, DELETION_PATIENCE);
     g_queue_clear_full(&staging->discarded, leftover_free);
     shelf_free(staging->shelf);
+    disk_when_full(NULL, NULL);
     g_free(staging->temp_dir);
     g_free(staging->journal_dir);
     g_free(staging);
