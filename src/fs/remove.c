@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "fs/file/commit.h"
 #include "fs/fs.h"
 #include "fs/node/claim.h"
 #include "fs/node/open_file.h"
@@ -80,6 +81,7 @@ static TASK_FN int remove_name(struct node *dir, const char *name, enum node_kin
         return -EOPNOTSUPP;
     if (!node || node->kind != kind)
         return -ESTALE;
+    commit_ask_for_way(node);
     claim_node(&claim, node);
     if (!node_is_at(node, dir, name))
         return -ESTALE;

@@ -100,6 +100,8 @@ static TASK_FN int change(struct node *node, struct handle *handle, pid_t thread
     AUTO(handle) in_use = handle && wanted->size ? handle_use(handle) : NULL;
     CLAIM(claim);
 
+    if (wanted->size && (uint64_t)*wanted->size < file_size(node))
+        commit_ask_for_way(node);
     claim_node(&claim, node);
     if (wanted->size && !in_use)
         return truncate_by_name(node, thread, wanted);

@@ -26,6 +26,7 @@ struct draft {
     struct store *store;
     struct map *content;
     struct map *committing; /* the content as it was when the running commit began, or NULL */
+    bool gives_way;         /* see draft_give_way */
     struct buffer *tail;
     struct gaps gaps;
     bool edited;    /* written other than at its end since the last commit began */

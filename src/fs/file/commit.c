@@ -121,13 +121,33 @@ static TASK_FN int commit(struct node *node, bool closing)
     return 0;
 }
 
+void commit_ask_for_way(struct node *node)
+{
+    if (node->kind == NODE_FILE && node->file && node->file->may_give_way)
+        draft_give_way(node->file->draft, true);
+}
+
+/* Gives -ERESTART once it has let others have the lock. */
+static TASK_FN int commit_or_give_way(struct node *node)
+{
+    node->file->may_give_way = true;
+
+    int result = commit(node, true);
+
+    node->file->may_give_way = false;
+    draft_give_way(node->file->draft, false);
+    if (result == -ERESTART)
+        claim_give_way(node);
+    return result;
+}
+
 /* A failure that no writer has heard of is tried again at the end, and fails the mount. */
 static TASK_FN int commit_and_tell(struct node *node, bool closing, bool writer_hears)
 {
     uint64_t revision = node->file->revision;
-    int result = commit(node, closing);
+    int result = closing ? commit_or_give_way(node) : commit(node, false);
 
-    if (result < 0 && result != -ECANCELED && writer_hears) {
+    if (result < 0 && result != -ECANCELED && result != -ERESTART && writer_hears) {
         node->file->refused = revision;
         node->file->refusal = result;
     }
@@ -168,23 +188,24 @@ static TASK_FN void rescue(struct node *node, const char *name, int failure, boo
 
 static bool may_pass(const struct node *node, int result)
 {
-    return result < 0 && result != -ESTALE && file_check_whole(node) == 0;
+    return result < 0 && result != -ESTALE && result != -ERESTART && file_check_whole(node) == 0;
 }
 
 static TASK_FN int commit_persistently(struct node *node)
 {
-    int result = commit(node, true);
+    int result = commit_or_give_way(node);
 
     for (int tries = 1; tries < UNATTENDED_TRIES && may_pass(node, result); tries++)
         if (task_sleep(UNATTENDED_PAUSE) == 0)
-            result = commit(node, true);
+            result = commit_or_give_way(node);
     return result;
 }
 
-void commit_unattended(struct node *node)
+/* Returns false if it gave way. */
+static TASK_FN bool commit_or_rescue(struct node *node)
 {
     if (!file_is_dirty(node) || node->removed)
-        return;
+        return true;
 
     struct open_file *file = node->file;
     g_autofree char *name = file_object_name(node);
@@ -194,12 +215,20 @@ void commit_unattended(struct node *node)
                  : write_back_content(node) ? 0
                                             : commit_persistently(node);
 
-    if (result == 0)
-        return;
+    if (result == 0 || result == -ERESTART)
+        return result == 0;
     rescue(node, name, result, was_heard);
     file->committed = file->revision;
     file->failure = result == -ESTALE ? result : -EIO;
     node_detach(node);
+    return true;
+}
+
+void commit_unattended(struct node *node)
+{
+    /* A writer that has come meanwhile takes the draft over. */
+    while (node->file->writers == 0 && !commit_or_rescue(node))
+        continue;
 }
 
 static TASK_FN int sync_handle(struct handle *handle, bool closing, bool is_heard)
@@ -207,14 +236,17 @@ static TASK_FN int sync_handle(struct handle *handle, bool closing, bool is_hear
     AUTO(handle) in_use = handle_use(handle);
     struct node *node = in_use->node;
     uint64_t wanted = node->file->revision;
+    int result;
     CLAIM(claim);
 
     claim_node(&claim, node);
-    /* Those who waited for the lock together share one commit. */
-    bool is_done = node->file->committed >= wanted || (closing && write_back_content(node));
-    int result = is_done ? node->file->failure
-                         : commit_and_tell(node, closing, in_use->writable && is_heard);
+    do {
+        /* Those who waited for the lock together share one commit. */
+        bool is_done = node->file->committed >= wanted || (closing && write_back_content(node));
 
+        result = is_done ? node->file->failure
+                         : commit_and_tell(node, closing, in_use->writable && is_heard);
+    } while (result == -ERESTART);
     if (closing)
         appending_close(node);
     return result;

@@ -12,11 +12,15 @@ TASK_FN int commit_for_bystander(struct node *node);
 /* The part of fsync that commits. Takes the lock itself. */
 TASK_FN int commit_handle(struct handle *handle);
 
+/* Call it before locking the node for a change that would make a commit pointless. One that a close
+ * began then stops early, and starts afresh after that change if it is still needed. */
+void commit_ask_for_way(struct node *node);
+
 /* Files that are committed side by side when a mount ends. */
 #define FINAL_COMMITS_AT_ONCE 32
 
-/* For when no writer is left. Afterwards the file is clean: committed, or else saved in the
- * temp directory. */
+/* Does nothing while the file has a writer. Otherwise it leaves the file clean: committed, or else
+ * saved in the temp directory. */
 TASK_FN void commit_unattended(struct node *node);
 
 /* As fs_commit_open_files, within one bucket. */

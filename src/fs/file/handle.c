@@ -101,9 +101,8 @@ void handle_close(struct handle *handle)
     g_queue_unlink(&node->fs->file_handles, &handle->link);
     g_slist_free(handle->processes);
     g_free(handle);
-    if (file->writers == 0)
-        commit_unattended(node);
-    if (was_last_writer)
+    commit_unattended(node);
+    if (was_last_writer && file->writers == 0)
         appending_end(node);
     file_release(node);
 }
@@ -184,6 +183,8 @@ int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle)
 
     if (verified < 0)
         return verified;
+    if (flags & O_TRUNC)
+        commit_ask_for_way(node);
     claim_node(&claim, node);
 
     int moved = file_await_move(node);

@@ -47,6 +47,16 @@ void claim_node(struct claim *claim, struct node *node)
     claim_locks(claim, node, NULL);
 }
 
+void claim_give_way(struct node *node)
+{
+    node->locked = false;
+    waitq_wake_all(&node->fs->news);
+    task_sleep(0);
+    while (node->locked)
+        waitq_wait_uncancellable(&node->fs->news);
+    node->locked = true;
+}
+
 void claim_end(struct claim *claim)
 {
     if (!claim->paths[0])

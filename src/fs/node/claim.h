@@ -27,5 +27,8 @@ TASK_FN void claim_locks(struct claim *claim, struct node *node, struct node *ot
 /* Both of the above. */
 TASK_FN void claim_node(struct claim *claim, struct node *node);
 
+/* For a task whose one lock is on `node`: lets whoever waits for that lock go first. */
+TASK_FN void claim_give_way(struct node *node);
+
 /* Waits until other tasks have no claim under `dir` that was made before `until`. */
 TASK_FN void claims_wait(struct node *dir, int64_t until);

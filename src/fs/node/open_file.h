@@ -27,6 +27,7 @@ struct open_file {
     int failure;           /* of a commit in the background, which fsync reports */
     struct node *last_dir; /* that it has left, if any */
 
+    bool may_give_way; /* the commit that is under way */
     bool proved_wrong; /* reads have failed the checksum, and none has succeeded since */
     bool streaming;    /* a task is appending what is written */
     bool awaits_close; /* to record the mtime and the size of what has been appended */

@@ -132,7 +132,7 @@ int append_target_send(struct draft *draft, struct append_target *into, const st
                                 MIN(start + draft->staging->single_max, content->extent.end)};
         AUTO(map) step = map_slice(content, extent);
 
-        if ((result = take_over(into)) < 0)
+        if ((result = draft->gives_way ? -ERESTART : take_over(into)) < 0)
             break;
         result = append(into, step);
         relocate_durable(draft, into, step);

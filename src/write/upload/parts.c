@@ -181,7 +181,9 @@ static TASK_FN int upload_round(struct draft *draft, struct zeros *zeros, uint64
         struct extent part = next_part(content, *position, staging->part_size);
         struct extent hole = zeros_worth_building(map_at(content, *position));
 
-        if (extent_length(part) > 0) {
+        if (draft->gives_way) {
+            result = -ERESTART;
+        } else if (extent_length(part) > 0) {
             *position = part.end;
             spawn(&uploads, run_upload, (struct job){draft, map_slice(content, part)});
         } else if (extent_length(hole) == 0) {

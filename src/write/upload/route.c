@@ -96,7 +96,7 @@ static TASK_FN int stream_once(const struct commit *commit)
     for (uint64_t position = 0; result == 0 && position < commit->content->extent.end;) {
         AUTO(map) step = next_step(commit, position);
 
-        result = send_step(commit, stream, step);
+        result = commit->draft->gives_way ? -ERESTART : send_step(commit, stream, step);
         position = step->extent.end;
     }
     store_stream_free(stream);
@@ -172,4 +172,9 @@ int draft_commit(struct draft *draft, const struct store_target *target, struct 
     draft->committing = NULL;
     waitq_wake_all(&draft->staging->sent);
     return result;
+}
+
+void draft_give_way(struct draft *draft, bool wanted)
+{
+    draft->gives_way = wanted;
 }

@@ -14,6 +14,10 @@ TASK_FN void draft_throttle(struct draft *draft);
 TASK_FN int draft_commit(struct draft *draft, const struct store_target *target,
                          struct object **made);
 
+/* While `wanted`, sending stops with -ERESTART before its next step. A step is never cut short, so
+ * there is no doubt whether the content was published. */
+void draft_give_way(struct draft *draft, bool wanted);
+
 /* Exclusive. Stops depending on the base, which is about to lose its name, by fetching what is
  * needed of it or keeping it under a scratch name on the server. With `remove`, the name is gone on
  * success. */

@@ -1,0 +1,71 @@
+"""A commit under way gives way to an unlink or a truncation that makes it pointless."""
+
+import errno
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness.process import wait_until
+from support import MIB, fails_with
+from writing import TIGHT, visible
+
+# Far more than any test could wait for.
+ENDLESS = 1 << 40
+UNCOMPOSED = "--parallel-uploads=false"
+
+
+@pytest.fixture
+def closing(emulator):
+    """closing(path) makes a huge sparse file, and returns the future of its close once that is
+    sending zeros."""
+    with ThreadPoolExecutor() as threads:
+
+        def start(path):
+            fd = os.open(path, os.O_WRONLY | os.O_CREAT)
+            os.pwrite(fd, b"head", 0)
+            os.ftruncate(fd, ENDLESS)
+            closed = threads.submit(os.close, fd)
+            wait_until(lambda: emulator.counters().bytes_up > MIB, "the commit to begin")
+            return closed
+
+        yield start
+
+
+@pytest.mark.kinds("flat", "rapid")
+def test_unlink_does_not_wait_for_the_zeros(bucket, mount, closing):
+    path = mount(TIGHT, UNCOMPOSED).path / "f"
+    closed = closing(path)
+    path.unlink()
+    closed.result(timeout=60)
+    assert visible(bucket) == []
+
+
+@pytest.mark.parametrize("emptied", [False, True], ids=["truncate", "O_TRUNC"])
+@pytest.mark.kinds("flat")
+def test_what_a_truncation_leaves_is_committed_instead(bucket, mount, closing, tmp_path, emptied):
+    path = mount(TIGHT, UNCOMPOSED, f"--write-back={tmp_path}/journal").path / "f"
+    closed = closing(path)
+    if emptied:
+        os.close(os.open(path, os.O_WRONLY | os.O_TRUNC))
+    else:
+        os.truncate(path, 2)
+    closed.result(timeout=60)
+    wait_until(lambda: visible(bucket) == ["f"], "the commit")
+    assert bucket.get("f") == (b"" if emptied else b"he")
+
+
+@pytest.mark.kinds("flat")
+def test_the_commit_goes_on_if_the_unlink_is_refused(emulator, bucket, mount):
+    bucket.put("f", b"old")
+    path = mount(TIGHT, UNCOMPOSED).path / "f"
+    emulator.add_fault("status", op="delete", name="f", status=403, times=None)
+    emulator.add_fault("delay", op="resumable_start", ms=1000)
+    fd = os.open(path, os.O_WRONLY | os.O_TRUNC)
+    os.ftruncate(fd, 10 * MIB)
+    with ThreadPoolExecutor() as threads:
+        closed = threads.submit(os.close, fd)
+        wait_until(lambda: emulator.counters().requests.get("resumable_start"), "the commit")
+        with fails_with(errno.EACCES):
+            path.unlink()
+        closed.result(timeout=60)
+    assert bucket.get("f") == bytes(10 * MIB)
