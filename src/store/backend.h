@@ -50,6 +50,9 @@ struct store_operations {
                         const struct object *replaces, struct object **moved);
     TASK_FN int (*patch)(struct store *store, const struct object *object, GHashTable *changes,
                          struct object **patched);
+    /* Changes the content type, or gives -ESTALE if the metadata has changed. May be NULL. */
+    TASK_FN int (*set_type)(struct store *store, const struct object *object, const char *type,
+                            struct object **retyped);
     TASK_FN int (*remove)(struct store *store, const struct object *object); /* store_delete */
 
     /* For rights.h. A trial changes nothing, and gives 0, -EACCES, or -EIO for no answer. */

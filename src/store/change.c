@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "store/backend.h"
+#include "store/retype.h"
 
 /* What comes before every change that gives an object `name`. */
 static TASK_FN int begin(struct store *store, const char *name)
@@ -113,8 +114,8 @@ static TASK_FN int copy_and_delete(struct store *store, const struct object *sou
     return 0;
 }
 
-int store_move(struct store *store, const struct object *source, const char *name,
-               const struct object *replaces, struct object **moved)
+static TASK_FN int move(struct store *store, const struct object *source, const char *name,
+                        const struct object *replaces, struct object **moved)
 {
     int result = begin(store, name);
 
@@ -128,6 +129,17 @@ int store_move(struct store *store, const struct object *source, const char *nam
             return result;
     }
     return store->operations->move(store, source, name, replaces, moved);
+}
+
+int store_move(struct store *store, const struct object *source, const char *name,
+               const struct object *replaces, struct object **moved)
+{
+    g_autofree char *old_name = g_strdup(source->name);
+    int result = move(store, source, name, replaces, moved);
+
+    if (result == 0)
+        retype_moved(store, old_name, moved);
+    return result;
 }
 
 int store_patch(struct store *store, const struct object *object, GHashTable *changes,

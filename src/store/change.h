@@ -68,7 +68,7 @@ TASK_FN int store_copy(struct store *store, const struct object *source,
 
 /* Gives `source` another name in one step; `moved` may have a new version. Here and below, only
  * versions are conditions: someone else's change of metadata is kept. With `move_by_copy` it
- * takes two steps, and a failure may leave both names. */
+ * takes two steps, and a failure may leave both names. A guessed content type follows the name. */
 TASK_FN int store_move(struct store *store, const struct object *source, const char *name,
                        const struct object *replaces, struct object **moved);
 

@@ -108,6 +108,15 @@ static TASK_FN int gcs_patch(struct store *store, const struct object *object, G
                          : api_patch(&gcs->api, object, changes, patched);
 }
 
+static TASK_FN int gcs_set_type(struct store *store, const struct object *object, const char *type,
+                                struct object **retyped)
+{
+    struct gcs *gcs = gcs_of(store);
+
+    return is_zonal(gcs) ? rapid_set_type(&gcs->rapid, object, type, retyped)
+                         : api_set_type(&gcs->api, object, type, retyped);
+}
+
 static TASK_FN int gcs_delete(struct store *store, const struct object *object)
 {
     return api_delete(api_of(store), object);
@@ -207,6 +216,7 @@ static const struct store_operations operations = {
     .upload = gcs_upload,
     .move = gcs_move,
     .patch = gcs_patch,
+    .set_type = gcs_set_type,
     .remove = gcs_delete,
     .survey_rights = gcs_survey_rights,
     .try_right = gcs_try_right,

@@ -78,6 +78,8 @@ TASK_FN int rapid_move(struct rapid *rapid, const struct object *source, const c
                        const struct object *replaces, bool strict, struct object **moved);
 TASK_FN int rapid_patch(struct rapid *rapid, const struct object *object, GHashTable *changes,
                         struct object **patched);
+TASK_FN int rapid_set_type(struct rapid *rapid, const struct object *object, const char *type,
+                           struct object **retyped);
 
 /* folders.c, as the calls of json/folders.h */
 TASK_FN int rapid_get_folder(struct rapid *rapid, const char *name);

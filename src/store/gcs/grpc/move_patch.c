@@ -65,9 +65,9 @@ static TASK_FN int try_updating(struct rpc *rpc)
     return update->updated ? 0 : rpc_fail(rpc, -EBADMSG, "the reply is malformed");
 }
 
-/* A key that the mask names and the object lacks is removed. */
+/* A key that the mask names and the object lacks is removed. `type` may be NULL. */
 static TASK_FN int patch_by_grpc(struct rapid *rapid, const struct object *object,
-                                 GHashTable *changes, struct object **patched)
+                                 GHashTable *changes, const char *type, struct object **patched)
 {
     g_autofree char *name = g_strconcat(rapid->api->service->prefix, object->name, NULL);
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
@@ -84,6 +84,10 @@ static TASK_FN int patch_by_grpc(struct rapid *rapid, const struct object *objec
     for (g_hash_table_iter_init(&iter, changes); g_hash_table_iter_next(&iter, &key, &value);) {
         g_ptr_array_add(paths, g_strconcat("metadata.", key, NULL));
         valid &= !value || description_add_metadata(&description, key, value);
+    }
+    if (type) {
+        g_ptr_array_add(paths, g_strdup("content_type"));
+        description.object.content_type = (char *)type;
     }
     mask.paths = (char **)paths->pdata;
     mask.n_paths = paths->len;
@@ -106,10 +110,24 @@ int rapid_patch(struct rapid *rapid, const struct object *object, GHashTable *ch
         rapid->refuses_json_patches ? -EIO : api_patch(rapid->api, object, changes, &reply);
 
     if (result == -EIO) {
-        result = patch_by_grpc(rapid, object, changes, &reply);
+        result = patch_by_grpc(rapid, object, changes, NULL, &reply);
         rapid->refuses_json_patches |= result == 0;
     }
     if (result == 0)
         *patched = object_at_least(reply, object->size);
+    return result;
+}
+
+int rapid_set_type(struct rapid *rapid, const struct object *object, const char *type,
+                   struct object **retyped)
+{
+    g_autoptr(GHashTable) no_changes = g_hash_table_new(NULL, NULL);
+    int result =
+        rapid->refuses_json_patches ? -EIO : api_set_type(rapid->api, object, type, retyped);
+
+    if (result == -EIO) {
+        result = patch_by_grpc(rapid, object, no_changes, type, retyped);
+        rapid->refuses_json_patches |= result == 0;
+    }
     return result;
 }

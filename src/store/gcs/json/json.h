@@ -56,6 +56,8 @@ struct call api_move_call(struct api *api, const struct object *source, const ch
                           struct object **moved);
 TASK_FN int api_move(struct api *api, const struct object *source, const char *name,
                      const struct object *replaces, struct object **moved);
+TASK_FN int api_set_type(struct api *api, const struct object *object, const char *type,
+                         struct object **retyped);
 TASK_FN int api_patch(struct api *api, const struct object *object, GHashTable *changes,
                       struct object **patched);
 TASK_FN int api_delete(struct api *api, const struct object *object);

@@ -96,6 +96,35 @@ int api_patch(struct api *api, const struct object *object, GHashTable *changes,
     return call_run(&call);
 }
 
+int api_set_type(struct api *api, const struct object *object, const char *type,
+                 struct object **retyped)
+{
+    g_autoptr(json_t) body = json_pack("{ss}", "contentType", type);
+
+    if (!body)
+        return -EINVAL;
+
+    g_autofree char *json = encode_json(body);
+    struct call call = object_call(api, "patch", "PATCH", object, retyped);
+
+    call.body = json;
+    url_require(call.url, object);
+    url_param(call.url, "fields", OBJECT_FIELDS);
+
+    int outcome = call_run(&call);
+
+    if (outcome != -ESTALE || !call.in_doubt)
+        return outcome;
+
+    /* The change that got there first may be our own, whose reply was lost. */
+    AUTO(object) now = NULL;
+
+    if (look_up(api, object->name, &now) < 0 || !object_same_version(now, object))
+        return outcome;
+    *retyped = g_steal_pointer(&now);
+    return 0;
+}
+
 int api_delete(struct api *api, const struct object *object)
 {
     struct call call = object_call(api, "delete", "DELETE", object, NULL);
