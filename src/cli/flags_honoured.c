@@ -98,6 +98,8 @@ static const struct flag names[] = {
     {"rename-dir-limit", "file-system.rename-dir-limit", &flag_integer,
      FIELD(ceilings.rename_dir_objects), "most objects that a rename may move one by one",
      COUNT_FROM(-1)},
+    {"rmdir-unshowable", "file-system.rmdir-unshowable", &flag_bool, FIELD(rmdir_unshowable),
+     "let rmdir delete objects that no path can reach"},
     {"enable-standard-symlinks", "enable-standard-symlinks", &flag_bool, FIELD(standard_symlinks),
      "store a symlink's target as its content too", "true"},
     {0},

@@ -110,6 +110,7 @@ struct options {
     bool parallel_uploads;
     bool streaming_writes; /* false: upload nothing before close or fsync */
     bool create_empty_file;
+    bool rmdir_unshowable;
     bool finalize_for_rapid;
 
     int64_t uid; /* these four are -1 when not given */

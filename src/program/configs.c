@@ -187,6 +187,7 @@ struct fs_config fs_config_of(const struct options *options, const struct budget
         .rename_limit = at_most(UINT64_MAX, options->ceilings.rename_dir_objects),
         .old_symlinks = !options->standard_symlinks,
         .create_empty = options->create_empty_file,
+        .rmdir_unshowable = options->rmdir_unshowable,
         .verify_opens = options->strong_consistency_on_open,
     };
 }

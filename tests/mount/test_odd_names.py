@@ -60,3 +60,16 @@ def test_each_directory_that_hides_names_is_logged_once(bucket, mount):
     mounted.unmount()
     lines = [line for line in mounted.log().splitlines() if "cannot be shown" in line]
     assert len(lines) == 2 and "directory /d/ " in lines[0] and "directory /e/ " in lines[1]
+
+
+@pytest.mark.kinds("flat", "hns")
+def test_a_flag_lets_rmdir_delete_them_if_they_are_all_that_is_left(bucket, mount):
+    bucket.put_many({name: b"" for name in [*UNSHOWABLE, "d/", "d/sub/f", "d/zz", "y"]})
+    root = mount("--rmdir-unshowable").path
+    for last in (lambda: shutil.rmtree(root / "d/sub"), (root / "d/zz").unlink):
+        with fails_with(errno.ENOTEMPTY):
+            (root / "d").rmdir()
+        assert set(UNSHOWABLE) < set(bucket.names())
+        last()
+    (root / "d").rmdir()
+    assert (bucket.names(), bucket.folders(), listing(root)) == (["y"], [], ["y"])
