@@ -4,6 +4,7 @@
 #include "fs/attr/abridge.h"
 #include "fs/create.h"
 #include "fs/file/commit.h"
+#include "fs/file/streaming.h"
 #include "fs/fs.h"
 #include "fs/move_folder.h"
 #include "fs/move_tree.h"
@@ -66,7 +67,8 @@ static TASK_FN int rename_file(const struct renaming *renaming)
 {
     struct node *node = renaming->node;
 
-    if (write_back_rename(node, renaming->victim, renaming->new_path)) {
+    if (!streaming_holds_name(node) &&
+        write_back_rename(node, renaming->victim, renaming->new_path)) {
         record(renaming);
         return 0;
     }
@@ -78,6 +80,8 @@ static TASK_FN int rename_file(const struct renaming *renaming)
      * whole new object may take that one's place. */
     if (result == 0 && replaced)
         result = commit_for_bystander(node);
+    if (result == 0)
+        result = streaming_release_names(node);
     if (result == 0 && node->object)
         result = move_file(renaming, replaced);
     if (result == 0)
@@ -116,7 +120,7 @@ static TASK_FN int rename_dir(const struct renaming *renaming)
     dir->dir->moving = true;
     claims_wait(dir, FOREVER);
 
-    int result = move_dir(renaming);
+    int result = streaming_release_names(dir) ?: move_dir(renaming);
 
     dir->dir->moving = false;
     if (result == 0)

@@ -10,6 +10,7 @@
 #include "store/call/call.h"
 #include "store/parts_verdict.h"
 #include "store/rights.h"
+#include "store/stream.h"
 
 /* What a bucket offers. Operations are not called for what it lacks. */
 struct store_capabilities {
@@ -111,9 +112,13 @@ struct folder_operations {
 };
 
 struct stream_operations {
-    TASK_FN int (*send)(struct store_stream *stream, const struct store_body *body);
+    /* The length of `body` has been checked against the shape. */
+    TASK_FN int (*send)(struct store_stream *stream, uint64_t offset,
+                        const struct store_body *body);
+    /* `changes` are to the target's metadata, as store_patch takes them. Any that `made` lacks are
+     * then patched. */
     TASK_FN int (*finish)(struct store_stream *stream, const struct store_body *last,
-                          struct object **made);
+                          GHashTable *changes, struct object **made);
     TASK_FN void (*free)(struct store_stream *stream);
 };
 
@@ -128,6 +133,11 @@ struct appender_operations {
 
 struct store_stream {
     const struct stream_operations *operations;
+    struct stream_shape shape;
+
+    /* Filled in by store/. */
+    struct store *store;
+    char **metadata; /* the target's, as `pairs` */
 };
 
 struct store_appender {

@@ -24,33 +24,6 @@ int store_upload(struct store *store, const struct store_target *target,
                                                      : result;
 }
 
-int store_stream_open(struct store *store, const struct store_target *target,
-                      struct store_stream **stream)
-{
-    int result = begin(store, target->name);
-
-    if (result < 0 || !capabilities_of(store).streams)
-        return result ?: -EOPNOTSUPP;
-    return store->operations->stream_open(store, target, stream);
-}
-
-int store_stream_send(struct store_stream *stream, const struct store_body *body)
-{
-    return stream->operations->send(stream, body);
-}
-
-int store_stream_finish(struct store_stream *stream, const struct store_body *last,
-                        struct object **made)
-{
-    return stream->operations->finish(stream, last, made);
-}
-
-void store_stream_free(struct store_stream *stream)
-{
-    if (stream)
-        stream->operations->free(stream);
-}
-
 bool store_suits_concat(const struct store *store, const struct object *object)
 {
     return store->operations->suits_concat && store->operations->suits_concat(object);

@@ -35,20 +35,6 @@ struct store_body {
 TASK_FN int store_upload(struct store *store, const struct store_target *target,
                          const struct store_body *body, struct object **made);
 
-/* An upload in several requests, one after another. Nothing shows until it is finished. */
-struct store_stream;
-#define STORE_STREAM_GRAIN (256 * KIB)
-
-TASK_FN int store_stream_open(struct store *store, const struct store_target *target,
-                              struct store_stream **stream);
-/* Sends the next bytes, a multiple of STORE_STREAM_GRAIN. Both of these fail with -EPIPE if the
- * server has lost the upload or found it damaged, so that it must then be started again. */
-TASK_FN int store_stream_send(struct store_stream *stream, const struct store_body *body);
-TASK_FN int store_stream_finish(struct store_stream *stream, const struct store_body *last,
-                                struct object **made);
-/* Abandons it, unless it was finished. */
-TASK_FN void store_stream_free(struct store_stream *stream);
-
 /* Whether objects may be built from parts here. Asks the bucket once; false from the moment that
  * store_concat or the upload of a part is denied. */
 TASK_FN bool store_can_concat(struct store *store);

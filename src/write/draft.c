@@ -42,6 +42,7 @@ void append_target_close(struct append_target *into)
 void draft_free(struct draft *draft)
 {
     draft->keeps_local = true;
+    outflow_end(draft);
     join_within(&draft->background, PART_PATIENCE);
     append_target_close(&draft->append_target);
     stage_drop_tail(&draft->tail);
@@ -131,6 +132,20 @@ int draft_read(struct draft *draft, uint64_t offset, size_t size, deliver_fn *de
     }
 }
 
+static TASK_FN int stage(struct draft *draft, struct extent extent, const void *data,
+                         struct map **staged)
+{
+    int result = outflow_allow_write(draft, extent.start);
+
+    if (result < 0)
+        return result;
+    do
+        result = stage_bytes(draft->staging->shelf, &draft->tail, extent, data, staged);
+    while (result < 0 && outflow_make_room(draft->staging));
+    /* More may have been sent meanwhile. */
+    return result ?: outflow_allow_write(draft, extent.start);
+}
+
 int draft_write(struct draft *draft, uint64_t offset, const void *data, size_t size)
 {
     struct extent extent = {offset, offset + size};
@@ -141,7 +156,7 @@ int draft_write(struct draft *draft, uint64_t offset, const void *data, size_t s
     if (offset > STORE_SIZE_MAX - size)
         return -EFBIG;
 
-    int result = stage_bytes(draft->staging->shelf, &draft->tail, extent, data, &staged);
+    int result = stage(draft, extent, data, &staged);
 
     if (result < 0) {
         gaps_add(&draft->gaps, extent, result);
@@ -153,6 +168,7 @@ int draft_write(struct draft *draft, uint64_t offset, const void *data, size_t s
     MAP_FOREACH (span, staged)
         map_set(draft->content, span);
     runs_add(&draft->runs, extent);
+    outflow_note_write(draft, extent);
     coalesce_note_write(draft, extent);
     return 0;
 }
@@ -161,7 +177,13 @@ int draft_truncate(struct draft *draft, uint64_t size)
 {
     if (size > STORE_SIZE_MAX)
         return -EFBIG;
+
+    int result = size > 0 ? outflow_allow_change(draft, size) : 0;
+
+    if (result < 0)
+        return result;
     map_resize(draft->content, size);
+    outflow_note_truncation(draft);
     runs_truncate(&draft->runs, size);
     gaps_truncate(&draft->gaps, size);
     if (size == 0)
@@ -169,16 +191,19 @@ int draft_truncate(struct draft *draft, uint64_t size)
     return 0;
 }
 
-void draft_zero(struct draft *draft, uint64_t offset, uint64_t length)
+int draft_zero(struct draft *draft, uint64_t offset, uint64_t length)
 {
-    if (offset >= draft_size(draft))
-        return;
+    int result = outflow_allow_change(draft, offset);
+
+    if (result < 0 || offset >= draft_size(draft))
+        return result;
 
     struct extent zeroed = {offset, offset + MIN(length, draft_size(draft) - offset)};
 
     draft->edited = true;
     map_set(draft->content, (struct span){.extent = zeroed});
     gaps_remove(&draft->gaps, zeroed);
+    return 0;
 }
 
 void draft_assign(struct draft *draft, const struct object *source)

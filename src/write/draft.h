@@ -21,15 +21,16 @@ TASK_FN int draft_read(struct draft *draft, uint64_t offset, size_t size, delive
                        void *arg);
 
 /* Stages at most 1 MiB. Yields only when the pool is full, and then only for the local disk, never
- * for the network. Fails with the disk's errno, or -EFBIG. */
+ * for the network. Fails with the disk's errno, or -EFBIG, or as outflow_allow_write does. */
 TASK_FN int draft_write(struct draft *draft, uint64_t offset, const void *data, size_t size);
 
 /* 0, or the error of a write that failed and has been neither repeated nor truncated away. */
 int draft_gap_error(const struct draft *draft);
 
-/* These two do not yield. Zeroing does not change the size. */
+/* These two do not yield. Zeroing does not change the size. Both may fail as
+ * outflow_allow_change does. */
 int draft_truncate(struct draft *draft, uint64_t size);
-void draft_zero(struct draft *draft, uint64_t offset, uint64_t length);
+int draft_zero(struct draft *draft, uint64_t offset, uint64_t length);
 
 /* Makes `source`, an object of the same store, the whole content, for the next commit to copy on
  * the server. */

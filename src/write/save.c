@@ -109,6 +109,7 @@ int draft_save(struct draft *draft, const struct store_target *target, const cha
 
     /* A merge would take away parts that are about to be named. */
     draft->keeps_local = true;
+    outflow_end(draft);
     join_within(&draft->background, SERVER_PATIENCE);
 
     AUTO(map) content = map_slice(draft->content, draft->content->extent);

@@ -9,6 +9,7 @@
 #include "write/content/remote.h"
 #include "write/draft.h"
 #include "write/gaps.h"
+#include "write/outflow.h"
 #include "write/runs.h"
 
 /* An object that is appended to; see upload/append_target.h. All zeros is none. */
@@ -38,6 +39,9 @@ struct draft {
     unsigned unmerged_parts;
     bool merging;
     bool keeps_local; /* no more of them are started before the next commit */
+
+    /* Where parts are not used. */
+    struct outflow outflow;
 
     /* Where objects are written by appending. */
     struct append_target append_target;

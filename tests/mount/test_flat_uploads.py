@@ -62,8 +62,9 @@ def test_without_compose_a_large_file_is_one_resumable_upload(emulator, mount, s
     emulator.configure(identity="admin")  # test_roles.py has those who may not examine it.
     mounted = mount(TIGHT, *flags, source="plain")
     with created(mounted.path / "f") as fd:
-        os.write(fd, data)
+        os.write(fd, data[:MIB])
         os.pwrite(fd, b"header", 0)
+        os.write(fd, data[MIB:])
     assert mounted.unmount() == 0
     assert emulator.counters().requests["resumable_start"] == 1
     assert emulator.names("plain") == ["f"]

@@ -8,6 +8,7 @@
 #include "base/crc32c.h"
 #include "store/append.h"
 #include "store/object_size.h"
+#include "store/stream.h"
 #include "suite.h"
 
 struct stored {
@@ -15,9 +16,14 @@ struct stored {
     GByteArray *bytes;
 };
 
+/* Unlike Cloud Storage's, these take chunks of one size, several at once. */
+static const struct stream_shape fake_shape = {384 * KIB, 384 * KIB, .in_flight = 3};
+
 struct store_stream {
-    const struct store_target *target;
+    char *name;
+    struct object *replaces;
     GByteArray *bytes;
+    unsigned in_flight;
 };
 
 struct store_appender {
@@ -150,30 +156,55 @@ int store_stream_open(struct store *store, const struct store_target *target,
                       struct store_stream **stream)
 {
     bucket.streams++;
-    *stream = g_memdup2(&(struct store_stream){target, g_byte_array_new()}, sizeof **stream);
+    *stream = g_new(struct store_stream, 1);
+    **stream = (struct store_stream){g_strdup(target->name),
+                                     target->replaces ? object_ref(target->replaces) : NULL,
+                                     g_byte_array_new()};
     return 0;
 }
 
-int store_stream_send(struct store_stream *stream, const struct store_body *body)
+struct stream_shape store_stream_shape(const struct store_stream *stream)
 {
-    int result = receive(stream->bytes, body);
-
-    ck_assert_uint_eq(stream->bytes->len % STORE_STREAM_GRAIN, 0);
-    return result;
+    return fake_shape;
 }
 
-int store_stream_finish(struct store_stream *stream, const struct store_body *last,
+int store_stream_send(struct store_stream *stream, uint64_t offset, const struct store_body *body)
+{
+    g_autoptr(GByteArray) chunk = g_byte_array_new();
+
+    stream->in_flight++;
+    ck_assert_uint_le(stream->in_flight, fake_shape.in_flight);
+
+    int result = receive(chunk, body);
+
+    stream->in_flight--;
+    if (result < 0)
+        return result;
+    ck_assert_uint_eq(chunk->len, fake_shape.grain);
+    g_byte_array_set_size(stream->bytes, MAX(stream->bytes->len, offset + chunk->len));
+    memcpy(stream->bytes->data + offset, chunk->data, chunk->len);
+    return 0;
+}
+
+int store_stream_finish(struct store_stream *stream, const struct store_body *last, pairs metadata,
                         struct object **made)
 {
+    struct store_target target = {stream->name, stream->replaces, .metadata = metadata};
+
+    ck_assert_uint_eq(stream->in_flight, 0);
+    ck_assert_uint_le(chunks_length(last->chunks, last->count), fake_shape.longest);
+
     int result = receive(stream->bytes, last);
 
     if (bucket.streams <= bucket.streams_to_lose)
         return -EPIPE;
-    return result < 0 ? result : reply(publish(stream->target, stream->bytes, made));
+    return result < 0 ? result : reply(publish(&target, stream->bytes, made));
 }
 
 void store_stream_free(struct store_stream *stream)
 {
+    g_free(stream->name);
+    object_unref(stream->replaces);
     g_byte_array_unref(stream->bytes);
     g_free(stream);
 }

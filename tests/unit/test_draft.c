@@ -3,8 +3,8 @@
 #include "fake_bucket.h"
 #include "scratch.h"
 #include "task_test.h"
-#include "write/content/staging.h"
 #include "write/saved/files.h"
+#include "write/state.h"
 #include "write/upload/upload.h"
 
 #define POOL_SIZE (7 * MIB)
@@ -22,6 +22,7 @@ static uint8_t *noise;
 static uint8_t *expected; /* zeros past the draft's size */
 static uint32_t seed;
 static bool appends;
+static bool streams_early;
 
 static uint64_t below(uint64_t limit)
 {
@@ -86,6 +87,8 @@ static TASK_FN void write_range(uint64_t offset, uint64_t length)
 {
     for (uint64_t end = offset + length; offset < end; offset += MIB) {
         ck_assert_int_eq(try_write(offset, MIN(MIB, end - offset)), 0);
+        if (streams_early && !draft->committing && draft_wants_stream(draft))
+            draft_begin_stream(draft, &(struct store_target){"f", base});
         draft_throttle(draft);
     }
 }
@@ -178,6 +181,19 @@ TASK_TEST(a_file_edited_in_place_is_fetched_once)
     }
     check_content();
     ck_assert_uint_eq(bucket.downloaded, 2 * MIB + 4096);
+    finish(1);
+}
+
+TASK_TEST(a_stream_of_equal_chunks_side_by_side_needs_no_disk)
+{
+    start(NO_DISK, 0);
+    streams_early = bucket.declined = true;
+    write_range(0, POOL_SIZE + 3 * MIB + 5);
+    ck_assert(draft_is_bound(draft));
+    ck_assert_int_eq(commit(), 0);
+    ck_assert_uint_eq(bucket.streams, 1);
+    ck_assert_uint_eq(bucket.uploaded, POOL_SIZE + 3 * MIB + 5);
+    check_content();
     finish(1);
 }
 
@@ -332,7 +348,7 @@ static TASK_FN void run_randomly(void *unused)
     start(".", seed % 4 * 3 * MIB);
     staging->unmerged_max = seed % 2 ? 2 : staging->unmerged_max;
     staging->spans_max = 0;
-    bucket.declined = seed % 5 == 4;
+    streams_early = bucket.declined = seed % 5 == 4;
     bucket.failure_percent = seed % 3 == 2 ? 10 : 0;
     task_group_spawn(&reader, read_meanwhile, NULL);
     for (int step = 0; step < 40; step++) {
@@ -380,6 +396,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, parts_are_merged_as_they_come_but_for_the_one_with_the_header);
     tcase_add_test(tcase, an_append_sends_only_the_tail);
     tcase_add_test(tcase, a_file_edited_in_place_is_fetched_once);
+    tcase_add_test(tcase, a_stream_of_equal_chunks_side_by_side_needs_no_disk);
     tcase_add_test(tcase, a_denied_concat_falls_back_on_a_stream_that_starts_again_when_lost);
     tcase_add_test(tcase, a_full_pool_and_no_disk_fail_the_write_and_leave_room_to_read);
     tcase_add_test(tcase, a_base_kept_aside_outlives_its_name_but_not_the_draft);

@@ -4,6 +4,7 @@
 
 #include "fs/file/appending.h"
 #include "fs/file/commit.h"
+#include "fs/file/streaming.h"
 #include "fs/node/claim.h"
 #include "fs/node/growth.h"
 #include "fs/predict/predict.h"
@@ -61,6 +62,7 @@ void fs_throttle(struct handle *handle)
     AUTO(handle) in_use = handle_use(handle);
 
     appending_keep_pace(in_use);
+    streaming_consider(in_use->node);
     draft_throttle(in_use->node->file->draft);
 }
 
@@ -74,13 +76,15 @@ int fs_allocate(struct handle *handle, pid_t thread, int mode, uint64_t offset, 
 
     if (mode & ~(zeroing | FALLOC_FL_KEEP_SIZE))
         return -EOPNOTSUPP;
+    if (grows && offset + length > STORE_SIZE_MAX)
+        return -EFBIG;
 
-    int result = grows ? draft_truncate(draft, offset + length) : 0;
+    int result = zeroes ? draft_zero(draft, offset, MIN(length, size - offset)) : 0;
 
+    if (result == 0 && grows)
+        result = draft_truncate(draft, offset + length);
     if (result < 0)
         return result;
-    if (zeroes)
-        draft_zero(draft, offset, MIN(length, size - offset));
     if (grows || zeroes)
         handle_note_change(handle, thread, zeroes ? offset : size);
     return 0;

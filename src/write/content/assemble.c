@@ -1,5 +1,6 @@
 #include "write/content/assemble.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "write/content/disk.h"
@@ -36,6 +37,8 @@ static TASK_FN int copy_local(const struct map *map, char *data)
     g_autoptr(GArray) spilled = g_array_new(false, false, sizeof(struct disk_io));
 
     MAP_FOREACH (span, map) {
+        if (span_is_shed(span))
+            return -ENOSPC;
         if (span_remote(span))
             continue;
 

@@ -5,6 +5,7 @@
 enum backing_kind {
     BACKING_BUFFER, /* struct buffer: on this machine */
     BACKING_REMOTE, /* struct remote: in the bucket */
+    BACKING_SHED,   /* no more than this: in an unfinished upload, where nothing can read it */
 };
 
 /* The first member of the struct that `kind` names. */

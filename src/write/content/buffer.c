@@ -352,11 +352,13 @@ int shelf_wait_for_room(struct shelf *shelf, size_t count)
     return pool_wait_unless(shelf->pool, POOL_WRITE, count, error_if_only_the_disk_can_help, shelf);
 }
 
-void shelf_throttle(struct shelf *shelf, size_t headroom)
+int shelf_throttle(struct shelf *shelf, size_t headroom)
 {
     if (shelf->unthrottled < POOL_BLOCK && pool_favours_writers(shelf->pool))
-        return;
-    /* If there is no room to be had, the write that needs it will say so. */
-    shelf_wait_for_room(shelf, headroom);
+        return 0;
+
+    int result = shelf_wait_for_room(shelf, headroom);
+
     shelf->unthrottled = 0;
+    return result;
 }

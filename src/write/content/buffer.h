@@ -48,8 +48,8 @@ void shelf_evict(struct shelf *shelf, enum pool_use use, size_t missing);
 TASK_FN int shelf_wait_for_room(struct shelf *shelf, size_t count);
 
 /* Holds a writer back until `headroom` blocks are free for the next writes. A few bytes do not
- * wait for what readers hold. */
-TASK_FN void shelf_throttle(struct shelf *shelf, size_t headroom);
+ * wait for what readers hold. Fails as shelf_wait_for_room does. */
+TASK_FN int shelf_throttle(struct shelf *shelf, size_t headroom);
 
 /* Whether `count` blocks will come free with no help from the disk or from an upload. */
 bool shelf_leaves_room(const struct shelf *shelf, size_t count);

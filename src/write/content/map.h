@@ -13,6 +13,11 @@ struct span {
     uint64_t offset;         /* of the first byte, in `backing` */
 };
 
+static inline bool span_is_shed(struct span span)
+{
+    return span.backing && span.backing->kind == BACKING_SHED;
+}
+
 /* Holds a reference to each backing that it names. */
 struct map {
     struct extent extent;

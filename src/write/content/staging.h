@@ -37,7 +37,8 @@ struct staging {
     size_t spans_max;
 
     size_t sending;    /* bytes of the parts that writers have started */
-    struct waitq sent; /* woken when one of those ends, or a commit does */
+    struct waitq sent; /* woken when one of those ends, or a stream's chunk, or a commit */
+    GQueue streams;    /* struct stream, of outflow.h */
     struct task_semaphore part_requests;
     /* For work that needs memory of its own. What is all local must not wait for the network. */
     struct task_semaphore assemblies;

@@ -128,10 +128,12 @@ static TASK_FN int write_step(struct saving *saving, struct extent step)
     return disk_write(&io, 1);
 }
 
-/* Sets where the bytes of `span`, which is of a buffer, end up. Fails if the file does. */
+/* Sets where the bytes of `span`, which is or was of a buffer, end up. Fails if the file does. */
 static TASK_FN int save_local(struct saving *saving, struct span span, struct saved_range *range)
 {
     range->where = IN_LOSS;
+    if (span_is_shed(span))
+        return 0;
     if (!charge(saving, extent_length(span.extent))) {
         saving->met_limit = true;
         return 0;

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "write/coalesce.h"
+#include "write/upload/by_stream.h"
 #include "write/upload/parts.h"
 #include "write/upload/upload.h"
 
@@ -85,11 +86,15 @@ void draft_throttle(struct draft *draft)
     struct staging *staging = draft->staging;
 
     coalesce_crowded(draft);
+    stream_keep_pace(draft);
     start_parts(draft);
     while (draft->background.children.length > 0 && staging->sending > staging->window)
         if (waitq_wait(&staging->sent, FOREVER) < 0)
             return;
-    shelf_throttle(staging->shelf, staging->headroom / POOL_BLOCK);
+    /* If there is no room to be had, the write that needs it will say so. */
+    while (shelf_throttle(staging->shelf, staging->headroom / POOL_BLOCK) < 0 &&
+           !task_cancelled() && streams_make_room(staging))
+        continue;
 }
 
 int early_parts_finish(struct draft *draft)

@@ -1,18 +1,14 @@
 /* Chooses how a draft becomes an object. Each way relocates what it has published. */
 #include <errno.h>
 
-#include "base/log.h"
 #include "store/append.h"
 #include "write/content/stage.h"
 #include "write/upload/body.h"
 #include "write/upload/by_append.h"
+#include "write/upload/by_stream.h"
 #include "write/upload/early_parts.h"
 #include "write/upload/parts.h"
 #include "write/upload/upload.h"
-
-/* Each request of a stream costs a round trip, so they are long unless bytes must be fetched. */
-#define STREAM_STEP (64 * MIB)
-#define STREAM_TRIES 5
 
 struct commit {
     struct draft *draft;
@@ -56,65 +52,6 @@ static TASK_FN int commit_single(const struct commit *commit)
     return result;
 }
 
-static struct map *next_step(const struct commit *commit, uint64_t start)
-{
-    const struct map *content = commit->content;
-    uint64_t fetchable = commit->draft->staging->single_max / STORE_STREAM_GRAIN;
-    struct extent step = {start, MIN(start + STREAM_STEP, content->extent.end)};
-    AUTO(map) slice = map_slice(content, step);
-    g_autoptr(GPtrArray) remotes = map_remotes(slice);
-
-    if (remotes->len > 0)
-        map_resize(slice, MIN(step.end, start + fetchable * STORE_STREAM_GRAIN));
-    return g_steal_pointer(&slice);
-}
-
-static TASK_FN int send_step(const struct commit *commit, struct store_stream *stream,
-                             const struct map *step)
-{
-    AUTO(map) local = NULL;
-    AUTO(body) body = NULL;
-    int result = map_fetch(step, &local);
-
-    if (result == 0)
-        result = body_new(local, &body);
-    if (result < 0)
-        return result;
-    if (step->extent.end < commit->content->extent.end)
-        return store_stream_send(stream, &body->bytes);
-    draft_begin_switch(commit->draft);
-    return adopt(commit, store_stream_finish(stream, &body->bytes, commit->made));
-}
-
-static TASK_FN int stream_once(const struct commit *commit)
-{
-    struct store_stream *stream;
-    int result = store_stream_open(commit->draft->store, commit->target, &stream);
-
-    if (result < 0)
-        return result;
-    for (uint64_t position = 0; result == 0 && position < commit->content->extent.end;) {
-        AUTO(map) step = next_step(commit, position);
-
-        result = commit->draft->gives_way ? -ERESTART : send_step(commit, stream, step);
-        position = step->extent.end;
-    }
-    store_stream_free(stream);
-    return result;
-}
-
-static TASK_FN int commit_stream(const struct commit *commit)
-{
-    for (int tries = 0; tries < STREAM_TRIES; tries++) {
-        int result = stream_once(commit);
-
-        if (result != -EPIPE)
-            return result;
-    }
-    log_error("write %s: the server lost the upload %d times", commit->target->name, STREAM_TRIES);
-    return -EIO;
-}
-
 static bool has_reusable_span(const struct map *content)
 {
     MAP_FOREACH (span, content)
@@ -125,6 +62,10 @@ static bool has_reusable_span(const struct map *content)
 
 static TASK_FN int publish(const struct commit *commit)
 {
+    if (stream_leads_to(commit->draft, commit->target))
+        return commit_by_stream(commit->draft, commit->target, commit->made);
+    if (outflow_loss(commit->draft) < 0)
+        return outflow_loss(commit->draft);
     if (store_can_append(commit->draft->store))
         return commit_by_append(commit->draft, commit->target, commit->made);
 
@@ -140,7 +81,8 @@ static TASK_FN int publish(const struct commit *commit)
         if (result == 0 || result == -ECANCELED || parts_are_allowed(commit->draft))
             return result;
     }
-    return fits_one_request ? commit_single(commit) : commit_stream(commit);
+    return fits_one_request ? commit_single(commit)
+                            : commit_by_stream(commit->draft, commit->target, commit->made);
 }
 
 /* A small file stays in memory after its commit. */
@@ -158,6 +100,7 @@ int draft_commit(struct draft *draft, const struct store_target *target, struct 
     g_assert(!draft->committing);
     draft->committing = content;
     draft->edited = false;
+    outflow_begin_commit(draft);
 
     int result = early_parts_finish(draft);
 
@@ -169,6 +112,7 @@ int draft_commit(struct draft *draft, const struct store_target *target, struct 
         stage_drop_tail(&draft->tail);
     if (result == 0)
         note_sent(&commit);
+    outflow_end_commit(draft);
     draft->committing = NULL;
     waitq_wake_all(&draft->staging->sent);
     return result;

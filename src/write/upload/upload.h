@@ -9,7 +9,8 @@
 TASK_FN void draft_throttle(struct draft *draft);
 
 /* Exclusive. Publishes the content. If only the metadata of `target->replaces` has changed, that
- * is -ESTALE too, and the caller may try again at little cost. A failure loses nothing.
+ * is -ESTALE too, and the caller may try again at little cost. A failure loses nothing
+ * that had not been shed (outflow.h).
  * If it only had to append, `made` has the version and the metadata that it had before. */
 TASK_FN int draft_commit(struct draft *draft, const struct store_target *target,
                          struct object **made);
@@ -22,6 +23,22 @@ void draft_give_way(struct draft *draft, bool wanted);
  * needed of it or keeping it under a scratch name on the server. With `remove`, the name is gone on
  * success. */
 TASK_FN int draft_keep_unlinked(struct draft *draft, const struct object *base, bool remove);
+
+/* Where parts are not used, a large file that is written in order goes up as a stream. */
+
+/* Whether it is time to begin one. */
+TASK_FN bool draft_wants_stream(struct draft *draft);
+
+/* Exclusive. A failure, or a `target` of NULL, leaves the sending to the commit. */
+TASK_FN void draft_begin_stream(struct draft *draft, const struct store_target *target);
+
+/* Whether it has one; and whether that holds the only copy of some bytes, so that the draft can
+ * become no other object. */
+bool draft_has_stream(const struct draft *draft);
+bool draft_is_bound(const struct draft *draft);
+
+/* Unless it is bound. A later write may call for a new one. */
+void draft_abandon_stream(struct draft *draft);
 
 /* Where objects are written by appending. `base` is what a commit would replace, or NULL. */
 

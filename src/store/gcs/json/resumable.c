@@ -10,6 +10,10 @@
 
 #define ABANDON_PATIENCE (2 * SECOND)
 #define RESUME_INCOMPLETE 308
+/* The server would round any other length down, and never take the rest. */
+#define GRAIN (256 * KIB)
+#define LONGEST_CHUNK GIB
+#define LOWER_CASE_KEY "abcdefghijklmnopqrstuvwxyz0123456789-_"
 
 struct resumable {
     struct store_stream base;
@@ -24,6 +28,7 @@ struct resumable {
 struct step {
     struct resumable *stream;
     const struct store_body *body;
+    GHashTable *changes; /* to the metadata, with the last body */
     bool last;
     uint64_t start;
     uint64_t end;
@@ -38,6 +43,20 @@ static void add_what_is_lacking(struct http_request *request, const struct step 
 
     for (unsigned i = 0; i < lacking->len; i++)
         http_add_chunk(request, g_array_index(lacking, struct chunk, i));
+}
+
+/* Only what a header carries unchanged. */
+static void add_metadata(void *key, void *value, void *request)
+{
+    if (!value || !*(char *)value || strspn(key, LOWER_CASE_KEY) < strlen(key))
+        return;
+    for (const char *at = value; *at; at++)
+        if (!g_ascii_isgraph(*at))
+            return;
+
+    g_autofree char *header = g_strconcat("X-Goog-Meta-", key, NULL);
+
+    http_add_header(request, header, value);
 }
 
 /* Sends what the server lacks or, after a failure, asks what it has. */
@@ -57,6 +76,7 @@ static void prepare_step(struct call *call, struct http_request *request)
         g_autofree char *hash = g_strconcat("crc32c=", crc32c, NULL);
 
         http_add_header(request, "X-Goog-Hash", hash);
+        g_hash_table_foreach(step->changes, add_metadata, request);
         g_string_append_printf(range, "/%" PRIu64, step->end);
     } else {
         g_string_append(range, "/*");
@@ -99,12 +119,13 @@ static struct call session_call(struct resumable *stream, const char *method)
     };
 }
 
-/* `made` is NULL unless this is the last body. */
+/* `changes` and `made` are NULL unless this is the last body. */
 static TASK_FN int take_step(struct resumable *stream, const struct store_body *body,
-                             struct object **made)
+                             GHashTable *changes, struct object **made)
 {
     struct fingerprint *content = &stream->creation.content;
-    struct step step = {stream, body, made != NULL, .start = content->size, .kept = content->size};
+    struct step step = {
+        stream, body, changes, made != NULL, .start = content->size, .kept = content->size};
     struct call call = session_call(stream, "PUT");
 
     fingerprint_append(content, fingerprint_of_body(body));
@@ -120,19 +141,19 @@ static TASK_FN int take_step(struct resumable *stream, const struct store_body *
     return made ? creation_end(&stream->creation, &call, result, made) : result;
 }
 
-static TASK_FN int send_body(struct store_stream *stream, const struct store_body *body)
+static TASK_FN int send_body(struct store_stream *base, uint64_t offset,
+                             const struct store_body *body)
 {
-    /* The server would round it down, and never take the rest. */
-    if (chunks_length(body->chunks, body->count) % STORE_STREAM_GRAIN != 0)
-        return -EINVAL;
-    return take_step((struct resumable *)stream, body, NULL);
+    struct resumable *stream = (struct resumable *)base;
+
+    return offset == stream->creation.content.size ? take_step(stream, body, NULL, NULL) : -EINVAL;
 }
 
 static TASK_FN int finish(struct store_stream *base, const struct store_body *last,
-                          struct object **made)
+                          GHashTable *changes, struct object **made)
 {
     struct resumable *stream = (struct resumable *)base;
-    int result = take_step(stream, last, made);
+    int result = take_step(stream, last, changes, made);
 
     stream->finished = result == 0;
     return result;
@@ -178,7 +199,8 @@ static int accept_session(struct call *call, const struct http_request *request)
 int api_stream_open(struct api *api, const struct store_target *target,
                     struct store_stream **stream)
 {
-    struct resumable opened = {.base = {&operations}, .api = api};
+    struct resumable opened = {.base = {&operations, {GRAIN, LONGEST_CHUNK, .in_flight = 1}},
+                               .api = api};
     g_autoptr(json_t) resource = creation_begin(&opened.creation, api, target);
     g_autofree char *json = encode_json(resource);
 
