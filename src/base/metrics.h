@@ -50,6 +50,7 @@ struct metrics {
     uint64_t bytes_written;
 
     struct histogram requests[GCS_METHOD_COUNT];
+    uint64_t upload_steps; /* the CreateObject requests within a resumable upload: not billed */
     uint64_t retries[RETRY_CAUSE_COUNT];
     uint64_t downloads[READ_TYPE_COUNT];
     uint64_t downloads_ended;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/metrics.h"
+#include "base/traffic.h"
 
 /* Labels as they stand between braces. Each list ends with NULL. */
 #define FS_OP_LABEL(name) "fs_op=\"" #name "\"",
@@ -158,6 +159,10 @@ static void render_file_cache(GString *out)
 
 static void render_our_own(GString *out, const struct metrics_summary *now)
 {
+    uint64_t download_used = traffic_download_used();
+
+    put_counters(out, "gcsfuse_download_used_bytes_total", unlabelled, &download_used,
+                 "Downloaded bytes that were then given to the kernel, each counted once.");
     put_counters(out, "gcsfuse_read_bytes_total", unlabelled, &now->bytes_read,
                  "Bytes given to the kernel.");
     put_counters(out, "gcsfuse_written_bytes_total", unlabelled, &now->bytes_written,

@@ -29,6 +29,8 @@ struct control_message {
 /* No arguments. The reply is a struct metrics_summary. */
 #define STATS_REQUEST "stats"
 #define STATS_VERSION 1
+/* No arguments. The reply is the JSON of base/metrics_json.h. */
+#define STATS_JSON_VERSION 2
 
 /* All that the first release knows: the start of the reply to STATS_REQUEST. */
 #define OLD_STATS_SIZE 152

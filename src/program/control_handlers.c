@@ -1,6 +1,6 @@
 #include "program/control_handlers.h"
 
-#include "base/metrics.h"
+#include "base/metrics_json.h"
 
 static bool answer_stats(void *mount, const struct control_call *call, GError **error)
 {
@@ -10,7 +10,19 @@ static bool answer_stats(void *mount, const struct control_call *call, GError **
     return true;
 }
 
+static bool answer_stats_json(void *mount, const struct control_call *call, GError **error)
+{
+    json_t *report = metrics_report();
+    char *text = json_dumps(report, JSON_COMPACT);
+
+    g_string_append(call->reply, text);
+    free(text);
+    json_decref(report);
+    return true;
+}
+
 const struct control_handler control_handlers[] = {
     {STATS_REQUEST, STATS_VERSION, answer_stats},
+    {STATS_REQUEST, STATS_JSON_VERSION, answer_stats_json},
     {0},
 };

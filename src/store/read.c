@@ -3,9 +3,11 @@
 
 #include "base/iov.h"
 #include "base/metrics.h"
+#include "base/traffic.h"
 #include "store/backend.h"
 
 struct download_meter {
+    const char *bucket;
     const struct store_range *range;
     size_t counted;
 };
@@ -17,8 +19,13 @@ static enum read_type type_of(const struct store_range *range)
 
 static void count_up_to(struct download_meter *meter, size_t filled)
 {
+    const struct object *object = meter->range->object;
+
     if (filled <= meter->counted)
         return;
+    traffic_count_download(
+        (struct traffic_range){meter->bucket, object->name, version_to_number(object->version),
+                               meter->range->offset + meter->counted, filled - meter->counted});
     metrics.bytes_downloaded[type_of(meter->range)] += filled - meter->counted;
     meter->counted = filled;
 }
@@ -35,7 +42,7 @@ static void on_progress(void *arg, size_t filled)
 int store_read(struct store *store, const struct store_range *range)
 {
     size_t length = iov_length(range->iov, range->count);
-    struct download_meter meter = {range};
+    struct download_meter meter = {store_place(store).bucket, range};
     struct store_range metered = *range;
 
     if (await_rate(&store->downloads, (double)length) < 0)

@@ -45,8 +45,10 @@ START_TEST(a_rate_covers_the_time_between_two_summaries)
     struct metrics_summary before = {.taken_at = SECOND, .bytes_read = MIB};
     struct metrics_summary now = {.taken_at = 3 * SECOND, .bytes_read = 9 * MIB};
     g_autoptr(GString) screen = g_string_new(NULL);
+    json_t *report = metrics_summary_to_json(&now);
 
-    stats_format(screen, &now, &before);
+    stats_format(screen, report, &before, "bucket");
+    json_decref(report);
     assert_has(screen, "9.0 MiB      4.0 MiB/s\n");
 }
 END_TEST

@@ -3,7 +3,7 @@
 #include "cli/commands/stats.h"
 
 const struct command commands[] = {
-    {"stats", "DIR", "shows what the mount on DIR is doing", stats_run},
+    {"stats", "[--json] DIR", "shows what the mount on DIR is doing", stats_run},
     {"recover", "[--help]", "gets back what could not be uploaded"},
     {0},
 };

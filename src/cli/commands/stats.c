@@ -1,6 +1,7 @@
 #include "cli/commands/stats.h"
 
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -11,72 +12,133 @@
 #define REFRESH SECOND
 #define CLEAR_SCREEN "\033[H\033[J"
 
-static bool ask(const struct mounted *target, struct metrics_summary *summary, GError **error)
+static json_t *ask_for_summary(const struct mounted *target, GError **error)
 {
     static const struct control_request request = {STATS_REQUEST, STATS_VERSION};
     g_autoptr(GString) reply = control_ask(target, &request, error);
+    struct metrics_summary summary = {0};
 
     if (!reply)
-        return false;
+        return NULL;
     /* A daemon of another release may have more figures, or fewer. */
-    *summary = (struct metrics_summary){0};
-    memcpy(summary, reply->str, MIN(reply->len, sizeof *summary));
-    return true;
+    memcpy(&summary, reply->str, MIN(reply->len, sizeof summary));
+    return metrics_summary_to_json(&summary);
 }
 
-static bool show(const struct mounted *target, const char *preamble,
-                 const struct metrics_summary *now, const struct metrics_summary *before,
-                 GError **error)
+static json_t *ask(const struct mounted *target, GError **error)
 {
-    g_autofree char *title = g_strconcat(target->bucket, " on ", target->path, NULL);
-    g_autofree char *safe_title = log_one_line(title);
-    g_autoptr(GString) out = g_string_new(preamble);
+    static const struct control_request request = {STATS_REQUEST, STATS_JSON_VERSION};
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(GString) reply = control_ask(target, &request, &failure);
 
-    g_string_append_printf(out, "%s\n\n", safe_title);
-    stats_format(out, now, before);
-    if (fputs(out->str, stdout) < 0 || fflush(stdout) != 0)
+    if (!reply && failure->code == EOPNOTSUPP)
+        return ask_for_summary(target, error);
+    if (!reply) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return NULL;
+    }
+
+    json_t *report = json_loadb(reply->str, reply->len, 0, NULL);
+
+    if (!report)
+        g_set_error(error, GCSFUSE_ERROR, EBADMSG, "its daemon's reply is not JSON");
+    return report;
+}
+
+static bool print(const char *preamble, const char *text, const char *ending, GError **error)
+{
+    if (printf("%s%s%s", preamble, text, ending) < 0 || fflush(stdout) != 0)
         return fail_with(error, EIO, "cannot print the figures: %s", g_strerror(errno));
     return true;
 }
 
-/* Ends when the mount does. */
-static void watch(const struct mounted *target, struct metrics_summary now, GError **error)
+/* As ASCII, so that no name can act on a terminal. */
+static void show_json(const json_t *report, GError **error)
 {
-    struct metrics_summary before = now;
+    char *text = json_dumps(report, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
 
-    while (show(target, CLEAR_SCREEN, &now, &before, error)) {
+    print("", text, "\n", error);
+    free(text);
+}
+
+/* With `before`, the page replaces the last one on the screen. */
+static bool show(const struct mounted *target, const json_t *report,
+                 const struct metrics_summary *before, GError **error)
+{
+    g_autofree char *title = g_strconcat(target->bucket, " on ", target->path, NULL);
+    g_autofree char *safe_title = log_one_line(title);
+    g_autoptr(GString) out = g_string_new(safe_title);
+    struct winsize window;
+
+    g_string_append(out, "\n\n");
+    stats_format(out, report, before, target->bucket);
+    if (before && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0)
+        stats_fit(out, window.ws_row);
+    return print(before ? CLEAR_SCREEN : "", out->str, "", error);
+}
+
+/* Ends when the mount does. Keeps the latest report in `report`. */
+static void watch(const struct mounted *target, json_t **report, GError **error)
+{
+    struct metrics_summary before = metrics_summary_from_json(*report);
+
+    while (show(target, *report, &before, error)) {
         g_usleep(REFRESH);
-        before = now;
-        if (!ask(target, &now, NULL)) {
+        before = metrics_summary_from_json(*report);
+        json_decref(*report);
+        *report = ask(target, NULL);
+        if (!*report) {
             puts("\nThe mount has ended.");
             return;
         }
+
+        struct metrics_summary now = metrics_summary_from_json(*report);
+
         /* Another daemon has taken the mount point over. */
         if (now.operations < before.operations)
             before = now;
     }
 }
 
+/* DIR, if the arguments are that and at most --json. */
+static const char *dir_among(char **arguments, bool as_json)
+{
+    if (g_strv_length(arguments) != 1U + as_json)
+        return NULL;
+
+    const char *dir = arguments[g_str_equal(arguments[0], "--json")];
+
+    return dir[0] == '-' ? NULL : dir;
+}
+
 bool stats_run(char **arguments, GError **error)
 {
-    if (g_strv_length(arguments) != 1 || arguments[0][0] == '-')
-        return false;
-
-    AUTO(mounted) target = control_find_mount(arguments[0]);
+    bool as_json = g_strv_contains((const char *const *)arguments, "--json");
+    const char *dir = dir_among(arguments, as_json);
+    AUTO(mounted) target = dir ? control_find_mount(dir) : NULL;
     g_autoptr(GError) failure = NULL;
-    struct metrics_summary now;
 
+    /* No mount takes --json, so that line cannot mean the bucket. */
+    if (!target && as_json)
+        g_set_error(error, GCSFUSE_ERROR, EINVAL,
+                    "`gcsfuse stats --json` takes the mount point of a gcsfuse mount");
     if (!target)
-        return false;
-    if (!ask(target, &now, &failure)) {
-        if (control_failure_means_mount(target, "stats", failure))
+        return as_json;
+
+    json_t *report = ask(target, &failure);
+
+    if (!report) {
+        if (!as_json && control_failure_means_mount(target, "stats", failure))
             return false;
         g_propagate_prefixed_error(error, g_steal_pointer(&failure),
                                    "cannot get the figures of %s: ", target->path);
+    } else if (as_json) {
+        show_json(report, error);
     } else if (isatty(STDOUT_FILENO)) {
-        watch(target, now, error);
+        watch(target, &report, error);
     } else {
-        show(target, "", &now, NULL, error);
+        show(target, report, NULL, error);
     }
+    json_decref(report);
     return true;
 }

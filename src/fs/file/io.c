@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "base/traffic.h"
 #include "fs/file/appending.h"
 #include "fs/file/commit.h"
 #include "fs/file/streaming.h"
@@ -25,6 +26,16 @@ static TASK_FN int read_again(struct node *node, uint64_t offset, size_t size, d
     return draft_read(node->file->draft, offset, size, deliver, arg);
 }
 
+static void count_read(const struct node *node, uint64_t offset, size_t size)
+{
+    const struct object *object = node->object;
+
+    if (object && offset < file_size(node))
+        traffic_count_read((struct traffic_range){store_place(node->fs->store).bucket, object->name,
+                                                  version_to_number(object->version), offset,
+                                                  MIN(size, file_size(node) - offset)});
+}
+
 int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *deliver, void *arg)
 {
     AUTO(handle) in_use = handle_use(handle);
@@ -37,6 +48,8 @@ int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *del
         result = draft_read(node->file->draft, offset, size, deliver, arg);
     if (result == -ESTALE)
         result = read_again(node, offset, size, deliver, arg);
+    if (result == 0)
+        count_read(node, offset, size);
     /* The next open gets a new inode, and so none of the pages that this one has cached. */
     if ((result == -ESTALE || result == -EBADMSG) && !file_is_dirty(node) && !node->locked)
         node_detach(node);

@@ -247,6 +247,7 @@ int call_run(struct call *call)
                     (call->deniable && result == -EACCES && call->failure.status == 403);
 
     meter_call(call->action, began);
+    metrics.upload_steps += call->session;
     if (result < 0 && !ordinary && !call->quiet)
         log_call(SEVERITY_ERROR, call, "%s", call->failure.cause);
     g_string_free(g_steal_pointer(&call->url), TRUE);
