@@ -10,6 +10,7 @@ struct head_start {
     struct store *store;
     struct object *object;
     struct buffers *buffers;
+    uint64_t length;
     int64_t wanted_at;
     GList link;
 };
@@ -46,14 +47,14 @@ static struct head_start *find(const struct head_starts *starts, struct store *s
     return g_hash_table_lookup(starts->set, &key);
 }
 
-static struct extent extent_to_fetch(const struct object *object)
+static uint64_t usual_length(const struct object *object)
 {
-    return (struct extent){0, object->size <= BUFFERS_MAX_DEMAND ? object->size : LARGE_FILE_START};
+    return object->size <= BUFFERS_MAX_DEMAND ? object->size : LARGE_FILE_START;
 }
 
-static size_t bytes_for(const struct object *object)
+static size_t bytes_for(uint64_t length)
 {
-    return pool_blocks_for(extent_to_fetch(object).end) * POOL_BLOCK;
+    return pool_blocks_for(length) * POOL_BLOCK;
 }
 
 /* Frees all of it but its buffers. */
@@ -63,7 +64,7 @@ static struct buffers *dissolve(struct head_starts *starts, struct head_start *s
 
     g_hash_table_remove(starts->set, start);
     g_queue_unlink(&starts->queue, &start->link);
-    starts->bytes -= bytes_for(start->object);
+    starts->bytes -= bytes_for(start->length);
     object_unref(start->object);
     g_free(start);
     return buffers;
@@ -105,33 +106,51 @@ void head_starts_free(struct head_starts *starts)
 
 /* NULL if read-ahead is out of memory or connections. */
 static struct head_start *begin(struct head_starts *starts, struct store *store,
-                                const struct object *object)
+                                const struct object *object, uint64_t length)
 {
     struct buffers *buffers = buffers_new(starts->fetcher, store, object);
 
-    if (!buffers_fetch_ahead(buffers, extent_to_fetch(object))) {
+    if (!buffers_fetch_ahead(buffers, (struct extent){0, length})) {
         buffers_free(buffers);
         return NULL;
     }
 
     struct head_start *start = g_new(struct head_start, 1);
 
-    *start = (struct head_start){
-        .store = store, .object = object_ref(object), .buffers = buffers, .link.data = start};
+    *start = (struct head_start){.store = store,
+                                 .object = object_ref(object),
+                                 .buffers = buffers,
+                                 .length = length,
+                                 .link.data = start};
     g_hash_table_add(starts->set, start);
-    starts->bytes += bytes_for(object);
+    starts->bytes += bytes_for(length);
     return start;
 }
 
-bool head_starts_add(struct head_starts *starts, struct store *store, const struct object *object,
+/* Readers have stopped skimming since it began. */
+static void lengthen(struct head_starts *starts, struct head_start *start, uint64_t length,
                      size_t share)
 {
-    struct head_start *start = find(starts, store, object);
+    size_t total = starts->bytes + bytes_for(length) - bytes_for(start->length);
 
+    if (total > share || !buffers_fetch_ahead(start->buffers, (struct extent){0, length}))
+        return;
+    start->length = length;
+    starts->bytes = total;
+}
+
+bool head_starts_add(struct head_starts *starts, struct store *store, const struct object *object,
+                     uint64_t skimmed, size_t share)
+{
+    struct head_start *start = find(starts, store, object);
+    uint64_t length = skimmed ?: usual_length(object);
+
+    if (start && start->length < length)
+        lengthen(starts, start, length, share);
     if (start)
         g_queue_unlink(&starts->queue, &start->link);
-    else if (starts->bytes + bytes_for(object) <= share)
-        start = begin(starts, store, object);
+    else if (starts->bytes + bytes_for(length) <= share)
+        start = begin(starts, store, object, length);
     if (!start)
         return false;
     start->wanted_at = g_get_monotonic_time();

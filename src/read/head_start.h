@@ -8,9 +8,10 @@ struct head_starts;
 struct head_starts *head_starts_new(struct fetcher *fetcher);
 TASK_FN void head_starts_free(struct head_starts *starts);
 
-/* As read_ahead_start_file. All of them together get at most `share` bytes of the pool. */
+/* As read_ahead_start_file. All of them together get at most `share` bytes of the pool.
+ * `skimmed` is all that the reader is expected to want, or 0. */
 bool head_starts_add(struct head_starts *starts, struct store *store, const struct object *object,
-                     size_t share);
+                     uint64_t skimmed, size_t share);
 
 /* Hands over what was fetched of that version at that size, or returns NULL. */
 struct buffers *head_starts_take(struct head_starts *starts, struct store *store,

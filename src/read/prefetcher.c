@@ -6,9 +6,11 @@
 #include "read/policy.h"
 #include "read/read_ahead.h"
 #include "read/tally.h"
+#include "read/whole_file.h"
 #include "store/late_hash.h"
 
 enum mode {
+    SKIMMING,     /* the reader is expected to leave after the first bytes */
     SMALL_UNREAD, /* one request will fetch all of it */
     SMALL_HELD,   /* it has arrived, and is kept until the last close */
     STREAMING,    /* the policy decides; also for a small file that was evicted */
@@ -20,6 +22,9 @@ struct prefetcher {
     struct store *store;
     struct object *object;
     enum mode mode;
+    uint64_t skimmed; /* how many bytes those are */
+    uint64_t reached; /* the furthest end of a read that succeeded */
+    struct whole_file whole;
     struct tally *tally; /* NULL until the first read, and if the object has none */
     bool had_head_start; /* its pieces are read-ahead, and so are counted and let go as used */
     bool corrupt;
@@ -27,16 +32,24 @@ struct prefetcher {
     bool failing;       /* the latest read failed, so read-ahead would too */
 };
 
+static enum mode usual_mode(const struct object *object)
+{
+    return object->size <= BUFFERS_MAX_DEMAND ? SMALL_UNREAD : STREAMING;
+}
+
 struct prefetcher *prefetcher_new(struct read_ahead *shared, struct store *store,
                                   const struct object *object)
 {
     struct prefetcher *prefetcher = g_new(struct prefetcher, 1);
+    uint64_t skimmed = skim_length(&read_ahead_habits(shared)->skim, object->size);
 
     *prefetcher = (struct prefetcher){
         .shared = shared,
         .store = store,
         .object = object_ref(object),
-        .mode = object->size <= BUFFERS_MAX_DEMAND ? SMALL_UNREAD : STREAMING,
+        .mode = skimmed > 0 ? SKIMMING : usual_mode(object),
+        .skimmed = skimmed,
+        .whole = {shared, store},
     };
     prefetcher->had_head_start = read_ahead_open(shared, &prefetcher->account, store, object);
     return prefetcher;
@@ -51,7 +64,8 @@ static void leave_notes(const struct prefetcher *prefetcher)
     if (!tally)
         return;
     g_clear_pointer(notes, g_bytes_unref);
-    if (prefetcher->mode == STREAMING && tally_verdict(tally) == VERDICT_OPEN)
+    if ((prefetcher->mode == STREAMING || prefetcher->mode == SKIMMING) &&
+        tally_verdict(tally) == VERDICT_OPEN)
         *notes = g_bytes_new_with_free_func(tally, 1, (GDestroyNotify)tally_unref, tally);
     else
         tally_unref(tally);
@@ -67,8 +81,15 @@ static struct tally *resume_from_notes(const struct object *object)
     return tally_new(object->size, object->crc32c);
 }
 
+static void note_reach(const struct prefetcher *prefetcher, uint64_t reached)
+{
+    skim_observe(&read_ahead_habits(prefetcher->shared)->skim, prefetcher->object->size, reached);
+}
+
 void prefetcher_free(struct prefetcher *prefetcher)
 {
+    note_reach(prefetcher, prefetcher->reached);
+    whole_file_close(&prefetcher->whole, prefetcher->object);
     leave_notes(prefetcher);
     read_ahead_close(prefetcher->shared, &prefetcher->account);
     object_unref(prefetcher->object);
@@ -124,15 +145,30 @@ static void note_read(struct prefetcher *prefetcher, const struct lease *lease, 
         return;
     if (prefetcher->failing)
         read.share.bytes = read.share.lead = 0;
-    policy_observe(
-        read_ahead_policy(prefetcher->shared, account, prefetcher->object->size, &actions), &read);
+
+    struct policy *policy =
+        read_ahead_policy(prefetcher->shared, account, prefetcher->object->size, &actions);
+
+    whole_file_observe(&prefetcher->whole, account, prefetcher->object, prefetcher->tally, &read);
+    policy_observe(policy, &read);
+}
+
+/* What to fetch for a read of `extent`. */
+static struct extent demand_for(struct prefetcher *prefetcher, struct extent extent)
+{
+    if (prefetcher->mode == SKIMMING && extent.end <= prefetcher->skimmed)
+        return (struct extent){extent.start, prefetcher->skimmed};
+    if (prefetcher->mode == SKIMMING) {
+        prefetcher->mode = usual_mode(prefetcher->object);
+        note_reach(prefetcher, prefetcher->object->size);
+    }
+    return prefetcher->mode == SMALL_UNREAD ? (struct extent){0, prefetcher->object->size} : extent;
 }
 
 /* Sends the request that the reader waits for, and then those that the policy adds. */
 static TASK_FN int request(struct prefetcher *prefetcher, struct extent extent, struct lease *lease)
 {
     struct buffers *buffers = prefetcher->account.buffers;
-    struct extent whole = {0, prefetcher->object->size};
     bool missed = !buffers_cover(buffers, extent);
 
     if (missed && task_cancelled())
@@ -140,7 +176,7 @@ static TASK_FN int request(struct prefetcher *prefetcher, struct extent extent, 
     if (missed && prefetcher->mode == SMALL_HELD)
         prefetcher->mode = STREAMING;
 
-    int result = buffers_demand(buffers, prefetcher->mode == SMALL_UNREAD ? whole : extent);
+    int result = buffers_demand(buffers, demand_for(prefetcher, extent));
 
     if (result < 0)
         return result;
@@ -199,6 +235,8 @@ int prefetcher_read(struct prefetcher *prefetcher, uint64_t offset, size_t size,
     if (result == 0)
         result = verify(prefetcher, &lease);
     if (result == 0) {
+        prefetcher->reached = MAX(prefetcher->reached, extent.end);
+        whole_file_inspect(&prefetcher->whole, prefetcher->object, &lease);
         deliver(arg, lease.iov, lease.count);
         if (prefetcher->mode == SMALL_UNREAD)
             prefetcher->mode = SMALL_HELD;

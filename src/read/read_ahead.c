@@ -13,6 +13,7 @@
 struct read_ahead {
     struct fetcher fetcher;
     struct head_starts *head_starts;
+    struct habits habits;
     bool guesses;
     unsigned connections;
     size_t capacity; /* in bytes */
@@ -84,6 +85,11 @@ struct stash *read_ahead_stash(const struct read_ahead *shared)
     return shared->fetcher.stash;
 }
 
+struct habits *read_ahead_habits(struct read_ahead *shared)
+{
+    return &shared->habits;
+}
+
 void read_ahead_free(struct read_ahead *shared)
 {
     g_assert(g_queue_is_empty(&shared->active) && g_queue_is_empty(&shared->idle));
@@ -113,7 +119,8 @@ bool read_ahead_start_file(struct read_ahead *shared, struct store *store,
     size_t share = pool_capacity(shared->fetcher.pool, POOL_AHEAD) / (MAX(shared->shares, 1) + 1);
 
     return guess_may_fetch(shared, object) &&
-           head_starts_add(shared->head_starts, store, object, share);
+           head_starts_add(shared->head_starts, store, object,
+                           skim_length(&shared->habits.skim, object->size), share);
 }
 
 bool read_ahead_open(struct read_ahead *shared, struct account *account, struct store *store,
@@ -135,6 +142,7 @@ static void drop_policy(struct read_ahead *shared, struct account *account)
         return;
     g_queue_unlink(&shared->with_policy, &account->policy_link);
     policy_free(g_steal_pointer(&account->policy));
+    g_clear_pointer(&account->coverage, g_free);
 }
 
 struct policy *read_ahead_policy(struct read_ahead *shared, struct account *account,

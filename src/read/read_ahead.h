@@ -4,6 +4,7 @@
 #include "read/buffers.h"
 #include "read/policy.h"
 #include "read/prefetcher.h"
+#include "read/skim.h"
 
 /* One file's entry in the accounts. */
 struct account {
@@ -13,6 +14,7 @@ struct account {
     GQueue *queue;
     GList link;
     struct policy *policy; /* NULL until read_ahead_policy, and again if it goes unused for long */
+    struct coverage *coverage; /* NULL until it is needed; goes with the policy */
     GList policy_link;
 };
 
@@ -33,3 +35,11 @@ struct share read_ahead_share(struct read_ahead *shared, struct account *account
 
 /* NULL if nothing can be fetched whole. */
 struct stash *read_ahead_stash(const struct read_ahead *shared);
+
+/* What the readers of earlier files did. */
+struct habits {
+    struct skim skim;
+    unsigned caution; /* for coverage.h */
+};
+
+struct habits *read_ahead_habits(struct read_ahead *shared);
