@@ -133,7 +133,8 @@ json_t *metrics_report(void)
     struct metrics_summary summary = metrics_summarise();
     json_t *report = metrics_summary_to_json(&summary);
 
-    json_object_set_new(report, "download_used", json_integer((json_int_t)traffic_download_used()));
+    json_object_set_new(report, "download_delivered",
+                        json_integer((json_int_t)traffic_download_delivered()));
     json_object_set_new(report, "download_untracked",
                         json_integer((json_int_t)traffic_download_untracked()));
     json_object_set_new(report, "requests_by_kind", requests_by_kind());

@@ -159,9 +159,9 @@ static void render_file_cache(GString *out)
 
 static void render_our_own(GString *out, const struct metrics_summary *now)
 {
-    uint64_t download_used = traffic_download_used();
+    uint64_t download_delivered = traffic_download_delivered();
 
-    put_counters(out, "gcsfuse_download_used_bytes_total", unlabelled, &download_used,
+    put_counters(out, "gcsfuse_download_delivered_bytes_total", unlabelled, &download_delivered,
                  "Downloaded bytes that were then given to the kernel, each counted once.");
     put_counters(out, "gcsfuse_read_bytes_total", unlabelled, &now->bytes_read,
                  "Bytes given to the kernel.");

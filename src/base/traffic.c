@@ -12,7 +12,7 @@ static struct {
     size_t count;
     GHashTable *by_name; /* a set of `files` */
     struct unread unread;
-    uint64_t used;
+    uint64_t delivered;
 } traffic;
 
 static unsigned hash_file(const void *key)
@@ -94,12 +94,12 @@ void traffic_count_download(struct traffic_range range)
 void traffic_count_read(struct traffic_range range)
 {
     file_of(range)->read += range.length;
-    traffic.used += unread_take(&traffic.unread, unread_range_of(range), most_ranges());
+    traffic.delivered += unread_take(&traffic.unread, unread_range_of(range), most_ranges());
 }
 
-uint64_t traffic_download_used(void)
+uint64_t traffic_download_delivered(void)
 {
-    return traffic.used;
+    return traffic.delivered;
 }
 
 uint64_t traffic_download_untracked(void)

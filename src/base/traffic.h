@@ -18,7 +18,7 @@ void traffic_count_download(struct traffic_range range);
 void traffic_count_read(struct traffic_range range);
 
 /* Downloaded bytes that were then read, each once. */
-uint64_t traffic_download_used(void);
+uint64_t traffic_download_delivered(void);
 /* Those that stayed unread until their record had to make room; they may have been read since. */
 uint64_t traffic_download_untracked(void);
 

@@ -54,7 +54,7 @@ def test_the_steps_of_a_resumable_upload_are_free(emulator, bucket, mount):
     assert report(path)["price"]["usd"] == pytest.approx(cost(seen) * 0.0004 / 1000)
 
 
-def test_bytes_that_are_held_unread_or_read_twice_do_not_count_as_used(bucket, mount):
+def test_bytes_that_are_held_unread_or_read_twice_do_not_count_as_delivered(bucket, mount):
     bucket.put("small", bytes(512 * KIB))
     path = mount().path
     with opened(path / "small", os.O_RDONLY | os.O_DIRECT) as fd:
@@ -62,9 +62,9 @@ def test_bytes_that_are_held_unread_or_read_twice_do_not_count_as_used(bucket, m
             assert len(os.pread(fd, 64 * KIB, 0)) == 64 * KIB
         figures = report(path)
         page = stats(path).stdout
-    assert figures["download_used"] == 64 * KIB
+    assert figures["download_delivered"] == 64 * KIB
     assert traffic(figures) == [("small", 192 * KIB, 512 * KIB)]
-    assert re.search(r"^Download used +64.0 KiB +12% of 512.0 KiB$", page, re.MULTILINE)
+    assert re.search(r"^Reached the kernel +64.0 KiB +12% of 512.0 KiB$", page, re.MULTILINE)
     assert re.search(r"^ +192.0 KiB +512.0 KiB +small$", page, re.MULTILINE)
 
 
@@ -81,7 +81,7 @@ def test_read_ahead_counts_while_the_file_is_open(emulator, bucket, mount):
     (name, read, downloaded), whole = traffic(figures)
     assert (name, read) == ("left", 6 * MIB) and downloaded > read
     assert whole == ("whole", 3 * MIB + 5, 3 * MIB + 5)
-    assert figures["download_used"] == 9 * MIB + 5
+    assert figures["download_delivered"] == 9 * MIB + 5
     assert figures["bytes_downloaded"] == downloaded + 3 * MIB + 5
 
 

@@ -164,12 +164,13 @@ static void put_levels(GString *out, const struct metrics_summary *now, const js
     if (now->file_cache_hits + now->file_cache_misses > 0)
         put_share(out, "Disk cache hits", count_text, now->file_cache_hits,
                   now->file_cache_hits + now->file_cache_misses);
-    if (json_object_get(report, "download_used")) {
-        put_share(out, "Download used", size_text, count_at(report, "download_used"),
+    if (json_object_get(report, "download_delivered")) {
+        put_share(out, "Reached the kernel", size_text, count_at(report, "download_delivered"),
                   now->bytes_downloaded);
         if (count_at(report, "download_untracked") > 0)
             put_size(out, "  lost track of", count_at(report, "download_untracked"));
-        g_string_append(out, "  (read and used mean given to the kernel, which reads ahead too)\n");
+        g_string_append(out, "  This and Read include the kernel's own read-ahead,\n"
+                             "  so programs may have used much less.\n");
     }
     g_string_append_c(out, '\n');
     put_share(out, "Memory", size_text, now->resident_bytes, now->memory_limit);
