@@ -61,13 +61,16 @@ struct store_query {
     const char *end;   /* first name not wanted, or NULL */
     unsigned limit;    /* most entries on a page; 0 for STORE_FULL_PAGE */
     const char *token; /* of the page before, or NULL */
+    bool bare_dirs;    /* leave out the markers of `dirs`; only for a bucket with folders */
 };
 
 struct store_page {
-    /* struct object *, by name. Holds any marker of `prefix` and of each of `dirs`. */
+    /* struct object *, by name. Holds any marker of `prefix` and, unless `bare_dirs`, of each of
+     * `dirs`. */
     GPtrArray *objects;
     GPtrArray *dirs; /* char *, by name */
     char *token;     /* NULL on the last page; any other page may be short or empty */
+    bool bare_dirs;
 };
 
 /* Fills `page`, which needs store_page_clear only on success. */

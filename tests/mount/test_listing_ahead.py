@@ -105,14 +105,15 @@ def test_a_listing_larger_than_memory_stays_within_the_limit(emulator, bucket, m
     assert mounted.peak_rss() <= 32 * MIB
 
 
-def test_a_walk_is_listed_ahead_with_no_request_wasted(emulator, bucket, mount):
+def test_a_walk_is_listed_ahead_with_no_request_wasted(emulator, bucket, mount, bucket_kind):
     put_empty(bucket, TREE)
     root = mount().path
     emulator.configure(model="regional")
     emulator.reset_counters()
     assert find(root, "-type", "f") == TREE
     assert emulator.counters().peak_in_flight["list"] > 3
-    assert emulator.counters().requests["list"] == TREE_DIRECTORIES
+    # Where there are folders, the top is listed for its names and then for their markers.
+    assert emulator.counters().requests["list"] == TREE_DIRECTORIES + (bucket_kind != "flat")
 
 
 @flat_only

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "fs/dir/markers.h"
 #include "fs/dir/unshowable.h"
 #include "store/dirs.h"
 
@@ -13,6 +14,8 @@
 static void begin(struct cursor *cursor, struct pager *pager)
 {
     cursor->pager = pager;
+    if (cursor->bare_dirs)
+        pager_skip_markers(pager);
     cursor->listing = (struct listing){.prefix = pager_prefix(pager),
                                        .implicit_dirs = fs_shows_unmarked_dirs(cursor->dir->fs)};
 }
@@ -25,6 +28,7 @@ struct cursor *cursor_new(struct node *dir, uint64_t origin, struct walk_visit v
         .dir = dir,
         .origin = origin,
         .trail = trail_new(&dir->fs->trail_bytes, dir->fs->config.cache_bytes / TRAILS_PART),
+        .bare_dirs = !visit.descends && markers_may_be_slow(dir),
         .walk = visit.walk,
         .walk_knows_page = visit.ahead != NULL,
         .window = listed_array_new(),
@@ -136,6 +140,8 @@ static TASK_FN int turn_page(struct cursor *cursor)
     cursor->walk_knows_page = false;
     listing_add_page(&cursor->listing, &page, cursor->window);
     warn_of_unshowable(cursor->dir->fs, &cursor->listing);
+    markers_note_page(cursor->dir, &page,
+                      !cursor->partial && cursor->window_offset == cursor->origin);
     cursor->all_fetched = !page.token;
     store_page_clear(&page);
     bookmark_drop_given(&cursor->start, !store_has_folders(cursor->dir->fs->store), cursor->window);

@@ -19,7 +19,8 @@ struct cursor {
     struct listing listing;
     struct bookmark start; /* of that listing */
     bool all_fetched;
-    bool partial;      /* it has not put every name in the cache */
+    bool bare_dirs; /* fixed, since the trail tells directories with markers from those without */
+    bool partial;   /* it has not put every name in the cache */
     GPtrArray *window; /* struct listed * */
     uint64_t window_offset;
 

@@ -5,6 +5,7 @@
 #include "base/metrics.h"
 #include "fs/attr/attributes.h"
 #include "fs/dir/dir.h"
+#include "fs/dir/markers.h"
 #include "fs/node/claim.h"
 #include "fs/node/growth.h"
 #include "fs/predict/predict.h"
@@ -111,14 +112,15 @@ static TASK_FN int lookup_node(struct node *dir, const char *name, struct node *
     while (node_is_linked(dir)) {
         AUTO(node) known = node_child(dir, name);
         int64_t listed_at = MAX(dir->dir->listed_at, lookup_page_covered_at(dir, name));
+        bool bare = known && node_lacks_marker(known);
 
-        if (known && (known->known_at > arrived || node_ttl(known) > 0)) {
+        if (known && !bare && (known->known_at > arrived || node_ttl(known) > 0)) {
             metrics.lookups[known->known_at <= arrived]++;
             lookup_page_note_hit(dir, known->known_at);
             *node = node_ref(known);
             return 0;
         }
-        if (listing_rules_out(dir, known, listed_at)) {
+        if (!bare && listing_rules_out(dir, known, listed_at)) {
             metrics.lookups[listed_at <= arrived]++;
             lookup_page_note_hit(dir, listed_at);
             *node = learn_missing(dir, name, listed_at);
@@ -130,10 +132,18 @@ static TASK_FN int lookup_node(struct node *dir, const char *name, struct node *
             if (waitq_wait(&dir->fs->news, FOREVER) < 0)
                 return -ECANCELED;
         } else if (!batched) {
-            lookup_page_try(dir, name);
+            if (bare && node_ttl(known) > 0)
+                markers_fetch(dir, known);
+            else
+                lookup_page_try(dir, name);
             batched = true;
         } else {
-            return ask_for_everyone(dir, name, known, node);
+            int result = ask_for_everyone(dir, name, known, node);
+
+            /* A listing of names that began later has made the answer count for nothing. */
+            if (result < 0 || !node_lacks_marker(*node))
+                return result;
+            node_unref(g_steal_pointer(node));
         }
     }
     return -ESTALE;
@@ -172,8 +182,10 @@ int lookup_entry(struct node *dir, const char *name, struct fs_entry *entry)
 
 int fs_getattr(struct node *node, struct fs_entry *entry)
 {
-    /* A directory is renewed by the lookups that pass through it. */
-    if (node->kind == NODE_FILE && node_is_linked(node) && node_ttl(node) == 0) {
+    /* A directory is renewed by the lookups that pass through it, unless it lacks its marker. */
+    bool is_due = node->kind == NODE_FILE ? node_ttl(node) == 0 : node_lacks_marker(node);
+
+    if (is_due && node_is_linked(node)) {
         int result = lookup_again(node);
 
         if (result < 0 && result != -ESTALE)

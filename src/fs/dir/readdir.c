@@ -143,6 +143,8 @@ static void emit_node(struct batch *batch, const char *name, struct node *node, 
 
     struct fs_entry entry = node_entry(node);
 
+    if (node_lacks_marker(node))
+        entry.ttl = 0;
     if (bare)
         entry.node = NULL;
     else

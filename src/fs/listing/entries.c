@@ -5,6 +5,7 @@
 static void listed_free(void *entry)
 {
     object_unref(((struct listed *)entry)->object);
+    g_clear_pointer(&((struct listed *)entry)->markers_from, g_ref_string_release);
     g_free(entry);
 }
 
@@ -21,6 +22,7 @@ static struct listed *listed_new(const char *name, size_t length, const char *su
     entry->kind = kind;
     entry->object = object ? object_ref(object) : NULL;
     entry->began = began;
+    entry->markers_from = NULL;
     g_stpcpy(mempcpy(entry->name, name, length), suffix);
     return entry;
 }
@@ -48,6 +50,8 @@ struct node *listed_learn(struct node *dir, const struct listed *listed)
 {
     if (is_scratch(dir, listed->name))
         return NULL;
+    if (listed->markers_from)
+        return node_learn_bare_dir(dir, listed->name, listed->markers_from, listed->began);
     return node_learn(dir, listed->name, listed->kind, listed->object, listed->began);
 }
 
@@ -83,17 +87,24 @@ static void add_file(struct listing *listing, const struct store_page *page, GHa
         add_entry(listing, entries, entry);
 }
 
-static void add_dirs(struct listing *listing, GHashTable *dirs, GPtrArray *entries)
+static void add_dirs(struct listing *listing, const struct store_page *page, GHashTable *dirs,
+                     GPtrArray *entries)
 {
+    g_autoptr(GRefString) markers_from =
+        page->bare_dirs && page->dirs->len > 0
+            ? g_ref_string_new((char *)page->dirs->pdata[0] + strlen(listing->prefix))
+            : NULL;
     GHashTableIter each;
     void *path, *marker;
 
     g_hash_table_iter_init(&each, dirs);
     while (g_hash_table_iter_next(&each, &path, &marker)) {
         const char *name = (char *)path + strlen(listing->prefix);
+        struct listed *entry =
+            listed_new(name, strlen(name) - 1, "", NODE_DIR, marker, listing->began);
 
-        add_entry(listing, entries,
-                  listed_new(name, strlen(name) - 1, "", NODE_DIR, marker, listing->began));
+        entry->markers_from = markers_from ? g_ref_string_acquire(markers_from) : NULL;
+        add_entry(listing, entries, entry);
     }
 }
 
@@ -144,7 +155,7 @@ void listing_add_page(struct listing *listing, const struct store_page *page, GP
         if (!g_str_has_suffix(object->name, "/"))
             add_file(listing, page, dirs, object, listing->began, entries);
     }
-    add_dirs(listing, dirs, entries);
+    add_dirs(listing, page, dirs, entries);
     if (entries->len > first)
         qsort(entries->pdata + first, entries->len - first, sizeof(void *), compare_entries);
 }
@@ -160,7 +171,7 @@ GPtrArray *listed_dirs(const struct store_page *page, const char *prefix, bool i
     g_autoptr(GHashTable) dirs = visible_dirs(&listing, page);
     GPtrArray *entries = listed_array_new();
 
-    add_dirs(&listing, dirs, entries);
+    add_dirs(&listing, page, dirs, entries);
     g_ptr_array_sort(entries, compare_entries);
     return entries;
 }

@@ -7,6 +7,7 @@ struct listed {
     enum node_kind kind;
     struct object *object; /* NULL for a directory with no marker */
     int64_t began;         /* when the request for its page did */
+    char *markers_from;    /* as in `struct directory` */
     char name[];
 };
 

@@ -36,6 +36,7 @@ struct pager {
     int64_t opened_at;
     int64_t began;
     int64_t page_began;
+    bool bare_dirs;
 
     GQueue slots; /* in the order of their names; together, all that is yet to be given */
     struct page_slot *given; /* stands for the memory of the page being read */
@@ -51,6 +52,7 @@ struct pager {
 struct first_page {
     int64_t began;
     struct waitq done;
+    bool bare_dirs;
     bool succeeded;
     struct store_page page;
 };
@@ -127,6 +129,11 @@ struct pager *pager_new(struct node *dir, const char *from)
     return pager;
 }
 
+void pager_skip_markers(struct pager *pager)
+{
+    pager->bare_dirs = true;
+}
+
 void pager_free(struct pager *pager)
 {
     pager->taken = 0; /* closes the window, so that a page that arrives now starts no other */
@@ -146,7 +153,8 @@ static TASK_FN int list_page(const struct page_slot *slot, struct store_page *pa
                                 .start = slot->start,
                                 .end = slot->end,
                                 .limit = slot->entries,
-                                .token = slot->token};
+                                .token = slot->token,
+                                .bare_dirs = slot->pager->bare_dirs};
     struct store *store = slot->pager->dir->fs->store;
     int result = store_list(store, &query, page);
 
@@ -172,6 +180,7 @@ static TASK_FN int share_first_page(struct page_slot *slot, bool *shared)
     if (leads) {
         dir->first_page = first;
         first->began = node_clock();
+        first->bare_dirs = slot->pager->bare_dirs;
         result = list_page(slot, &first->page);
         first->succeeded = result == 0;
         dir->first_page = NULL;
@@ -184,7 +193,8 @@ static TASK_FN int share_first_page(struct page_slot *slot, bool *shared)
         slot->began = slot->pager->began = first->began;
         slot->page = (struct store_page){.objects = g_ptr_array_ref(first->page.objects),
                                          .dirs = g_ptr_array_ref(first->page.dirs),
-                                         .token = g_strdup(first->page.token)};
+                                         .token = g_strdup(first->page.token),
+                                         .bare_dirs = first->page.bare_dirs};
     }
     g_rc_box_release_full(first, first_page_clear);
     return *shared ? 0 : result;
@@ -200,8 +210,15 @@ static TASK_FN int fetch_page(struct page_slot *slot)
         slot->pager->began = slot->began;
     if (slot->pager->began)
         return list_page(slot, &slot->page);
-    while (result == 0 && !shared)
+    while (result == 0 && !shared) {
+        const struct first_page *pending = slot->pager->dir->dir->first_page;
+
+        if (pending && pending->bare_dirs != slot->pager->bare_dirs) {
+            slot->began = slot->pager->began = node_clock();
+            return list_page(slot, &slot->page);
+        }
         result = share_first_page(slot, &shared);
+    }
     return result;
 }
 

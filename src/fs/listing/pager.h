@@ -11,6 +11,9 @@ struct pager;
 struct pager *pager_new(struct node *dir, const char *from);
 TASK_FN void pager_free(struct pager *pager);
 
+/* For a new pager: its pages will have `bare_dirs`. */
+void pager_skip_markers(struct pager *pager);
+
 /* Gives the next page, whose token is NULL if it is the last, and starts on those after. After
  * a failure, the next call asks for the same page again. */
 TASK_FN int pager_next(struct pager *pager, struct store_page *page);

@@ -59,6 +59,7 @@ static void node_free(struct node *node)
         g_hash_table_unref(node->dir->children);
         g_clear_pointer(&node->dir->locals, g_hash_table_unref);
         g_datalist_clear(&node->dir->guesses);
+        g_clear_pointer(&node->dir->markers_from, g_ref_string_release);
         g_free(node->dir);
     }
     node_release_number(node);

@@ -34,8 +34,13 @@ struct directory {
     struct kernel_copy kernel_copy;
     GData *guesses; /* what predict/ keeps about it */
     GList emptied;  /* in the `emptied` of its fs if it has data; see node_note_emptied */
-    bool vanished;  /* for now, it seems: jobs remove a directory and make it again */
-    bool moving;    /* it is being renamed */
+    /* A GRefString, while it was last listed without its marker, so that `object` may be out of
+     * date: the first directory on that page, relative to the parent. Otherwise NULL. */
+    char *markers_from;
+    bool few_folders;     /* its last listing had so few that their markers cost no time */
+    bool listing_markers; /* of its children; see dir/markers.h */
+    bool vanished;        /* for now, it seems: jobs remove a directory and make it again */
+    bool moving;          /* it is being renamed */
 };
 
 struct node {
@@ -84,6 +89,11 @@ struct node *node_child(struct node *dir, const char *name);
  * Returns a reference to whatever has the name now. */
 struct node *node_learn(struct node *dir, const char *name, enum node_kind kind,
                         const struct object *object, int64_t began);
+/* The same for a directory whose marker was not asked for. */
+struct node *node_learn_bare_dir(struct node *dir, const char *name, char *markers_from,
+                                 int64_t began);
+/* Whether it is such a directory, whose attributes are not to be trusted. */
+bool node_lacks_marker(const struct node *node);
 
 /* Gives `name` to a new node that we have made, and returns a reference to it. */
 struct node *node_make(struct node *dir, const char *name, enum node_kind kind,

@@ -42,6 +42,7 @@ static void renew(struct node *node, const struct object *reply, int64_t began)
     node->known_at = began;
     if (node->kind == NODE_DIR) {
         node->dir->vanished = false;
+        g_clear_pointer(&node->dir->markers_from, g_ref_string_release);
         node_forget_emptied(node);
     }
 }
@@ -88,6 +89,25 @@ struct node *node_learn(struct node *dir, const char *name, enum node_kind kind,
     AUTO(node) replaced = known;
 
     return node_add_child(dir, name, kind, object, began);
+}
+
+struct node *node_learn_bare_dir(struct node *dir, const char *name, char *markers_from,
+                                 int64_t began)
+{
+    AUTO(node) known = node_child(dir, name);
+    bool is_dir = known && known->kind == NODE_DIR;
+    bool knows_better = known && (known->known_at > began || is_changing(known));
+    struct node *node = node_learn(dir, name, NODE_DIR, is_dir ? known->object : NULL, began);
+
+    if (node->kind == NODE_DIR && !knows_better)
+        node->dir->markers_from = g_ref_string_acquire(markers_from);
+    return node;
+}
+
+bool node_lacks_marker(const struct node *node)
+{
+    return node->kind == NODE_DIR && node->dir->markers_from && !node->dir->vanished &&
+           !node->local && !is_changing(node);
 }
 
 int64_t ttl_left(int64_t known_at, int64_t ttl)

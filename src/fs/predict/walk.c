@@ -85,14 +85,15 @@ static void add_stops(struct walk *walk, struct node *dir, const struct store_pa
     g_autoptr(GPtrArray) entries = listed_dirs(page, prefix, fs_shows_unmarked_dirs(fs));
 
     for (unsigned i = 0; i < entries->len; i++) {
-        const struct listed *listed = entries->pdata[i];
+        struct listed *listed = entries->pdata[i];
 
+        listed->began = began;
         if (fs->walk_stops >= fs->config.cache_bytes / BYTES_PER_STOP)
             return;
         if (is_scratch(dir, listed->name))
             continue;
 
-        AUTO(node) child = node_learn(dir, listed->name, NODE_DIR, listed->object, began);
+        AUTO(node) child = listed_learn(dir, listed);
 
         if (child->kind == NODE_DIR)
             stop_add(walk, child);
@@ -265,7 +266,7 @@ struct walk_visit walk_visit(struct node *dir, pid_t thread)
     note_activity(walk);
     walk_tally_visit(&walk->tally, depth_of(dir));
 
-    struct walk_visit visit = {.walk = walk->id};
+    struct walk_visit visit = {.walk = walk->id, .descends = stop != NULL};
 
     visit.ahead = stop ? take_listing(stop) : NULL;
     return visit;

@@ -10,6 +10,7 @@
 struct walk_visit {
     uint64_t walk;       /* 0 if the caller cannot be followed */
     struct pager *ahead; /* the caller's to free; NULL unless the directory was listed ahead */
+    bool descends;       /* the same walk found the directory, and so looks at what it finds */
 };
 
 /* Notes that `thread` begins to list `dir`. The caller must hold no claim. */

@@ -254,6 +254,7 @@ bool decode_page(const GString *reply, const char *prefix, const struct store_qu
     struct store_page decoded = {
         .objects = g_ptr_array_new_with_free_func((GDestroyNotify)object_unref),
         .dirs = g_ptr_array_new_with_free_func(g_free),
+        .bare_dirs = query->bare_dirs,
     };
     bool valid = json_is_object(root) && !field(root, "error") &&
                  decode_items(field(root, "items"), prefix, query->prefix, decoded.objects) &&

@@ -81,7 +81,7 @@ static GString *listing_url(const struct api *api, const struct page_request *li
     url_param_name(url, api, "endOffset", query->end);
     if (!query->recursive) {
         url_param(url, "delimiter", "/");
-        url_param(url, "includeTrailingDelimiter", "true");
+        url_param(url, "includeTrailingDelimiter", query->bare_dirs ? NULL : "true");
         url_param(url, "includeFoldersAsPrefixes", listing->with_folders ? "true" : NULL);
     }
     url_param_number(url, "maxResults", listing->entries);
