@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "fs/file/hint.h"
 #include "kernel/dispatcher.h"
 #include "kernel/op_metrics.h"
 #include "kernel/request.h"
@@ -12,6 +13,7 @@ static void describe_handle(fuse_req_t req, struct fuse_file_info *info, struct 
     /* A node's content changes only through this kernel, so its cached pages stay right. */
     info->keep_cache = true;
     info->direct_io = context_of(req)->direct_io;
+    kernel_window_choose(context_of(req)->window, fs_kernel_window(handle));
     info->noflush = (info->flags & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDONLY;
 }
 

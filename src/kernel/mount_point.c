@@ -84,23 +84,3 @@ int mount_point_detach(const char *path)
 
     return ran && status == 0 ? 0 : -EPERM;
 }
-
-int mount_point_set_read_ahead(const char *path, int64_t kib)
-{
-    struct statx status;
-
-    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &status) != 0)
-        return -errno;
-
-    g_autofree char *setting = g_strdup_printf("/sys/class/bdi/%u:%u/read_ahead_kb",
-                                               status.stx_dev_major, status.stx_dev_minor);
-    int fd = open(setting, O_WRONLY | O_CLOEXEC);
-
-    if (fd < 0)
-        return -errno;
-
-    int result = dprintf(fd, "%" G_GINT64_FORMAT, kib) < 0 ? -errno : 0;
-
-    close(fd);
-    return result;
-}

@@ -25,6 +25,3 @@ void mount_point_clear_dead(const char *path);
 
 /* Takes the mount out of the mount table, even if it is busy. Returns 0 or a negative errno. */
 int mount_point_detach(const char *path);
-
-/* Only root may. Returns 0 or a negative errno. */
-int mount_point_set_read_ahead(const char *path, int64_t kib);

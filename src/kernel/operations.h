@@ -6,6 +6,7 @@
 #include "fs/fs.h"
 #include "kernel/control.h"
 #include "kernel/ids.h"
+#include "kernel/window.h"
 
 /* The session's user data. */
 struct kernel_context {
@@ -13,6 +14,7 @@ struct kernel_context {
     struct ids ids;
     struct control *control;
     struct dispatcher *dispatcher;
+    struct kernel_window *window; /* NULL unless it is ours to choose */
     bool direct_io;
     unsigned max_read; /* as in -o; 0 if it is not there */
 };

@@ -168,14 +168,31 @@ static void on_stop_signal(uv_signal_t *handle, int number)
     waitq_wake_all(&session->news);
 }
 
+struct window_setup {
+    const char *path;
+    int64_t kib;
+    struct kernel_window *window;
+};
+
 static int set_kernel_read_ahead(void *arg)
 {
-    const struct session *session = arg;
+    struct window_setup *setup = arg;
 
-    if (!session->real_path)
-        return -ENOTSUP;
-    return mount_point_set_read_ahead(session->real_path,
-                                      session->config->read_ahead_kib ?: KERNEL_READ_AHEAD_KIB);
+    return setup->path ? kernel_window_new(setup->path, setup->kib, &setup->window) : -ENOTSUP;
+}
+
+/* A window that the user chose holds for every file. */
+static TASK_FN int take_over_window(struct session *session)
+{
+    int64_t chosen = session->config->read_ahead_kib;
+    struct window_setup setup = {session->real_path, chosen ?: KERNEL_READ_AHEAD_KIB};
+    int result = task_offload(set_kernel_read_ahead, &setup);
+
+    if (chosen)
+        kernel_window_free(setup.window);
+    else
+        session->context.window = setup.window;
+    return result;
 }
 
 bool session_mount(struct session *session, GError **error)
@@ -200,7 +217,7 @@ bool session_mount(struct session *session, GError **error)
     if (dispatcher_has_ended(session->context.dispatcher))
         return fail_with(error, EIO, "%s was unmounted as it started", mount_point);
 
-    int result = task_offload(set_kernel_read_ahead, session);
+    int result = take_over_window(session);
 
     if (result < 0)
         log_at(session->config->read_ahead_kib ? SEVERITY_WARNING : SEVERITY_DEBUG,
@@ -303,6 +320,7 @@ void session_free(struct session *session)
     ids_clear(&session->context.ids);
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
         task_close_handle(&session->signals[i]);
+    kernel_window_free(session->context.window);
     g_free(session->real_path);
     g_free(session);
 }

@@ -28,7 +28,9 @@ static bool is_fetched_in_parts(const struct object *object)
 
 unsigned columnar_kernel_window(const struct object *object)
 {
-    return is_fetched_in_parts(object) && is_named_parquet(object) ? COLUMNS_KERNEL_WINDOW / KIB : 0;
+    bool is_columnar = is_fetched_in_parts(object) && is_named_parquet(object);
+
+    return is_columnar ? COLUMNS_KERNEL_WINDOW / KIB : 0;
 }
 
 void columnar_open(struct columnar *columnar, struct tables *tables, struct store *store,

@@ -3,6 +3,8 @@
 #include <errno.h>
 
 #include "base/log.h"
+#include "read/columnar.h"
+#include "read/guess.h"
 #include "read/policy.h"
 #include "read/read_ahead.h"
 #include "read/tally.h"
@@ -25,6 +27,7 @@ struct prefetcher {
     uint64_t skimmed; /* how many bytes those are */
     uint64_t reached; /* the furthest end of a read that succeeded */
     struct whole_file whole;
+    struct columnar columnar;
     struct tally *tally; /* NULL until the first read, and if the object has none */
     bool had_head_start; /* its pieces are read-ahead, and so are counted and let go as used */
     bool corrupt;
@@ -52,6 +55,9 @@ struct prefetcher *prefetcher_new(struct read_ahead *shared, struct store *store
         .whole = {shared, store},
     };
     prefetcher->had_head_start = read_ahead_open(shared, &prefetcher->account, store, object);
+    columnar_open(&prefetcher->columnar,
+                  guess_may_fetch(shared, object) ? read_ahead_tables(shared) : NULL, store, object,
+                  prefetcher->account.buffers);
     return prefetcher;
 }
 
@@ -90,6 +96,7 @@ void prefetcher_free(struct prefetcher *prefetcher)
 {
     note_reach(prefetcher, prefetcher->reached);
     whole_file_close(&prefetcher->whole, prefetcher->object);
+    columnar_close(&prefetcher->columnar);
     leave_notes(prefetcher);
     read_ahead_close(prefetcher->shared, &prefetcher->account);
     object_unref(prefetcher->object);
@@ -100,6 +107,7 @@ void prefetcher_grow(struct prefetcher *prefetcher, const struct object *grown)
 {
     AUTO(object) shorter = prefetcher->object;
 
+    columnar_close(&prefetcher->columnar);
     prefetcher->object = object_ref(grown);
     prefetcher->mode = STREAMING;
     g_clear_pointer(&prefetcher->tally, tally_unref);
@@ -140,16 +148,21 @@ static void note_read(struct prefetcher *prefetcher, const struct lease *lease, 
     struct account *account = &prefetcher->account;
     unsigned shares = account->policy ? policy_shares(account->policy) : 0;
 
+    shares += prefetcher->columnar.columns != NULL;
     read.share = read_ahead_share(prefetcher->shared, account, shares, read.time);
     if (prefetcher->mode != STREAMING)
         return;
     if (prefetcher->failing)
         read.share.bytes = read.share.lead = 0;
+    if (columnar_observe(&prefetcher->columnar, &read))
+        return;
 
     struct policy *policy =
         read_ahead_policy(prefetcher->shared, account, prefetcher->object->size, &actions);
 
-    whole_file_observe(&prefetcher->whole, account, prefetcher->object, prefetcher->tally, &read);
+    if (!prefetcher->columnar.table)
+        whole_file_observe(&prefetcher->whole, account, prefetcher->object, prefetcher->tally,
+                           &read);
     policy_observe(policy, &read);
 }
 
@@ -176,7 +189,9 @@ static TASK_FN int request(struct prefetcher *prefetcher, struct extent extent, 
     if (missed && prefetcher->mode == SMALL_HELD)
         prefetcher->mode = STREAMING;
 
-    int result = buffers_demand(buffers, demand_for(prefetcher, extent));
+    struct extent demand = demand_for(prefetcher, extent);
+    int result =
+        buffers_demand(buffers, missed ? columnar_widen(&prefetcher->columnar, demand) : demand);
 
     if (result < 0)
         return result;
@@ -237,6 +252,7 @@ int prefetcher_read(struct prefetcher *prefetcher, uint64_t offset, size_t size,
     if (result == 0) {
         prefetcher->reached = MAX(prefetcher->reached, extent.end);
         whole_file_inspect(&prefetcher->whole, prefetcher->object, &lease);
+        columnar_inspect(&prefetcher->columnar, &lease);
         deliver(arg, lease.iov, lease.count);
         if (prefetcher->mode == SMALL_UNREAD)
             prefetcher->mode = SMALL_HELD;

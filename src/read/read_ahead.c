@@ -2,6 +2,7 @@
 
 #include "read/guess.h"
 #include "read/head_start.h"
+#include "read/tables.h"
 
 /* Read-ahead with less memory than this is held back by round trips, so it may announce ranges to
  * make up the difference. Their replies can wait in sockets, so never more than it has itself. */
@@ -9,11 +10,14 @@
 /* More files than there are such amounts of memory could not be read ahead at once. */
 #define BYTES_PER_POLICY (256 * KIB)
 #define LEAST_POLICIES 64
+/* Parquet footers and layouts may take this fraction of that memory, beside it. */
+#define TABLES_DIVISOR 16
 
 struct read_ahead {
     struct fetcher fetcher;
     struct head_starts *head_starts;
     struct habits habits;
+    struct tables *tables;
     bool guesses;
     unsigned connections;
     size_t capacity; /* in bytes */
@@ -33,6 +37,7 @@ struct read_ahead *read_ahead_new(struct pool *pool, unsigned connections)
     shared->guesses = true;
     shared->head_starts = head_starts_new(&shared->fetcher);
     shared->capacity = pool_capacity(pool, POOL_AHEAD);
+    shared->tables = tables_new(shared->capacity / TABLES_DIVISOR);
     if (shared->capacity < AMPLE_CAPACITY)
         shared->lead = MIN(shared->capacity, AMPLE_CAPACITY - shared->capacity);
     /* The rest are kept for blocked readers and for metadata. */
@@ -90,10 +95,16 @@ struct habits *read_ahead_habits(struct read_ahead *shared)
     return &shared->habits;
 }
 
+struct tables *read_ahead_tables(const struct read_ahead *shared)
+{
+    return shared->tables;
+}
+
 void read_ahead_free(struct read_ahead *shared)
 {
     g_assert(g_queue_is_empty(&shared->active) && g_queue_is_empty(&shared->idle));
     head_starts_free(shared->head_starts);
+    tables_free(shared->tables);
     task_group_join(&shared->fetcher.tasks);
     if (shared->fetcher.stash)
         stash_free(shared->fetcher.stash);

@@ -33,6 +33,8 @@ struct policy *read_ahead_policy(struct read_ahead *shared, struct account *acco
 struct share read_ahead_share(struct read_ahead *shared, struct account *account, unsigned shares,
                               int64_t now);
 
+struct tables *read_ahead_tables(const struct read_ahead *shared);
+
 /* NULL if nothing can be fetched whole. */
 struct stash *read_ahead_stash(const struct read_ahead *shared);
 

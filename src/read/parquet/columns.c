@@ -4,8 +4,9 @@
 
 #define PAGE (4 * KIB)
 /* The kernel's window starts at a few times the size of the first read. */
-#define LEAST_SLACK (16 * KIB)
-#define SLACK_PER_BYTE 3
+#define LEAST_OVERRUN (16 * KIB)
+#define OVERRUN_PER_BYTE 3
+#define FIRST_SLACK (2 * COLUMNS_KERNEL_WINDOW)
 /* The rest of a longer chunk is a sequential stream like any other. */
 #define MAX_HEAD (8 * MIB)
 #define MAX_REQUEST (2 * MIB)
@@ -34,11 +35,14 @@ struct columns {
     struct columns_actions actions;
     struct columns_read read; /* the latest */
     uint8_t *flags;           /* by chunk */
+    uint16_t *slack_pages;    /* by chunk; fixed when it gets its first flag */
     bool *in_use;             /* by column */
     bool *inherited;          /* by column; NULL if there are none, and after the first chunk */
     GArray *held;             /* struct held, the oldest first */
     unsigned lingering[LINGERING];
     uint64_t finished; /* how many chunks have entered `lingering` */
+    uint64_t slack;    /* 0 for as long as each chunk is taken in one exact read */
+    uint64_t longest_read;
 
     /* Sums of the costs of chunks. */
     uint64_t read_bytes;
@@ -56,6 +60,7 @@ struct columns *columns_new(const struct layout *layout, const bool *inherited,
         .layout = layout,
         .actions = *actions,
         .flags = g_new0(uint8_t, layout->count),
+        .slack_pages = g_new0(uint16_t, layout->count),
         .in_use = g_new0(bool, layout->columns),
         .inherited = g_memdup2(inherited, layout->columns * sizeof *inherited),
         .held = g_array_new(false, false, sizeof(struct held)),
@@ -68,6 +73,7 @@ void columns_free(struct columns *columns)
     g_array_unref(columns->held);
     g_free(columns->inherited);
     g_free(columns->in_use);
+    g_free(columns->slack_pages);
     g_free(columns->flags);
     g_free(columns);
 }
@@ -92,22 +98,41 @@ static bool is_long(const struct columns *columns, unsigned chunk)
     return place_length(place_of(columns, chunk)) > MAX_HEAD;
 }
 
-/* Where the kernel's reads end, at the latest, if the program's end with the chunk. */
-static uint64_t reach_of(const struct columns *columns, unsigned chunk)
+static uint64_t page_end(uint64_t offset)
 {
-    struct place place = place_of(columns, chunk);
-    uint64_t growth = SLACK_PER_BYTE * MIN(place_length(place), COLUMNS_MAX_SLACK);
+    return (offset + PAGE - 1) / PAGE * PAGE;
+}
 
-    return (place.end + MIN(LEAST_SLACK + growth, COLUMNS_MAX_SLACK)) / PAGE * PAGE;
+/* The kernel's window has no time to grow in a short chunk. */
+static uint64_t limit_overrun(const struct columns *columns, unsigned chunk, uint64_t bytes)
+{
+    uint64_t length = MIN(place_length(place_of(columns, chunk)), COLUMNS_MAX_SLACK);
+
+    return MIN(MIN(bytes, COLUMNS_MAX_SLACK), LEAST_OVERRUN + OVERRUN_PER_BYTE * length);
+}
+
+static uint64_t slack_of(const struct columns *columns, unsigned chunk)
+{
+    if (columns->flags[chunk])
+        return columns->slack_pages[chunk] * PAGE;
+    return page_end(limit_overrun(columns, chunk, columns->slack));
+}
+
+static void set_flags(struct columns *columns, unsigned chunk, unsigned flags)
+{
+    columns->slack_pages[chunk] = slack_of(columns, chunk) / PAGE;
+    columns->flags[chunk] |= flags;
 }
 
 /* What is fetched for a chunk. It may pass the end of the file. */
 static struct place range_of(const struct columns *columns, unsigned chunk)
 {
-    uint64_t start = place_of(columns, chunk).start / PAGE * PAGE;
+    struct place place = place_of(columns, chunk);
+    uint64_t start = place.start / PAGE * PAGE;
 
-    return (struct place){start,
-                          is_long(columns, chunk) ? start + MAX_HEAD : reach_of(columns, chunk)};
+    if (is_long(columns, chunk))
+        return (struct place){start, start + MAX_HEAD};
+    return (struct place){start, page_end(place.end) + slack_of(columns, chunk)};
 }
 
 static uint64_t cost_of(const struct columns *columns, unsigned chunk)
@@ -115,19 +140,24 @@ static uint64_t cost_of(const struct columns *columns, unsigned chunk)
     return place_length(range_of(columns, chunk));
 }
 
-/* The furthest reach of the chunks that have been read, just before `chunk`. */
+/* The last chunk before `chunk` that has been read, if it is near. Otherwise NONE. */
+static unsigned read_before(const struct columns *columns, unsigned chunk)
+{
+    for (unsigned i = chunk; i > 0 && chunk - i < MAX_NEIGHBOURS; i--)
+        if (columns->flags[i - 1] & READ)
+            return i - 1;
+    return NONE;
+}
+
+/* How far the kernel may read of its own accord, coming from an earlier chunk. */
 static uint64_t reach_before(const struct columns *columns, unsigned chunk)
 {
-    uint64_t start = place_of(columns, chunk).start;
-    uint64_t reach = 0;
+    unsigned before = read_before(columns, chunk);
+    uint64_t overrun = columns->slack > 0 ? MAX(2 * columns->longest_read, FIRST_SLACK) : 0;
 
-    for (unsigned i = chunk; i > 0 && chunk - i < MAX_NEIGHBOURS; i--) {
-        if (place_of(columns, i - 1).end + COLUMNS_MAX_SLACK < start)
-            break;
-        if (columns->flags[i - 1] & READ)
-            reach = MAX(reach, reach_of(columns, i - 1));
-    }
-    return reach;
+    if (before == NONE)
+        return 0;
+    return page_end(place_of(columns, before).end + limit_overrun(columns, before, overrun));
 }
 
 /* Whether a read that overlaps `chunk` shows that the program wants it. */
@@ -148,9 +178,7 @@ static bool shows_interest(const struct columns *columns, unsigned chunk, struct
     /* The page that a program jumps to begins with the end of the chunk before. */
     if (MIN(read.end, place.end) <= MAX(explained, read.start + PAGE))
         return false;
-    if (read.start < place.start && explained <= read.start)
-        return false;
-    return read.end >= place.end || read.end > place.start + COLUMNS_MAX_SLACK;
+    return read.end >= place.end || read.end > place.start + FIRST_SLACK;
 }
 
 static bool overlaps(const struct columns *columns, unsigned chunk, struct place read)
@@ -163,15 +191,41 @@ static bool has_room(const struct columns *columns, uint64_t bytes, uint64_t mem
     return columns->held_bytes + bytes <= memory && columns->held->len < MAX_HELD;
 }
 
-uint64_t columns_request_end(const struct columns *columns, const struct columns_read *read)
+/* `chunk` is wanted, and `read` overlaps it. */
+static void note_manner(struct columns *columns, unsigned chunk, struct place read)
+{
+    if (read.end < place_of(columns, chunk).end)
+        columns->slack = MAX(columns->slack, FIRST_SLACK);
+    columns->longest_read = MAX(columns->longest_read, place_length(read));
+}
+
+/* Whether a read that ends in a chunk that is not wanted is the kernel's own doing. */
+static bool note_overrun(struct columns *columns, struct place read)
+{
+    unsigned last = layout_find(columns->layout, read.end - 1);
+
+    if (read.start >= reach_before(columns, last))
+        return false;
+
+    uint64_t wanted_end = page_end(place_of(columns, read_before(columns, last)).end);
+
+    if (read.end > wanted_end)
+        columns->slack = MAX(columns->slack, read.end - wanted_end);
+    return true;
+}
+
+uint64_t columns_request_end(struct columns *columns, const struct columns_read *read)
 {
     unsigned first = layout_find(columns->layout, read->place.start);
     uint64_t end = read->place.end;
 
-    for (unsigned i = first; overlaps(columns, i, read->place) && i - first < MAX_NEIGHBOURS; i++)
-        if (!(columns->flags[i] & REQUESTED) && shows_interest(columns, i, read->place) &&
-            has_room(columns, cost_of(columns, i), read->memory))
+    for (unsigned i = first; overlaps(columns, i, read->place) && i - first < MAX_NEIGHBOURS; i++) {
+        if (columns->flags[i] & REQUESTED || !shows_interest(columns, i, read->place))
+            continue;
+        note_manner(columns, i, read->place);
+        if (has_room(columns, cost_of(columns, i), read->memory))
             end = MAX(end, range_of(columns, i).end);
+    }
     return end;
 }
 
@@ -179,7 +233,7 @@ static void note_requested(struct columns *columns, unsigned chunk)
 {
     struct held held = {chunk, columns->read.time};
 
-    columns->flags[chunk] |= REQUESTED | HELD;
+    set_flags(columns, chunk, REQUESTED | HELD);
     columns->held_bytes += cost_of(columns, chunk);
     if (!(columns->flags[chunk] & READ))
         columns->unread_bytes += cost_of(columns, chunk);
@@ -327,7 +381,7 @@ static void note_read(struct columns *columns, unsigned chunk)
     columns->read_bytes += cost;
     columns->scanned_bytes += suggests_scan(columns, chunk) ? cost : 0;
     columns->unread_bytes -= columns->flags[chunk] & REQUESTED ? cost : 0;
-    columns->flags[chunk] |= READ;
+    set_flags(columns, chunk, READ);
     columns->in_use[column_of(columns, chunk)] = true;
 }
 
@@ -393,12 +447,15 @@ bool columns_observe(struct columns *columns, const struct columns_read *read)
     columns->read = *read;
     for (unsigned i = first; overlaps(columns, i, read->place) && i - first < MAX_NEIGHBOURS; i++) {
         if (shows_interest(columns, i, read->place)) {
+            note_manner(columns, i, read->place);
             read_chunk(columns, i);
             wanted = i;
         }
     }
     if (wanted == NONE)
-        return read->place.start < reach_before(columns, first);
+        return note_overrun(columns, read->place);
+    if (read->place.end > place_of(columns, wanted).end)
+        note_overrun(columns, read->place);
     look_ahead(columns, wanted);
     return columns->flags[wanted] & REQUESTED && !is_long(columns, wanted);
 }

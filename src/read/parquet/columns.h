@@ -1,7 +1,8 @@
 /* Decides, from the reads of one Parquet file, which column chunks to fetch. It does no I/O.
  *
- * The reads are the kernel's, which run on past the end of what the program wants. So a chunk is
- * fetched with some slack after it, and a read in that slack says nothing about the next column.
+ * The reads are the kernel's, which run on past a chunk that the program reads in pieces. So a read
+ * just after such a chunk says nothing about the next column, and chunks are fetched with as much
+ * slack as the kernel has been seen to want.
  *
  * Counting each chunk with its slack, those that are fetched and never read come to at most
  * COLUMNS_RISK times those that are read, plus the inherited columns of one row group. */
@@ -10,9 +11,9 @@
 #include "base/units.h"
 #include "read/parquet/layout.h"
 
-/* The kernel's read-ahead that the slack is made for. It runs up to two windows past a read. */
+/* The kernel runs up to two windows past a read. A window is this, or the read's size if more. */
 #define COLUMNS_KERNEL_WINDOW (128 * KIB)
-#define COLUMNS_MAX_SLACK (2 * COLUMNS_KERNEL_WINDOW)
+#define COLUMNS_MAX_SLACK (2 * MIB)
 #define COLUMNS_RISK 2
 /* The most that a policy keeps for each chunk of its layout. */
 #define COLUMNS_BYTES_PER_CHUNK 4
@@ -40,7 +41,7 @@ struct columns *columns_new(const struct layout *layout, const bool *inherited,
 void columns_free(struct columns *columns);
 
 /* How far the request for a read that has not been fetched should go. At least to its end. */
-uint64_t columns_request_end(const struct columns *columns, const struct columns_read *read);
+uint64_t columns_request_end(struct columns *columns, const struct columns_read *read);
 
 /* Returns whether it has seen to what follows the read, so that no other policy need. */
 bool columns_observe(struct columns *columns, const struct columns_read *read);
