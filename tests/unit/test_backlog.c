@@ -215,7 +215,7 @@ static TASK_FN struct node *add_and_hold(struct queued_change **held)
     /* On a slow machine the little while could pass, were it not for this. */
     add("-d");
     add_one("+d/", node, NULL);
-    ck_assert_int_eq(backlog_hold(node, held), 0);
+    ck_assert_int_eq(backlog_hold(node, AMEND_IN_PLACE, held), 0);
     ck_assert_ptr_nonnull(*held);
     add("x>d/f");
     backlog_hurry(fs.backlog, *held);
