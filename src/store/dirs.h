@@ -4,6 +4,9 @@
 
 #include "store/change.h"
 
+/* A listing of up to so many entries is a probe for a directory, and is timed as a lookup. */
+#define STORE_PROBE_PAGE 16
+
 /* Whether directories are known to exist in their own right, needing no marker. */
 bool store_has_folders(struct store *store);
 

@@ -9,6 +9,7 @@
 #include "fs/node/claim.h"
 #include "fs/node/growth.h"
 #include "fs/predict/predict.h"
+#include "fs/predict/subtree.h"
 
 struct probe {
     struct store *store;
@@ -25,12 +26,13 @@ static TASK_FN int probe_file(void *arg)
     return 0;
 }
 
-static TASK_FN int probe_dir(const struct fs *fs, const char *path, struct object **marker)
+static TASK_FN int probe_dir(struct fs *fs, const char *path, struct object **marker,
+                             struct store_page *beneath)
 {
     g_autofree char *prefix = g_strconcat(path, "/", NULL);
 
     if (fs_shows_unmarked_dirs(fs))
-        return store_find_dir(fs->store, prefix, marker);
+        return subtree_probe(fs, prefix, marker, beneath);
     return store_stat(fs->store, prefix, marker);
 }
 
@@ -48,10 +50,11 @@ static TASK_FN int ask_bucket(struct node *dir, const char *name, struct node **
     struct probe file = {.store = dir->fs->store, .path = path};
     struct task_group side = {0};
     AUTO(object) marker = NULL;
+    __attribute__((cleanup(store_page_clear))) struct store_page beneath = {0};
     int64_t began = node_clock();
 
     task_group_spawn(&side, probe_file, &file);
-    int dir_result = probe_dir(dir->fs, path, &marker);
+    int dir_result = probe_dir(dir->fs, path, &marker, &beneath);
     task_group_join(&side);
 
     AUTO(object) object = file.object;
@@ -67,6 +70,7 @@ static TASK_FN int ask_bucket(struct node *dir, const char *name, struct node **
         *node = node_learn(dir, name, NODE_FILE, object, began);
     else
         return file.result;
+    subtree_learn_probe(*node, &beneath, began);
     return 0;
 }
 
@@ -90,6 +94,8 @@ static TASK_FN int ask_for_everyone(struct node *dir, const char *name, struct n
     if (result == 0) {
         (*node)->looked_up = true;
         lookup_page_note_answer(dir, node_exists(*node));
+        if (node_exists(*node))
+            subtree_note_found(dir);
     }
     waitq_wake_all(&dir->fs->news);
     return result;
@@ -117,6 +123,7 @@ static TASK_FN int lookup_node(struct node *dir, const char *name, struct node *
         if (known && !bare && (known->known_at > arrived || node_ttl(known) > 0)) {
             metrics.lookups[known->known_at <= arrived]++;
             lookup_page_note_hit(dir, known->known_at);
+            subtree_note_hit(dir, known->known_at);
             *node = node_ref(known);
             return 0;
         }
@@ -134,7 +141,7 @@ static TASK_FN int lookup_node(struct node *dir, const char *name, struct node *
         } else if (!batched) {
             if (bare && node_ttl(known) > 0)
                 markers_fetch(dir, known);
-            else
+            else if (!subtree_try(dir))
                 lookup_page_try(dir, name);
             batched = true;
         } else {

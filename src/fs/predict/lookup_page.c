@@ -12,7 +12,6 @@
 #define LONG_PAUSE (5 * SECOND)
 
 #define SMALLEST_PAGE 32
-#define MAX_PAGES_AT_ONCE 4
 #define BYTES_PER_ENTRY 1024
 
 struct lookup_history {
@@ -53,16 +52,17 @@ static void history_free(void *arg)
 }
 
 /* The pages on their way may take a quarter of the cache between them. */
-static unsigned page_size(const struct fs *fs)
+unsigned lookup_page_size(const struct fs *fs)
 {
-    return MIN(fs->config.cache_bytes / 4 / MAX_PAGES_AT_ONCE / BYTES_PER_ENTRY, STORE_FULL_PAGE);
+    return MIN(fs->config.cache_bytes / 4 / LOOKUP_PAGES_AT_ONCE / BYTES_PER_ENTRY,
+               STORE_FULL_PAGE);
 }
 
 /* Where objects can grow, a listing may cost a request for each, to learn its size. */
-static TASK_FN bool can_help(const struct fs *fs)
+bool lookup_pages_can_help(const struct fs *fs)
 {
     return guess_is_enabled(fs->config.read_ahead) && fs->config.ttl > 0 &&
-           page_size(fs) >= SMALLEST_PAGE && !store_can_append(fs->store);
+           lookup_page_size(fs) >= SMALLEST_PAGE && !store_can_append(fs->store);
 }
 
 static void learn_page(struct node *dir, const char *prefix, const struct store_page *page,
@@ -88,7 +88,8 @@ static TASK_FN void list_from(struct node *dir, const char *first)
     struct lookup_history *history = history_of(dir);
     g_autofree char *prefix = node_path(dir, "");
     g_autofree char *start = *first ? node_path(dir, first) : NULL;
-    struct store_query query = {.prefix = prefix, .start = start, .limit = page_size(dir->fs)};
+    struct store_query query = {
+        .prefix = prefix, .start = start, .limit = lookup_page_size(dir->fs)};
     int64_t began = node_clock();
     struct store_page page;
 
@@ -123,7 +124,7 @@ void lookup_page_try(struct node *dir, const char *name)
 {
     struct fs *fs = dir->fs;
 
-    if (!can_help(fs))
+    if (!lookup_pages_can_help(fs))
         return;
     if (!history_of(dir))
         g_datalist_id_set_data_full(&dir->dir->guesses, history_key(),
@@ -141,7 +142,7 @@ void lookup_page_try(struct node *dir, const char *name)
     bool whole = history->first && !history->large;
     bool is_due = count_cold(history) || (whole && strcmp(name, history->first) < 0);
 
-    if (!is_due || fs->lookup_pages >= MAX_PAGES_AT_ONCE)
+    if (!is_due || fs->lookup_pages >= LOOKUP_PAGES_AT_ONCE)
         return;
     history->cold = history->hits = 0;
     history->doublings = MIN(history->doublings + 1, MAX_DOUBLINGS);

@@ -3,6 +3,13 @@
 
 #include "fs/node/node.h"
 
+/* The most that the `lookup_pages` of an fs may be. */
+#define LOOKUP_PAGES_AT_ONCE 4
+
+/* Whether listings may stand in for lookups on this mount, and the entries on a page of one. */
+TASK_FN bool lookup_pages_can_help(const struct fs *fs);
+unsigned lookup_page_size(const struct fs *fs);
+
 /* Notes a lookup that the cache cannot answer. Once they are many, lists one page into the cache,
  * or waits for the page that is on its way. Even if it does neither it may yield, so the caller
  * must look in the cache again. The caller has a claim on `dir`. */

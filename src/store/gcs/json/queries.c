@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "store/call/retry.h"
+#include "store/dirs.h"
 #include "store/gcs/json/decode.h"
 #include "store/gcs/json/json.h"
 #include "store/gcs/json/url.h"
@@ -97,6 +98,11 @@ static unsigned entries_wanted(const struct store_query *query)
     return MIN(query->limit ?: STORE_FULL_PAGE, STORE_FULL_PAGE);
 }
 
+static bool is_probe(const struct store_query *query)
+{
+    return entries_wanted(query) <= STORE_PROBE_PAGE;
+}
+
 static size_t room_for(const struct store_query *query)
 {
     return ROOM_PER_PAGE + entries_wanted(query) * ROOM_PER_ENTRY;
@@ -112,7 +118,7 @@ static struct call listing_call(struct api *api, struct page_request *listing)
         .url = listing_url(api, listing),
         .accept = accept_page,
         .arg = listing,
-        .latency = listing->query->limit == 1 ? &api->service->lookups : &api->service->listings,
+        .latency = is_probe(listing->query) ? &api->service->lookups : &api->service->listings,
         .reply_limit = listing->entries > 1 ? room_for(listing->query) : PAGE_REPLY_LIMIT,
         .shrinks = listing->entries > 1,
     };
@@ -123,7 +129,7 @@ static void weigh_page(struct api *api, const struct page_request *listing)
 {
     size_t entries = listing->page->objects->len + listing->page->dirs->len;
 
-    if (api->heavy_entry == 0 || entries == 0 || listing->query->limit == 1)
+    if (api->heavy_entry == 0 || entries == 0 || is_probe(listing->query))
         return;
     api->heavy_entry = listing->reply_bytes / entries;
     if (api->heavy_entry <= ROOM_PER_ENTRY)
