@@ -7,6 +7,7 @@
 #include "fs/dir/lookup.h"
 #include "fs/dynamic_root.h"
 #include "fs/file/commit.h"
+#include "fs/predict/file_sets.h"
 #include "fs/predict/predict.h"
 #include "fs/write_back/backlog.h"
 #include "write/content/staging.h"
@@ -59,6 +60,7 @@ void fs_free(struct fs *fs)
     backlog_free(fs);
     g_clear_pointer(&fs->dynamic_root, dynamic_root_free);
     next_files_free(fs->next_files);
+    file_sets_free(fs->file_sets);
     node_free_all(fs);
     g_clear_pointer(&fs->hiding_dirs, g_hash_table_unref);
     unreported_errors_clear(&fs->unreported);

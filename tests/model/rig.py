@@ -15,7 +15,8 @@ from harness.mount import Mount
 from model import tree, weather
 
 KINDS = ("flat", "hns", "rapid")
-OPTIONS = ("cache", "write-back", "two-mounts", "resumable", "faults", "outage", "mishaps")
+OPTIONS = ("cache", "write-back", "two-mounts", "resumable", "faults", "outage", "mishaps",
+           "guessing")
 UNCACHED = ["--metadata-cache-ttl-secs=0", "--metadata-cache-negative-ttl-secs=0"]
 
 

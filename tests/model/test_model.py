@@ -30,3 +30,9 @@ def test_a_mount_agrees_with_a_local_directory(emulator, seed, setup):
 def test_mishaps_lose_nothing(emulator, seed, setup):
     counts = runner.run(emulator, Setup(f"{setup}+mishaps"), seed, EPISODES, HUNG_SECONDS)
     assert counts.total() > 15
+
+
+@pytest.mark.parametrize("seed, setup", enumerate(["flat", "flat+cache+write-back"], 1))
+def test_guesses_show_no_other_generation_and_undo_no_write(emulator, seed, setup):
+    counts = runner.run(emulator, Setup(f"{setup}+guessing"), seed, 1, HUNG_SECONDS)
+    assert counts.total() > 100

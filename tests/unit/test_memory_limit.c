@@ -1,3 +1,4 @@
+#include "base/cgroup.h"
 #include "cli/memory_limit.h"
 #include "scratch.h"
 #include "suite.h"
@@ -32,6 +33,19 @@ START_TEST(container_sees_its_cgroup_v1_limit_at_the_top)
 }
 END_TEST
 
+START_TEST(available_memory_is_the_least_that_is_left_without_the_page_cache)
+{
+    scratch_write("proc/meminfo", "MemFree: 1 kB\nMemAvailable:    1024 kB\n");
+    ck_assert_uint_eq(cgroup_memory_available("."), MIB);
+    scratch_write("proc/self/cgroup", "0::/a/b\n");
+    scratch_write("sys/fs/cgroup/a/b/memory.max", "max\n");
+    scratch_write("sys/fs/cgroup/a/memory.max", "9000\n");
+    scratch_write("sys/fs/cgroup/a/memory.current", "8000\n");
+    scratch_write("sys/fs/cgroup/a/memory.stat", "anon 7\ninactive_file 200\nactive_file 30\n");
+    ck_assert_uint_eq(cgroup_memory_available("."), 1230);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("memory limit");
@@ -41,6 +55,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, default_is_a_quarter_of_the_machine_within_bounds);
     tcase_add_test(tcase, tightest_ancestor_binds_under_cgroup_v2);
     tcase_add_test(tcase, container_sees_its_cgroup_v1_limit_at_the_top);
+    tcase_add_test(tcase, available_memory_is_the_least_that_is_left_without_the_page_cache);
     suite_add_tcase(suite, tcase);
     return suite;
 }

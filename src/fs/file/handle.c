@@ -12,6 +12,7 @@
 #include "fs/file/permit.h"
 #include "fs/node/claim.h"
 #include "fs/node/growth.h"
+#include "fs/predict/file_sets.h"
 #include "fs/write_back/backlog.h"
 
 static bool has_process(const struct handle *handle, pid_t process)
@@ -171,6 +172,7 @@ static TASK_FN int check_before_open(struct node *node, int flags)
     /* An object that can grow is measured instead. */
     if (opens_to_write(flags) && !(node->object && node->object->unfinalized))
         return file_check_live(node);
+    file_sets_note_open(node);
     node->looked_up = false;
     return 0;
 }

@@ -8,12 +8,15 @@
 #include "fs/file/streaming.h"
 #include "fs/node/claim.h"
 #include "fs/node/growth.h"
+#include "fs/predict/file_sets.h"
 #include "fs/predict/predict.h"
 #include "store/append.h"
 #include "write/upload/upload.h"
 
 /* The kernel splits a longer copy into steps of nearly 4 GiB. */
 #define LONG_COPY_STEP GIB
+/* So much is downloaded in less than a round trip. */
+#define SMALL_COPY MIB
 
 /* Our own rename or removal takes the object away for a moment. Under the lock none is under way,
  * so a failure there is another client's doing. */
@@ -43,7 +46,7 @@ int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *del
     int result = offset >= file_size(node) ? growth_follow(node) : 0;
 
     if (offset == 0)
-        next_files_note_read(node);
+        file_sets_note_read(node, next_files_note_read(node));
     if (result == 0)
         result = draft_read(node->file->draft, offset, size, deliver, arg);
     if (result == -ESTALE)
@@ -154,6 +157,14 @@ static TASK_FN bool detach_if_replaced(struct node *node)
     return replaced;
 }
 
+/* A copy on the server cannot wait in the journal, since its source may be gone by then. A small
+ * file is better left to the kernel, which reads and writes it: that takes as many requests, and
+ * the reads can be made ahead and the upload behind. */
+static bool is_better_written_back(const struct node *source)
+{
+    return source->fs->backlog && file_size(source) <= SMALL_COPY;
+}
+
 int64_t fs_copy(struct handle *from, uint64_t from_offset, struct handle *to, uint64_t to_offset,
                 uint64_t length, pid_t thread)
 {
@@ -165,7 +176,7 @@ int64_t fs_copy(struct handle *from, uint64_t from_offset, struct handle *to, ui
     if (from_offset >= file_size(node))
         return 0;
     if (from_offset != to_offset || node->fs != to->node->fs || node == to->node ||
-        !store_can_copy(node->fs->store))
+        is_better_written_back(node) || !store_can_copy(node->fs->store))
         return -EOPNOTSUPP;
     claim_paths(&claim, node, to->node);
     claim_locks(&claim, node, to->node);

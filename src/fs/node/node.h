@@ -62,6 +62,7 @@ struct node {
     GList link;               /* in the `held` or the `cached` of its fs */
     uint64_t refs;
     enum node_kind kind;
+    uint32_t set_mark; /* see predict/set_members.h */
     bool asking;       /* a request about this name is in flight */
     bool looked_up;    /* a request of its own told us about it, and it has not been opened since */
     bool locked;       /* see claim.h */

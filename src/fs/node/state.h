@@ -42,6 +42,7 @@ struct fs {
     bool renames_change_versions; /* as seen after a folder was renamed */
 
     struct next_files *next_files; /* NULL until a file is read */
+    struct file_sets *file_sets;   /* likewise */
     unsigned lookup_pages;         /* being listed in place of lookups */
 
     struct reopening reopenings[MOST_REOPENINGS]; /* a ring */

@@ -1,6 +1,7 @@
 #include "fs/predict/next_files.h"
 
 #include "base/compare.h"
+#include "fs/predict/file_sets.h"
 #include "fs/predict/read_order.h"
 
 #define MAX_WATCHES 8
@@ -152,22 +153,24 @@ static void fetch(const struct node *dir, const struct snapshot *snapshot,
     const struct fs *fs = dir->fs;
 
     for (unsigned i = 0; i < guess->count; i++) {
-        const struct node *node =
+        struct node *node =
             g_hash_table_lookup(dir->dir->children, snapshot->names->pdata[guess->files[i]]);
 
-        if (node && has_content(node) && !node->local && !node->file &&
-            !read_ahead_start_file(fs->config.read_ahead, fs->store, node->object))
+        if (!node || !has_content(node) || node->local || node->file)
+            continue;
+        if (!read_ahead_start_file(fs->config.read_ahead, fs->store, node->object))
             return;
+        file_sets_exempt(node);
     }
 }
 
-static void observe(struct next_files *next, struct watch *watch, const struct node *node)
+static bool observe(struct next_files *next, struct watch *watch, const struct node *node)
 {
     unsigned file;
 
     refresh_snapshot(next, watch, node);
     if (!snapshot_find(&watch->snapshot, node->ino, &file))
-        return;
+        return false;
 
     struct guess guess =
         read_order_observe(watch->snapshot.order, file, next->streak >= TRUSTED_STREAK);
@@ -175,20 +178,22 @@ static void observe(struct next_files *next, struct watch *watch, const struct n
     /* Without a listing, the only names known may be those read, which proves no order. */
     next->streak = guess.follows && node->parent->dir->listed_at ? next->streak + 1 : 0;
     fetch(node->parent, &watch->snapshot, &guess);
+    return guess.count > 0;
 }
 
-void next_files_note_read(struct node *node)
+bool next_files_note_read(struct node *node)
 {
     struct fs *fs = node->fs;
 
     if (!node->parent || node->local || !has_content(node))
-        return;
+        return false;
     if (!fs->next_files)
         fs->next_files = g_new0(struct next_files, 1);
 
     struct watch *watch = watch_of(fs->next_files, node->parent);
 
-    if (watch->reads > 0)
-        observe(fs->next_files, watch, node);
+    bool in_order = watch->reads > 0 && observe(fs->next_files, watch, node);
+
     watch->history[watch->reads++ % HISTORY] = node->ino;
+    return in_order;
 }

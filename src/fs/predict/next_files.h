@@ -5,8 +5,9 @@
 
 #include "fs/node/node.h"
 
-/* Notes that the start of an open file is about to be read. Does not yield. */
-void next_files_note_read(struct node *node);
+/* Notes that the start of an open file is about to be read. Returns whether the read carries on a
+ * run. Does not yield. */
+bool next_files_note_read(struct node *node);
 
 /* Takes NULL. */
 void next_files_free(struct next_files *next);
