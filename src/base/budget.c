@@ -11,6 +11,7 @@
  * bucket data bypasses these connections, and the same share pays for the windows of gRPC. */
 #define CONNECTION_COST (256 * KIB)
 #define CONNECTIONS_PER_THREAD 16
+#define CONNECTIONS_PER_COURIER 64
 #define LEAST_CONNECTIONS 12
 /* The kernel's calls are of seven kinds, and some start a second task. The rest is for fetches,
  * uploads and chores. */
@@ -33,6 +34,8 @@ struct budget budget_divide(size_t limit, unsigned cores)
         .connections = connections,
         /* Half of the cores are left to the programs that use the mount. */
         .transfer_threads = MAX(MIN(cores / 2, connections / CONNECTIONS_PER_THREAD), 1),
+        /* The blocks that they hold would be missed from a small pool. */
+        .couriers = MIN(MAX(cores / 4, 1), connections / CONNECTIONS_PER_COURIER),
         .calls = connections + MAX(connections / 4, LEAST_CONNECTIONS),
         .calls_on_one_file = connections,
         /* One write of the largest size must not use it up. */
@@ -45,7 +48,7 @@ size_t budget_address_space(size_t limit, unsigned cores)
     struct budget budget = budget_divide(limit, cores);
     size_t tasks = (size_t)budget.calls * TASKS_PER_CALL + OTHER_TASKS;
     /* Each connection may be resolving a name, on a thread of its own. */
-    size_t threads = budget.transfer_threads + budget.connections;
+    size_t threads = budget.transfer_threads + budget.couriers + budget.connections;
 
     /* Half as much again is for the inodes and open files that the limit does not cover. */
     return limit + limit / 2 + tasks * TASK_STACK_SIZE + threads * SMALL_THREAD_STACK +

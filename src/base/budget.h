@@ -8,6 +8,7 @@ struct budget {
     size_t metadata_bytes;
     unsigned connections;
     unsigned transfer_threads;
+    unsigned couriers; /* threads that copy large replies into the kernel */
     /* Of the calls of one kind, how many run at once, and how many of those may be on one file. */
     unsigned calls;
     unsigned calls_on_one_file;

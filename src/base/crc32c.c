@@ -35,12 +35,17 @@ static uint32_t multiply(uint32_t a, uint32_t b)
 /* Appending n bytes multiplies the first checksum by x^(8n), found by repeated squaring. */
 uint32_t crc32c_combine(uint32_t first, uint32_t second, uint64_t second_length)
 {
-    uint32_t power = ONE >> 8;
+    /* What appending 1, 2, 4... bytes multiplies a checksum by. */
+    static uint32_t powers[64];
+    static gsize has_powers;
 
-    for (; second_length > 0; second_length >>= 1) {
-        if (second_length & 1)
-            first = multiply(first, power);
-        power = multiply(power, power);
+    if (g_once_init_enter(&has_powers)) {
+        powers[0] = ONE >> 8;
+        for (size_t i = 1; i < G_N_ELEMENTS(powers); i++)
+            powers[i] = multiply(powers[i - 1], powers[i - 1]);
+        g_once_init_leave(&has_powers, 1);
     }
+    for (; second_length > 0; second_length &= second_length - 1)
+        first = multiply(first, powers[__builtin_ctzll(second_length)]);
     return first ^ second;
 }

@@ -25,11 +25,17 @@ struct user {
     const struct task *served;
 };
 
+struct pins {
+    uint16_t count;
+    bool given; /* back, while it was pinned */
+};
+
 struct pool {
     char *memory;
     size_t total;
-    GPtrArray *free; /* a stack, so that the block most likely to be in cache goes out next */
-    uint8_t *uses;   /* enum pool_use, for each block that is out */
+    GPtrArray *free;   /* a stack, so that the block most likely to be in cache goes out next */
+    struct pins *pins; /* for each block */
+    uint8_t *uses;     /* enum pool_use, for each block that is out */
     struct user users[POOL_AHEAD + 1];
     size_t kept_for_writers;
     void (*evict)(void *, enum pool_use, size_t);
@@ -66,6 +72,7 @@ struct pool *pool_new(size_t bytes)
     ASAN_POISON_MEMORY_REGION(pool->memory, pool->total * POOL_BLOCK);
 
     pool->uses = g_new(uint8_t, pool->total);
+    pool->pins = g_new0(struct pins, pool->total);
     pool->free = g_ptr_array_sized_new(pool->total);
     for (size_t i = pool->total; i > 0; i--)
         g_ptr_array_add(pool->free, pool->memory + (i - 1) * POOL_BLOCK);
@@ -82,6 +89,7 @@ void pool_free(struct pool *pool)
     munmap(pool->memory, pool->total * POOL_BLOCK);
     g_ptr_array_unref(pool->free);
     g_free(pool->uses);
+    g_free(pool->pins);
     g_free(pool);
 }
 
@@ -239,11 +247,42 @@ int pool_wait(struct pool *pool, enum pool_use use, size_t count)
 
 void pool_give(struct pool *pool, void *block)
 {
+    struct pins *pins = &pool->pins[index_of(pool, block)];
+
+    pins->given = pins->count > 0;
+    if (pins->given)
+        return;
     ASAN_POISON_MEMORY_REGION(block, POOL_BLOCK);
     pool->users[pool->uses[index_of(pool, block)]].held--;
     g_ptr_array_add(pool->free, block);
     note_activity(pool);
     wake_first_waiters(pool);
+}
+
+static bool is_a_readers(const struct pool *pool, const char *address)
+{
+    return (uintptr_t)address - (uintptr_t)pool->memory < pool->total * POOL_BLOCK &&
+           pool->uses[index_of(pool, address)] != POOL_WRITE;
+}
+
+bool pool_try_pin(struct pool *pool, const struct iovec *iov, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!is_a_readers(pool, iov[i].iov_base))
+            return false;
+    for (size_t i = 0; i < count; i++)
+        pool->pins[index_of(pool, iov[i].iov_base)].count++;
+    return true;
+}
+
+void pool_unpin(struct pool *pool, const struct iovec *iov, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t index = index_of(pool, iov[i].iov_base);
+
+        if (--pool->pins[index].count == 0 && pool->pins[index].given)
+            pool_give(pool, pool->memory + index * POOL_BLOCK);
+    }
 }
 
 size_t pool_capacity(const struct pool *pool, enum pool_use use)

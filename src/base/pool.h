@@ -7,6 +7,8 @@
  * Read-ahead gets what nobody is waiting for. */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "base/task.h"
 
 #define POOL_BLOCK (128 * KIB)
@@ -49,6 +51,11 @@ TASK_FN int pool_wait_unless(struct pool *pool, enum pool_use use, size_t count,
                              int (*give_up)(void *arg, size_t count), void *arg);
 
 void pool_give(struct pool *pool, void *block);
+
+/* Keeps the blocks of `iov`, each part of which lies within one, from being used again even once
+ * they are given back. False, with nothing pinned, unless all are blocks that readers hold. */
+bool pool_try_pin(struct pool *pool, const struct iovec *iov, size_t count);
+void pool_unpin(struct pool *pool, const struct iovec *iov, size_t count);
 
 /* The most that `use` can hold unless it is kept for writers, and what all uses hold now, in bytes.
  */

@@ -4,9 +4,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/iov.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "kernel/call.h"
+#include "kernel/couriers.h"
 #include "kernel/op_log.h"
 #include "kernel/op_metrics.h"
 #include "kernel/operations.h"
@@ -33,6 +35,7 @@ struct dispatcher {
     void *buffer;
     struct call *borrower; /* the WRITE whose data is in `buffer` */
     GQueue calls;          /* the latest to arrive or to start is last */
+    struct couriers *couriers;
     struct lanes *lanes;
     unsigned trials;
     /* Bytes of calls. Further requests wait in the kernel, where their callers can be killed. */
@@ -392,8 +395,9 @@ static bool note_reply(const struct dispatcher *dispatcher, const struct iovec *
 static ssize_t send_reply(int fd, struct iovec *iov, int count, void *userdata)
 {
     static bool initialised;
+    struct dispatcher *dispatcher = ((struct kernel_context *)userdata)->dispatcher;
 
-    if (!note_reply(((struct kernel_context *)userdata)->dispatcher, iov, count)) {
+    if (!note_reply(dispatcher, iov, count)) {
         /* As if the caller had gone, so that the handler takes back what it would have given. */
         errno = ENOENT;
         return -1;
@@ -401,6 +405,8 @@ static ssize_t send_reply(int fd, struct iovec *iov, int count, void *userdata)
     if (!initialised && count == 2 && iov[1].iov_len >= FUSE_COMPAT_22_INIT_OUT_SIZE)
         ((struct fuse_init_out *)iov[1].iov_base)->flags |= FLAGS_LIBFUSE_OMITS;
     initialised = true;
+    if (task_self() && couriers_take(dispatcher->couriers, iov, count))
+        return (ssize_t)iov_length(iov, count);
     return writev(fd, iov, count);
 }
 
@@ -410,20 +416,23 @@ static ssize_t read_request(int fd, void *buffer, size_t size, void *userdata)
 }
 
 struct dispatcher *dispatcher_new(struct fuse_session *fuse, const struct ids *ids,
-                                  const struct budget *budget, struct waitq *news)
+                                  const struct budget *budget, struct pool *pool,
+                                  struct waitq *news)
 {
     static const struct fuse_custom_io io = {.writev = send_reply, .read = read_request};
     struct dispatcher *dispatcher = g_new(struct dispatcher, 1);
 
-    *dispatcher = (struct dispatcher){.fuse = fuse,
-                                      .ids = ids,
-                                      .news = news,
-                                      .poll.data = dispatcher,
-                                      .patrol.data = dispatcher,
-                                      .admitter.data = dispatcher,
-                                      .buffer = map_buffer(),
-                                      .lanes = lanes_new(budget->calls, budget->calls_on_one_file),
-                                      .held_max = budget->request_bytes};
+    *dispatcher =
+        (struct dispatcher){.fuse = fuse,
+                            .ids = ids,
+                            .news = news,
+                            .poll.data = dispatcher,
+                            .patrol.data = dispatcher,
+                            .admitter.data = dispatcher,
+                            .buffer = map_buffer(),
+                            .lanes = lanes_new(budget->calls, budget->calls_on_one_file),
+                            .couriers = couriers_new(fuse_session_fd(fuse), pool, budget->couriers),
+                            .held_max = budget->request_bytes};
     fuse_session_custom_io(fuse, &io, fuse_session_fd(fuse));
     uv_timer_init(task_loop(), &dispatcher->patrol);
     uv_idle_init(task_loop(), &dispatcher->admitter);
@@ -466,6 +475,7 @@ void dispatcher_free(struct dispatcher *dispatcher)
     cancel_calls(dispatcher, true);
     while (dispatcher->calls.head)
         waitq_wait_uncancellable(&dispatcher->call_ended);
+    couriers_free(dispatcher->couriers);
     task_close_handle(&dispatcher->patrol);
     task_close_handle(&dispatcher->admitter);
     lanes_free(dispatcher->lanes);

@@ -11,6 +11,7 @@
 #include <fuse_lowlevel.h>
 
 #include "base/budget.h"
+#include "base/pool.h"
 #include "base/task.h"
 #include "kernel/ids.h"
 
@@ -20,7 +21,8 @@ struct dispatcher;
 
 /* `fuse` must be mounted. `news` is woken when either question below gets a new answer. */
 struct dispatcher *dispatcher_new(struct fuse_session *fuse, const struct ids *ids,
-                                  const struct budget *budget, struct waitq *news);
+                                  const struct budget *budget, struct pool *pool,
+                                  struct waitq *news);
 
 /* From now on any signal to a caller, and not only a fatal one, ends its wait with EINTR, if it
  * waits for a request that changes nothing, or for an fsync, which carries on. */

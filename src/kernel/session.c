@@ -207,8 +207,9 @@ bool session_mount(struct session *session, GError **error)
     if (fuse_session_mount(session->fuse, session->real_path ?: mount_point) != 0)
         return fail_with(error, EPERM, "cannot mount on %s: %s", mount_point, last_complaint);
 
-    session->context.dispatcher = dispatcher_new(session->fuse, &session->context.ids,
-                                                 session->config->budget, &session->news);
+    session->context.dispatcher =
+        dispatcher_new(session->fuse, &session->context.ids, session->config->budget,
+                       session->config->pool, &session->news);
     if (session->config->interruptible)
         dispatcher_allow_interrupts(session->context.dispatcher);
     while (!dispatcher_is_ready(session->context.dispatcher) &&

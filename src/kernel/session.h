@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/budget.h"
+#include "base/pool.h"
 #include "fs/fs.h"
 #include "kernel/control.h"
 
@@ -15,6 +16,7 @@ struct session_config {
     bool direct_io;               /* bypass the page cache for every file */
     bool interruptible;           /* see dispatcher_allow_interrupts */
     const struct budget *budget;
+    struct pool *pool;
 
     const struct control_handler *control_handlers; /* see control_new */
     void *control_arg;

@@ -117,6 +117,7 @@ static TASK_FN bool serve(struct mount *mount, GError **error)
                                     .direct_io = options->o_direct,
                                     .interruptible = !options->ignore_interrupts,
                                     .budget = &mount->budget,
+                                    .pool = mount->pool,
                                     .control_handlers = control_handlers,
                                     .control_arg = mount};
     struct session *session = session_new(&config, mount->fs, error);

@@ -285,10 +285,18 @@ bool lease_is_filled(const struct lease *lease)
     for (size_t i = 0; i < lease->count; i++) {
         const struct piece *piece = lease->pieces[i];
 
-        if (piece->extent.start + piece->filled < MIN(piece->extent.end, lease->extent.end))
+        if (!piece_has_landed(piece, MIN(piece->extent.end, lease->extent.end)))
             return false;
     }
     return true;
+}
+
+const uint32_t *lease_sum(const struct lease *lease, size_t index)
+{
+    const struct piece *piece = lease->pieces[index];
+    bool is_whole = lease->iov[index].iov_len == extent_length(piece->extent);
+
+    return piece->is_summed && is_whole ? &piece->crc32c : NULL;
 }
 
 int lease_wait(const struct lease *lease)

@@ -54,6 +54,9 @@ void buffers_lease(struct buffers *buffers, struct extent extent, struct lease *
 
 bool lease_is_filled(const struct lease *lease);
 
+/* The checksum of `iov[index]` of a filled lease, if it is known already; otherwise NULL. */
+const uint32_t *lease_sum(const struct lease *lease, size_t index);
+
 /* Waits until `lease->iov` is filled. Fails as store_read does. */
 TASK_FN int lease_wait(const struct lease *lease);
 

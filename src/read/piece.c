@@ -6,6 +6,9 @@
 
 /* An announced request holds a connection, and its reader may have gone. */
 #define ANNOUNCEMENT_LIFE SECOND
+#define QUICKEST_LIFE (10 * SECOND)
+/* A shorter request tells little of the speed of a connection. */
+#define LEAST_TIMED MIB
 
 struct fetch {
     struct fetcher *fetcher;
@@ -20,6 +23,7 @@ struct fetch {
     bool cancelled;
     struct source *announced_in; /* NULL once it has pieces, or was retracted */
     struct waitq adopted;
+    struct landing *landing;
     struct iovec *iov;
     size_t count; /* of pieces: none while it is only announced */
     size_t done;  /* the pieces before this one are no longer the request's */
@@ -104,10 +108,27 @@ void piece_evict(struct piece *piece)
         piece_unlist(fetch->pieces[i]);
 }
 
+static size_t place_of(const struct piece *piece)
+{
+    return (piece->extent.start - piece->fetch->range.start) / POOL_BLOCK;
+}
+
+bool piece_has_landed(const struct piece *piece, uint64_t end)
+{
+    return piece->extent.start + piece->filled >= end ||
+           (piece->fetch && piece->fetch->landing->full > place_of(piece));
+}
+
+static TASK_FN int await_change(struct piece *piece)
+{
+    landing_await(piece->fetch->landing, place_of(piece));
+    return waitq_wait(&piece->changed, FOREVER);
+}
+
 int piece_wait(struct piece *piece, uint64_t end)
 {
     while (piece->extent.start + piece->filled < end) {
-        int result = piece->fetch ? waitq_wait(&piece->changed, FOREVER) : piece->error;
+        int result = piece->fetch ? await_change(piece) : piece->error;
 
         if (result < 0)
             return result;
@@ -120,6 +141,7 @@ static void finish_piece(struct fetch *fetch, int error)
 {
     struct piece *piece = fetch->pieces[fetch->done++];
 
+    piece->is_summed = error == 0 && landing_sum(fetch->landing, place_of(piece), &piece->crc32c);
     piece->fetch = NULL;
     piece->error = error;
     if (error == 0)
@@ -137,6 +159,14 @@ static void finish_piece(struct fetch *fetch, int error)
     free_if_unwanted(piece);
 }
 
+static size_t first_awaited(const struct fetch *fetch)
+{
+    for (size_t i = fetch->done; i < fetch->count; i++)
+        if (fetch->pieces[i]->changed.waiters.head)
+            return i;
+    return LANDING_NOBODY_WAITS;
+}
+
 static void on_progress(void *arg, size_t filled)
 {
     struct fetch *fetch = arg;
@@ -144,6 +174,8 @@ static void on_progress(void *arg, size_t filled)
 
     while (fetch->done < fetch->count && fetch->pieces[fetch->done]->extent.end <= end)
         finish_piece(fetch, 0);
+    fetch->landing->awaited = LANDING_NOBODY_WAITS;
+    landing_await(fetch->landing, first_awaited(fetch));
     if (fetch->done == fetch->count || fetch->cancelled)
         return;
 
@@ -216,6 +248,31 @@ static TASK_FN int await_pieces(void *arg)
     return -ECANCELED;
 }
 
+/* Requests that queue behind each other take longer, so the quickest shows what the link can do. */
+static void note_duration(struct fetcher *fetcher, int64_t began)
+{
+    int64_t now = g_get_monotonic_time();
+
+    if (fetcher->quickest == 0 || now - began < fetcher->quickest ||
+        now - fetcher->quickest_at > QUICKEST_LIFE) {
+        fetcher->quickest = now - began;
+        fetcher->quickest_at = now;
+    }
+}
+
+static TASK_FN int download(struct fetch *fetch, struct store_range range)
+{
+    int64_t began = g_get_monotonic_time();
+
+    range.landing = fetch->landing;
+
+    int result = store_read(fetch->store, &range);
+
+    if (result == 0 && extent_length(fetch->range) >= LEAST_TIMED)
+        note_duration(fetch->fetcher, began);
+    return result;
+}
+
 static TASK_FN int read_range(struct fetch *fetch, const struct store_range *range)
 {
     struct stash_entry *guessed = stash_find(fetch->fetcher->stash, fetch->store, fetch->object);
@@ -225,13 +282,14 @@ static TASK_FN int read_range(struct fetch *fetch, const struct store_range *ran
     if (guessed && stash_await(guessed, fetch->range.start, fetch->range.end) < 0)
         return -ECANCELED;
     return fetch->cached ? cache_read(fetch->cached, range, &fetch->from_disk)
-                         : store_read(fetch->store, range);
+                         : download(fetch, *range);
 }
 
 static TASK_FN int run_fetch(void *arg)
 {
     g_autofree struct fetch *fetch = arg;
     g_autofree struct iovec *iov = fetch->iov;
+
     struct store_range range = {
         .object = fetch->object,
         .offset = fetch->range.start,
@@ -253,6 +311,7 @@ static TASK_FN int run_fetch(void *arg)
         write_to_cache(fetch);
     cache_entry_unref(fetch->cached);
     object_unref(fetch->object);
+    g_free(fetch->landing);
     return 0;
 }
 
@@ -268,6 +327,7 @@ static struct fetch *fetch_start(const struct source *source, struct extent rang
         .object = object_ref(source->object),
         .range = range,
         .ahead = ahead,
+        .landing = landing_new(count, source->object->has_crc32c),
         .iov = g_new0(struct iovec, count),
     };
     for (size_t i = 0; i < count; i++)

@@ -21,6 +21,8 @@ struct fetcher {
     struct task_group tasks;
     unsigned spare_ahead; /* how many more requests read-ahead may start */
     size_t returning;     /* blocks of cancelled requests, soon back in the pool */
+    int64_t quickest; /* the least time that a long range has taken lately; 0 before the first */
+    int64_t quickest_at;
 };
 
 /* Where pieces come from, and where they are listed. */
@@ -37,6 +39,8 @@ struct piece {
     struct extent extent;
     char *block;
     size_t filled;
+    uint32_t crc32c; /* of all of it, if `is_summed` */
+    bool is_summed;
     bool ahead;    /* no reader had asked for it when it was requested */
     size_t served; /* the index's to count */
 
@@ -73,6 +77,9 @@ void piece_unlist(struct piece *piece);
 
 /* Unlists it, with all that its request has yet to fill, unless a reader needs any of that. */
 void piece_evict(struct piece *piece);
+
+/* Whether piece_wait would need nothing more from the network. */
+bool piece_has_landed(const struct piece *piece, uint64_t end);
 
 /* Waits until a pinned piece is filled up to the file offset `end`. Fails as store_read does. */
 TASK_FN int piece_wait(struct piece *piece, uint64_t end);

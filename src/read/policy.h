@@ -32,6 +32,7 @@ struct share {
     uint64_t bytes;
     unsigned connections; /* at least 1 */
     uint64_t lead;        /* bytes that may be announced beyond those */
+    int64_t horizon; /* a window need last its reader no longer than this; 0 for no such limit */
 };
 
 struct policy_read {

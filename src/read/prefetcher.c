@@ -200,6 +200,15 @@ static TASK_FN int request(struct prefetcher *prefetcher, struct extent extent, 
     return 0;
 }
 
+static enum verdict add_lease(struct tally *tally, const struct lease *lease)
+{
+    uint64_t offset = lease->extent.start;
+
+    for (size_t i = 0; i < lease->count; offset += lease->iov[i++].iov_len)
+        tally_add_summed(tally, offset, lease->iov[i], lease_sum(lease, i));
+    return tally_verdict(tally);
+}
+
 static TASK_FN int verify(struct prefetcher *prefetcher, const struct lease *lease)
 {
     AUTO(object) object = object_ref(prefetcher->object);
@@ -210,8 +219,7 @@ static TASK_FN int verify(struct prefetcher *prefetcher, const struct lease *lea
         return 0;
     if (!prefetcher->tally)
         prefetcher->tally = resume_from_notes(object);
-    if (tally_add(prefetcher->tally, lease->extent.start, lease->iov, lease->count) !=
-        VERDICT_WRONG)
+    if (add_lease(prefetcher->tally, lease) != VERDICT_WRONG)
         return 0;
 
     int result = store_await_other_crc32c(prefetcher->store, object);

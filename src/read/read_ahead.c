@@ -10,6 +10,11 @@
 /* More files than there are such amounts of memory could not be read ahead at once. */
 #define BYTES_PER_POLICY (256 * KIB)
 #define LEAST_POLICIES 64
+/* A stream's ranges grow to several times the length of those that are timed. */
+#define REQUESTS_PER_HORIZON 4
+#define LEAST_HORIZON (100 * MILLISECOND)
+/* With this much on its way, the disk that takes it is the limit. */
+#define STASH_MEMORY (64 * MIB)
 /* Parquet footers and layouts may take this fraction of that memory, beside it. */
 #define TABLES_DIVISOR 16
 
@@ -76,7 +81,7 @@ void guess_use_temp_dir(struct read_ahead *shared, const char *temp_dir)
         .pool = shared->fetcher.pool,
         .cache = shared->fetcher.cache,
         .temp_dir = temp_dir,
-        .memory = MIN(shared->capacity * 3 / 4, POLICY_MAX_WINDOW),
+        .memory = MIN(shared->capacity * 3 / 4, STASH_MEMORY),
         .connections = shared->connections * 7 / 8,
         .spare_connections = &shared->fetcher.spare_ahead,
     };
@@ -217,6 +222,9 @@ struct share read_ahead_share(struct read_ahead *shared, struct account *account
         .bytes = shared->capacity / ways,
         .connections = MAX(shared->connections / ways, 1),
         .lead = shared->lead / ways,
+        .horizon = shared->fetcher.quickest
+                       ? MAX(REQUESTS_PER_HORIZON * shared->fetcher.quickest, LEAST_HORIZON)
+                       : 0,
     };
 }
 

@@ -4,6 +4,8 @@
 
 #define MIN_RANGE MIB
 #define RANGES_PER_WINDOW 32
+/* Even a slow reader gets this much, since its reads may come in bursts. */
+#define LEAST_PACED_WINDOW (16 * MIB)
 /* With fewer, connections run out before memory does. */
 #define CONNECTIONS_TO_LEAD 4
 /* How far behind the furthest read a reordered one may be. */
@@ -41,6 +43,21 @@ static void drop_before(struct stream *stream, uint64_t offset,
     stream->held.start = offset;
 }
 
+static void measure_pace(struct stream *stream, const struct policy_read *read)
+{
+    int64_t lap = read->time - stream->lap_began;
+    uint64_t covered = stream->next - MAX(stream->lap_start, stream->start);
+
+    stream->pace = MAX(stream->pace, covered);
+    if (read->share.horizon == 0 || lap < read->share.horizon)
+        return;
+    /* Half is kept, so that one pause does not cost the whole window. */
+    stream->pace = MAX(stream->pace / 2,
+                       (uint64_t)((double)covered * (double)read->share.horizon / (double)lap));
+    stream->lap_start = stream->next;
+    stream->lap_began = read->time;
+}
+
 void stream_advance(struct stream *stream, const struct policy_read *read,
                     const struct policy_actions *actions)
 {
@@ -64,6 +81,7 @@ void stream_advance(struct stream *stream, const struct policy_read *read,
     stream->io_size = (3 * stream->io_size + extent_length(extent)) / 4;
     stream->streak = MIN(stream->streak, POLICY_MAX_WINDOW / stream->io_size + READS_OF_A_JUMP) + 1;
     stream->next = extent.end;
+    measure_pace(stream, read);
     stream->requested = MAX(stream->requested, extent.end);
     stream->held.end = MAX(stream->held.end, extent.end);
 
@@ -172,6 +190,9 @@ void stream_fetch_ahead(struct stream *stream, const struct policy_read *read, u
     if (!stream_is_sequential(stream))
         return;
     share.bytes = MIN(share.bytes, POLICY_MAX_WINDOW);
+    /* A smaller window stays in the CPU's cache, and touches less memory for the first time. */
+    if (share.horizon > 0 && share.lead == 0)
+        share.bytes = MIN(share.bytes, MAX(stream->pace, LEAST_PACED_WINDOW));
     if (share.lead > 0 && share.connections >= CONNECTIONS_TO_LEAD &&
         earned_window(stream) >= share.bytes + share.lead)
         fill_window_and_lead(stream, read, fence, actions);

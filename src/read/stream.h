@@ -12,6 +12,9 @@ struct stream {
     struct extent held; /* covers all that was fetched for it and not dropped */
     uint64_t io_size;   /* a rolling average of read sizes */
     uint64_t streak;    /* reads that went forward, less a penalty for what they skipped */
+    uint64_t pace;      /* bytes that it has lately read in one horizon */
+    uint64_t lap_start; /* where and when the measuring of that began again */
+    int64_t lap_began;
 };
 
 void stream_begin(struct stream *stream, struct extent read);

@@ -158,6 +158,22 @@ static void borrow(struct tally *tally)
         give_back(g_queue_peek_head(&borrowers));
 }
 
+/* Bytes that are being added. */
+struct piece_of_file {
+    struct extent extent;
+    const char *bytes;
+    const uint32_t *crc; /* of all of them; NULL if it is not known */
+};
+
+/* `crc`, extended by a part of the piece. */
+static uint32_t extend(uint32_t crc, const struct piece_of_file *piece, struct extent part)
+{
+    if (piece->crc && extent_length(part) == extent_length(piece->extent))
+        return crc32c_combine(crc, *piece->crc, extent_length(part));
+    return crc32c_extend(crc, piece->bytes + (part.start - piece->extent.start),
+                         extent_length(part));
+}
+
 static bool meet_inside_a_cell(const struct tally *tally, struct extent a, struct extent b)
 {
     return a.end == b.start && a.end % tally->cell != 0;
@@ -165,7 +181,7 @@ static bool meet_inside_a_cell(const struct tally *tally, struct extent a, struc
 
 /* Puts bytes into the gap before `index`, and returns the index of the run that has them. */
 static unsigned fill_gap(const struct tally *tally, GArray *runs, unsigned index,
-                         struct extent extent, const char *bytes)
+                         struct extent extent, const struct piece_of_file *piece)
 {
     if (index > 0 && meet_inside_a_cell(tally, run_at(runs, index - 1)->extent, extent))
         index--;
@@ -174,7 +190,7 @@ static unsigned fill_gap(const struct tally *tally, GArray *runs, unsigned index
 
     struct run *run = run_at(runs, index);
 
-    run->crc = crc32c_extend(run->crc, bytes, extent_length(extent));
+    run->crc = extend(run->crc, piece, extent);
     run->extent.end = extent.end;
     if (index + 1 < runs->len && meet_inside_a_cell(tally, extent, run[1].extent)) {
         run_append(run, run + 1);
@@ -208,7 +224,8 @@ static void match_earlier_copy(struct tally *tally, unsigned layer, unsigned ind
 }
 
 /* Takes in the front of `extent`, which lies in one cell, and returns how far it got. */
-static uint64_t add_front(struct tally *tally, struct extent extent, const char *bytes)
+static uint64_t add_front(struct tally *tally, struct extent extent,
+                          const struct piece_of_file *piece)
 {
     for (unsigned layer = 0; layer < LAYERS; layer++) {
         GArray *runs = tally->layers[layer] = tally->layers[layer] ?: runs_new();
@@ -217,7 +234,7 @@ static uint64_t add_front(struct tally *tally, struct extent extent, const char 
 
         if (!next || next->extent.start > extent.start) {
             extent.end = next ? MIN(extent.end, next->extent.start) : extent.end;
-            index = fill_gap(tally, runs, index, extent, bytes);
+            index = fill_gap(tally, runs, index, extent, piece);
             if (layer == 0)
                 tally->seen += extent_length(extent);
             else
@@ -226,28 +243,31 @@ static uint64_t add_front(struct tally *tally, struct extent extent, const char 
         }
         extent.end = MIN(extent.end, next->extent.end);
         if (is_same_extent(extent, next->extent)) {
-            compare(tally, crc32c_extend(0, bytes, extent_length(extent)), next->crc);
+            compare(tally, extend(0, piece, extent), next->crc);
             break;
         }
     }
     return extent.end;
 }
 
-static void add_bytes(struct tally *tally, struct extent extent, const char *bytes)
-{
-    for (uint64_t at = extent.start; at < extent.end;) {
-        uint64_t cell_end = (at / tally->cell + 1) * tally->cell;
-
-        at = add_front(tally, (struct extent){at, MIN(cell_end, extent.end)},
-                       bytes + (at - extent.start));
-    }
-}
-
 enum verdict tally_add(struct tally *tally, uint64_t offset, const struct iovec *iov, size_t count)
 {
     for (size_t i = 0; i < count; offset += iov[i++].iov_len)
-        add_bytes(tally, (struct extent){offset, offset + iov[i].iov_len}, iov[i].iov_base);
-    g_assert(offset <= tally->size);
+        tally_add_summed(tally, offset, iov[i], NULL);
+    return tally->verdict;
+}
+
+enum verdict tally_add_summed(struct tally *tally, uint64_t offset, struct iovec bytes,
+                              const uint32_t *crc32c)
+{
+    struct piece_of_file piece = {{offset, offset + bytes.iov_len}, bytes.iov_base, crc32c};
+
+    g_assert(piece.extent.end <= tally->size);
+    while (offset < piece.extent.end) {
+        uint64_t cell_end = (offset / tally->cell + 1) * tally->cell;
+
+        offset = add_front(tally, (struct extent){offset, MIN(cell_end, piece.extent.end)}, &piece);
+    }
     if (tally->verdict == VERDICT_OPEN && tally->seen == tally->size) {
         g_autoptr(GArray) whole = runs_joined(tally->layers[0]);
 

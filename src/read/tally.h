@@ -35,6 +35,10 @@ void tally_unref(struct tally *tally);
 /* `iov` holds the bytes at `offset`, all within the size. Returns the verdict after them. */
 enum verdict tally_add(struct tally *tally, uint64_t offset, const struct iovec *iov, size_t count);
 
+/* The same for bytes whose own checksum may be known. `crc32c` may be NULL. */
+enum verdict tally_add_summed(struct tally *tally, uint64_t offset, struct iovec bytes,
+                              const uint32_t *crc32c);
+
 enum verdict tally_verdict(const struct tally *tally);
 
 /* How many different bytes have been seen. */

@@ -120,7 +120,7 @@ static int accept_bytes(struct call *call, const struct http_request *request G_
     if (!download->whole)
         return 0;
     if (download->content.has_crc32c &&
-        crc32c_extend_iov(0, range->iov, range->count) != download->content.crc32c) {
+        landing_crc32c(range->landing, range->iov, range->count) != download->content.crc32c) {
         download->filled = 0;
         return call_fail(call, -EBADMSG, "the data does not match its checksum");
     }
@@ -142,7 +142,8 @@ int download_range(struct service *service, const struct download_rules *rules, 
                  .progress = on_bytes,
                  .arg = &download,
                  .await_memory = range->await_memory,
-                 .memory_arg = range->memory_arg},
+                 .memory_arg = range->memory_arg,
+                 .landing = range->landing},
     };
 
     if (download.length == 0) {

@@ -10,6 +10,7 @@
 
 #include <sys/uio.h>
 
+#include "base/landing.h"
 #include "base/task.h"
 #include "store/call/retry.h"
 #include "store/object.h"
@@ -92,7 +93,8 @@ struct store_range {
      * out before there is memory for its reply. It may be called again, and fail as cancelled. */
     TASK_FN int (*await_memory)(void *memory_arg);
     void *memory_arg;
-    bool random; /* for the metrics: a reader jumped here */
+    struct landing *landing; /* may be NULL; with one, progress is reported only as it asks */
+    bool random;             /* for the metrics: a reader jumped here */
 };
 
 /* Reads stored bytes of that version, or fails with -ESTALE once it is gone. A range that is

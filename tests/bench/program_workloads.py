@@ -59,12 +59,18 @@ def guessing_workloads(seed: int, shrink: int) -> list[Workload]:
     shell = partial(Workload, objects={}, work=0, group=GUESSING, peers=UNTUNED)
     return [
         running("share", data("files", "corpus"), "share"),
-        shell("heads", script="head -qc 512 */*/* | cksum", dataset=data("files", "recordings")),
+        shell(
+            "heads",
+            script="head -qc 512 */*/* | cksum",
+            dataset=data("files", "recordings"),
+            max_fetched=16 * MIB,
+        ),
         running("pruned", data("parquet", "table"), "pruned"),
         shell(
             "stop-early",
             script=f"head -c {50 * MIB // shrink} * | cksum",
             dataset=data("files", "log"),
+            max_fetched=100 * MIB // shrink + 16 * MIB,  # a window is about what has been read
         ),
         running("short-epoch", data("files", "images"), "short_epoch"),
     ]

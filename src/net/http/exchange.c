@@ -96,8 +96,15 @@ static bool fill_sink(struct exchange *exchange, const char *data, size_t length
         memcpy(run.iov_base, data + copied, run.iov_len);
         copied += run.iov_len;
     }
+
+    bool filled_a_block = exchange->receiving.index != first_index;
+
+    if (sink->landing)
+        landing_sum_up(sink->landing, sink->iov, first_index, exchange->receiving.index);
     exchange->request->private->received += copied;
-    if (exchange->receiving.index != first_index)
+    if (sink->landing)
+        sink->landing->full = exchange->receiving.index;
+    if (filled_a_block && (!sink->landing || landing_is_awaited(sink->landing)))
         transfer_report_progress(&exchange->transfer);
     return copied == length;
 }

@@ -214,8 +214,10 @@ static TASK_FN int await_reply(struct flight *flight)
                        (double)silence_allowed(request) / SECOND);
             return -EAGAIN;
         }
-        if (waitq_wait(&flight->news, patience) == -ECANCELED)
+        if (waitq_wait(&flight->news, patience) == -ECANCELED) {
+            report_progress(flight);
             return -ECANCELED;
+        }
     }
 }
 
@@ -226,6 +228,12 @@ static enum traffic traffic_of(const struct http_request *request)
     if (request->private->body_length > SHORT_BODY)
         return TRAFFIC_UPLOAD;
     return g_str_equal(request->private->method, "GET") ? TRAFFIC_QUERY : TRAFFIC_CHANGE;
+}
+
+static void offer_news(const struct http_request *request, struct waitq *news)
+{
+    if (request->sink && request->sink->landing)
+        request->sink->landing->news = news;
 }
 
 int http_perform(struct http_client *client, struct http_request *request)
@@ -245,10 +253,13 @@ int http_perform(struct http_client *client, struct http_request *request)
                          ? g_get_monotonic_time() + request->race_after
                          : FOREVER;
 
+    offer_news(request, &flight.news);
+
     int result = request->private->sink_is_late ? await_sink(&flight) : 0;
 
     if (result == 0)
         result = await_reply(&flight);
+    offer_news(request, NULL);
     for (unsigned i = 0; i < flight.started; i++) {
         transfer_finish(&flight.exchanges[i].transfer);
         request->sends += flight.exchanges[i].sends;

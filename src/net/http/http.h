@@ -8,6 +8,7 @@
 
 #include "base/auto.h"
 #include "base/chunk.h"
+#include "base/landing.h"
 #include "base/task.h"
 
 /* A longer reply fails with -EMSGSIZE, unless it goes to `sink` or `reply_limit` is set. */
@@ -44,6 +45,7 @@ struct http_sink {
      * request is on its way; meanwhile the body waits in the socket, and silence is not timed. */
     TASK_FN int (*await_memory)(void *memory_arg);
     void *memory_arg;
+    struct landing *landing; /* for the blocks of `iov`; may be NULL */
 };
 
 struct http_request {
