@@ -13,6 +13,7 @@
 # make check-gcs       mount tests on the real bucket BUCKET=NAME, under a new prefix
 # make check-clients   gcsfuse, rclone and Google's Python client against the emulator
 # make check-spark     Spark's batch and streaming jobs on mounts
+# make check-sharing   Delta Lake, SQLite and filelock on three mounts at once
 
 PYTHON = /usr/bin/python3
 PEERS ?= build/peers
@@ -38,7 +39,7 @@ show = $(if $(filter 1,$(V)),,@printf '  %-5s %s\n' $(1) $(2);)
 
 # These goals must start on a machine where configure would fail. Those that compile install
 # what is missing and then run make again.
-UNCONFIGURED_GOALS = deb check-install check-spark \
+UNCONFIGURED_GOALS = deb check-install check-spark check-sharing \
     demo check bench bench-epochs check-clients check-gcs lint format deps configure clean distclean
 ifneq ($(filter-out $(UNCONFIGURED_GOALS),$(or $(MAKECMDGOALS),all)),)
 include build/config.mk
@@ -243,6 +244,11 @@ soak-crashes:
 	@$(MAKE) build/asan/gcsfuse
 	$(SOAK_PYTEST) tests/mount/test_crashes.py $(PYTEST_ARGS)
 
+soak-locks:
+	@$(INSTALL_DEPS) build emulator test
+	@$(MAKE) build/asan/gcsfuse
+	$(SOAK_PYTEST) tests/mount/test_lock_histories.py $(PYTEST_ARGS)
+
 soak-random-faults:
 	@$(INSTALL_DEPS) build emulator test
 	@$(MAKE) build/asan/gcsfuse
@@ -289,7 +295,7 @@ $(PROGRAMS)/bin/python:
 	@command -v micromamba >/dev/null || { echo 'micromamba is missing; install it, or set' \
 	    'PROGRAMS to a conda environment with the packages that docs/performance.md names' >&2; exit 1; }
 	micromamba create -y -q -p $(abspath $(PROGRAMS)) -c conda-forge python-duckdb pyarrow \
-	    safetensors 'zarr>=3' pandas scipy
+	    safetensors 'zarr>=3' pandas scipy deltalake filelock boto3
 
 # The runner confines itself to loopback, unless it is given a real bucket.
 bench-epochs: ONLY_WORKLOADS = --workloads second-epoch,read-filling
@@ -325,6 +331,13 @@ check-spark: $(SPARK)/bin/python
 	@$(MAKE) build/gcsfuse
 	@SPARK=$(abspath $(SPARK)) GCSFUSE=$(CURDIR)/build/gcsfuse $(LOOPBACK_ONLY) \
 	    $(PYTHON) -m pytest tests/spark $(PYTEST_ARGS)
+
+.PHONY: check-sharing
+check-sharing: $(PROGRAMS)/bin/python
+	@$(INSTALL_DEPS) build emulator test bench
+	@$(MAKE) build/gcsfuse
+	@PROGRAMS=$(abspath $(PROGRAMS)) GCSFUSE=$(CURDIR)/build/gcsfuse $(LOOPBACK_ONLY) \
+	    $(PYTHON) -m pytest -n 3 tests/sharing $(PYTEST_ARGS)
 
 # Style
 

@@ -47,3 +47,11 @@ struct timespec timestamp_now(void)
     clock_gettime(CLOCK_REALTIME, &now);
     return now;
 }
+
+int64_t boot_clock(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (int64_t)now.tv_sec * G_USEC_PER_SEC + now.tv_nsec / 1000;
+}

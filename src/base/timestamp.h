@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <time.h>
 
 /* Takes any zone offset, and NULL. Leaves `time` alone on failure. */
@@ -11,3 +12,6 @@ bool timestamp_parse(const char *text, struct timespec *time);
 char *timestamp_format(struct timespec time);
 
 struct timespec timestamp_now(void);
+
+/* Microseconds that never go back, and that also pass while the machine is suspended. */
+int64_t boot_clock(void);

@@ -112,6 +112,9 @@ struct options {
     bool create_empty_file;
     bool rmdir_unshowable;
     bool finalize_for_rapid;
+    bool disable_link;
+    bool shared_locks;
+    int64_t shared_locks_lease_secs;
 
     int64_t uid; /* these four are -1 when not given */
     int64_t gid;

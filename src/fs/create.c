@@ -22,6 +22,8 @@ int name_new_object(const struct node *dir, const char *name, enum node_kind kin
         return -EOPNOTSUPP;
     if (!node_is_linked(dir))
         return dir->removed ? -ENOENT : -ESTALE;
+    if (fs_check_fence(dir->fs) < 0)
+        return -EIO;
     if (strlen(name) > LONGEST_NAME)
         return -ENAMETOOLONG;
     if (is_scratch(dir, name))
@@ -150,11 +152,10 @@ static TASK_FN int create_in_bucket(struct node *dir, const char *name, int flag
     return 0;
 }
 
-int fs_create(struct node *dir, const char *name, int flags, const struct fs_template *template,
-              struct fs_entry *entry, struct handle **handle)
+static TASK_FN int create_draft(struct node *dir, const char *name, int flags,
+                                const struct fs_template *template, struct fs_entry *entry,
+                                struct handle **handle)
 {
-    if (dir->fs->config.create_empty)
-        return create_in_bucket(dir, name, flags, template, entry, handle);
 
     g_autofree char *path = NULL;
     CLAIM(claim);
@@ -187,4 +188,33 @@ int fs_create(struct node *dir, const char *name, int flags, const struct fs_tem
         node->file->replaces_before = g_get_real_time();
     *entry = node_entry(node);
     return 0;
+}
+
+/* It takes no claim, since the lock may have to wait for files to be sent. */
+static TASK_FN int keep_if_first(struct fs_entry *entry, struct handle *handle)
+{
+    int result = locks_reserve_name(handle);
+
+    if (result == 0)
+        return 0;
+
+    AUTO(node) node = entry->node;
+
+    node->removed = true;
+    node_detach(node);
+    fs_release(handle);
+    return result;
+}
+
+int fs_create(struct node *dir, const char *name, int flags, const struct fs_template *template,
+              struct fs_entry *entry, struct handle **handle)
+{
+    if (dir->fs->config.create_empty)
+        return create_in_bucket(dir, name, flags, template, entry, handle);
+
+    int result = create_draft(dir, name, flags, template, entry, handle);
+
+    return result == 0 && (flags & O_EXCL) && dir->fs->config.shared_locks
+               ? keep_if_first(entry, *handle)
+               : result;
 }

@@ -7,6 +7,7 @@
 #include "fs/dir/lookup.h"
 #include "fs/dynamic_root.h"
 #include "fs/file/commit.h"
+#include "fs/locks/locks.h"
 #include "fs/predict/file_sets.h"
 #include "fs/predict/predict.h"
 #include "fs/write_back/backlog.h"
@@ -28,6 +29,7 @@ struct fs *fs_new(const struct fs_config *config, struct store *store, struct st
 
 static TASK_FN int release(void *handle)
 {
+    fs_unlock_handle(handle);
     fs_release(handle);
     return 0;
 }
@@ -42,7 +44,11 @@ bool fs_finish(struct fs *fs)
     task_group_join(&releases);
     while (fs->dir_handles.head)
         fs_releasedir(fs->dir_handles.head->data);
-    return backlog_drain(fs) && (!fs->dynamic_root || dynamic_root_finish(fs->dynamic_root)) &&
+
+    bool drained = backlog_drain(fs);
+
+    locks_free(fs);
+    return drained && (!fs->dynamic_root || dynamic_root_finish(fs->dynamic_root)) &&
            !fs->unreported.any;
 }
 

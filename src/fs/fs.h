@@ -10,6 +10,7 @@
 #include "fs/attr/attr.h"
 #include "fs/dir/dir.h"
 #include "fs/file/file.h"
+#include "fs/locks/locks.h"
 #include "fs/write_back/write_back.h"
 
 struct fs *fs_new(const struct fs_config *config, struct store *store, struct staging *staging);
@@ -73,6 +74,10 @@ TASK_FN int fs_make(struct node *dir, const char *name, const struct fs_template
 TASK_FN int fs_create(struct node *dir, const char *name, int flags,
                       const struct fs_template *template, struct fs_entry *entry,
                       struct handle **handle);
+
+/* Gives `name` to a copy of the file, in one step and only if the bucket has nothing of that name.
+ * -EPERM unless `dir` is the file's own directory. Gives a reference to the new node. */
+TASK_FN int fs_link(struct node *node, struct node *dir, const char *name, struct fs_entry *entry);
 
 /* These three fail with -ESTALE if the bucket is not as the cache said, which makes the kernel
  * look the names up again and retry. */

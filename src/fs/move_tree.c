@@ -142,7 +142,8 @@ int move_tree(struct node *dir, const char *prefix, const struct object *marker)
 
     if (result < 0)
         move_back(&tree);
-    return result;
+    /* With nothing in the bucket and nothing here, another mount has moved or removed it. */
+    return result ?: tree.count == 0 && !dir->local ? -ESTALE : 0;
 }
 
 static void prune(struct node *dir, const char *prefix)

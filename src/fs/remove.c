@@ -85,6 +85,8 @@ static TASK_FN int remove_name(struct node *dir, const char *name, enum node_kin
     claim_node(&claim, node);
     if (!node_is_at(node, dir, name))
         return -ESTALE;
+    if (fs_check_fence(dir->fs) < 0)
+        return -EIO;
 
     int result = kind == NODE_DIR ? delete_dir(node) : delete_file(node);
 

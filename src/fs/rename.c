@@ -11,6 +11,7 @@
 #include "fs/node/claim.h"
 #include "fs/node/open_file.h"
 #include "fs/remove.h"
+#include "fs/rename_guard.h"
 #include "fs/write_back/defer.h"
 #include "store/dirs.h"
 #include "write/upload/upload.h"
@@ -89,6 +90,22 @@ static TASK_FN int rename_file(const struct renaming *renaming)
     return result;
 }
 
+/* The new name is looked at under the guard, so that of two mounts only one finds it free. */
+static TASK_FN int move_dir_by_objects(const struct renaming *renaming, const char *path)
+{
+    struct node *dir = renaming->node;
+    AUTO(object) marker = NULL;
+    struct rename_guard *guard;
+    int result = rename_guard_take(dir->fs, path, renaming->new_path, &guard);
+
+    if (result < 0)
+        return result;
+    result = check_empty(dir->fs->store, renaming->new_path, &marker)
+                 ?: move_tree(dir, renaming->new_path, marker);
+    rename_guard_release(guard);
+    return result;
+}
+
 static TASK_FN int move_dir(const struct renaming *renaming)
 {
     struct node *dir = renaming->node;
@@ -102,15 +119,13 @@ static TASK_FN int move_dir(const struct renaming *renaming)
     if (renaming->victim && renaming->victim->dir->locals)
         return -ENOTEMPTY;
     /* A folder that holds anything cannot be replaced, so a name that seems free is just tried. */
-    if (!renaming->victim && store_has_folders(dir->fs->store)) {
-        result = move_folder(dir, renaming->new_path, NULL);
-        if (result != -ENOTEMPTY)
-            return result;
-    }
-    result = check_empty(dir->fs->store, renaming->new_path, &marker);
-    if (result == 0)
-        result = move_folder(dir, renaming->new_path, marker);
-    return result == -EOPNOTSUPP ? move_tree(dir, renaming->new_path, marker) : result;
+    result = renaming->victim && store_has_folders(dir->fs->store)
+                 ? -ENOTEMPTY
+                 : move_folder(dir, renaming->new_path, NULL);
+    if (result == -ENOTEMPTY)
+        result = check_empty(dir->fs->store, renaming->new_path, &marker)
+                     ?: move_folder(dir, renaming->new_path, marker);
+    return result == -EOPNOTSUPP ? move_dir_by_objects(renaming, path) : result;
 }
 
 static TASK_FN int rename_dir(const struct renaming *renaming)

@@ -103,6 +103,8 @@ static TASK_FN int change(struct node *node, struct handle *handle, pid_t thread
     if (wanted->size && (uint64_t)*wanted->size < file_size(node))
         commit_ask_for_way(node);
     claim_node(&claim, node);
+    if (fs_check_fence(node->fs) < 0)
+        return -EIO;
     if (wanted->size && !in_use)
         return truncate_by_name(node, thread, wanted);
 
@@ -139,7 +141,7 @@ int fs_setxattr(struct node *node, const char *name, GBytes *value, int flags)
     if (result < 0)
         return result;
     claim_node(&claim, node);
-    result = put_xattr(patch, node, name, value, flags) ?: metadata_save(node, patch, DENIED_FAILS);
+    result = fs_check_fence(node->fs) ?: put_xattr(patch, node, name, value, flags) ?: metadata_save(node, patch, DENIED_FAILS);
     if (result == 0)
         node->changed = timestamp_now();
     return result;

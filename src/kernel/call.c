@@ -1,8 +1,10 @@
 #include "kernel/call.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "kernel/ids.h"
 #include "kernel/op_log.h"
 #include "kernel/op_metrics.h"
 
@@ -39,7 +41,14 @@ bool call_is_harmless(const struct call *call)
     case FUSE_READ:
     case FUSE_READDIR:
     case FUSE_READDIRPLUS:
+    case FUSE_GETLK:
         return true;
+    case FUSE_OPEN:
+        return (REQUEST_FIELD(call->request, fuse_open_in, flags) & (O_ACCMODE | O_TRUNC)) ==
+               O_RDONLY;
+    case FUSE_SETLK:
+    case FUSE_SETLKW:
+        return REQUEST_FIELD(call->request, fuse_lk_in, lk.type) != F_UNLCK;
     default:
         return false;
     }

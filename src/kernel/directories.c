@@ -28,7 +28,7 @@ struct batch {
 static bool add_to_batch(void *arg, const char *name, const struct fs_entry *entry, uint64_t next)
 {
     struct batch *batch = arg;
-    struct fuse_entry_param encoded = encode_entry(entry);
+    struct fuse_entry_param encoded = encode_entry(batch->req, entry);
     size_t room = batch->size - batch->used;
     size_t needed =
         fuse_add_direntry_plus(batch->req, batch->buffer + batch->used, room, name, &encoded, next);

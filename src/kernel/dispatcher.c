@@ -191,9 +191,11 @@ static struct call *own_call(const struct dispatcher *dispatcher)
 /* A change is not interrupted, since its caller could not tell whether it had been made. */
 static void interrupt(struct dispatcher *dispatcher, const struct fuse_interrupt_in *request)
 {
-    struct call *call = dispatcher->interruptible ? find_call(dispatcher, request->unique) : NULL;
+    struct call *call = find_call(dispatcher, request->unique);
 
-    if (call && !call->abandoned && (call_is_harmless(call) || call->request->opcode == FUSE_FSYNC))
+    if (!call || (!dispatcher->interruptible && call->request->opcode != FUSE_SETLKW))
+        return;
+    if (!call->abandoned && (call_is_harmless(call) || call->request->opcode == FUSE_FSYNC))
         abandon(call);
 }
 

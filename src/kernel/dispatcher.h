@@ -25,7 +25,8 @@ struct dispatcher *dispatcher_new(struct fuse_session *fuse, const struct ids *i
                                   struct waitq *news);
 
 /* From now on any signal to a caller, and not only a fatal one, ends its wait with EINTR, if it
- * waits for a request that changes nothing, or for an fsync, which carries on. */
+ * waits for a request that changes nothing, or for an fsync, which carries on. A wait for a
+ * lock always ends so. */
 void dispatcher_allow_interrupts(struct dispatcher *dispatcher);
 
 /* Whether the kernel's handshake is over, and whether it has hung up. */

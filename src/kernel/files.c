@@ -7,6 +7,12 @@
 #include "kernel/op_metrics.h"
 #include "kernel/request.h"
 
+static TASK_FN void close_handle(struct handle *handle)
+{
+    fs_unlock_handle(handle);
+    fs_release(handle);
+}
+
 static void describe_handle(fuse_req_t req, struct fuse_file_info *info, struct handle *handle)
 {
     info->fh = ids_add_file(ids_of(req), handle);
@@ -14,7 +20,8 @@ static void describe_handle(fuse_req_t req, struct fuse_file_info *info, struct 
     info->keep_cache = true;
     info->direct_io = context_of(req)->direct_io;
     kernel_window_choose(context_of(req)->window, fs_kernel_window(handle));
-    info->noflush = (info->flags & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDONLY;
+    info->noflush = !context_of(req)->shared_locks &&
+                    (info->flags & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDONLY;
 }
 
 /* After an open or a write, the kernel asks again for the size and times, but not for the mode. */
@@ -43,7 +50,7 @@ static TASK_FN void on_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_inf
     }
     describe_handle(req, info, handle);
     if (fuse_reply_open(req, info) != 0)
-        fs_release(ids_remove_file(ids, info->fh));
+        close_handle(ids_remove_file(ids, info->fh));
 }
 
 static TASK_FN void on_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
@@ -62,13 +69,13 @@ static TASK_FN void on_create(fuse_req_t req, fuse_ino_t parent, const char *nam
 
     AUTO(node) node = entry.node;
     struct ids *ids = ids_of(req);
-    struct fuse_entry_param encoded = encode_entry(&entry);
+    struct fuse_entry_param encoded = encode_entry(req, &entry);
 
     describe_handle(req, info, handle);
     if (fuse_reply_create(req, &encoded, info) == 0)
         ids_count_lookup(ids, &entry);
     else
-        fs_release(ids_remove_file(ids, info->fh));
+        close_handle(ids_remove_file(ids, info->fh));
 }
 
 static void reply_data(void *req, const struct iovec *iov, size_t count)
@@ -158,9 +165,11 @@ static bool reply_committed(fuse_req_t req, struct handle *handle, int result)
 
 static TASK_FN void on_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
-    struct handle *handle = file_of(req, info);
+    AUTO(handle) in_use = handle_use(file_of(req, info));
+    int result = fs_flush(in_use, caller_of(req).thread);
+    int unlocked = unlock_on_close(in_use, info->lock_owner);
 
-    reply_committed(req, handle, fs_flush(handle, caller_of(req).thread));
+    reply_committed(req, in_use, result ?: unlocked);
 }
 
 static TASK_FN void on_fsync(fuse_req_t req, fuse_ino_t ino, int data_only,
@@ -179,7 +188,7 @@ static TASK_FN void on_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_
     struct handle *handle = ids_remove_file(ids_of(req), info->fh);
 
     reply_status(req, 0);
-    fs_release(handle);
+    close_handle(handle);
 }
 
 void add_file_operations(struct fuse_lowlevel_ops *operations)

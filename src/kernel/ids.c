@@ -29,6 +29,10 @@ static bool body_is_known(const struct ids *ids, const struct fuse_in_header *re
         return id_table_find(ids->files, REQUEST_FIELD(request, fuse_write_in, fh));
     case FUSE_FLUSH:
         return id_table_find(ids->files, REQUEST_FIELD(request, fuse_flush_in, fh));
+    case FUSE_GETLK:
+    case FUSE_SETLK:
+    case FUSE_SETLKW:
+        return id_table_find(ids->files, REQUEST_FIELD(request, fuse_lk_in, fh));
     case FUSE_FSYNC:
         return id_table_find(ids->files, REQUEST_FIELD(request, fuse_fsync_in, fh));
     case FUSE_FALLOCATE:

@@ -64,9 +64,13 @@ static TASK_FN void on_symlink(fuse_req_t req, const char *target, fuse_ino_t pa
     make(req, parent, name, (struct fs_template){.mode = S_IFLNK | ACCESSPERMS, .target = target});
 }
 
-static void on_link(fuse_req_t req, fuse_ino_t ino, fuse_ino_t parent, const char *name)
+static TASK_FN void on_link(fuse_req_t req, fuse_ino_t ino, fuse_ino_t parent, const char *name)
 {
-    reply_status(req, -EPERM);
+    AUTO(node) node = hold(req, ino);
+    AUTO(node) dir = hold(req, parent);
+    struct fs_entry entry;
+
+    reply_entry(req, fs_link(node, dir, name, &entry), &entry);
 }
 
 static TASK_FN void on_unlink(fuse_req_t req, fuse_ino_t parent, const char *name)

@@ -16,6 +16,9 @@ struct kernel_context {
     struct dispatcher *dispatcher;
     struct kernel_window *window; /* NULL unless it is ours to choose */
     bool direct_io;
+    /* Locks come to us. The kernel then trusts no name or attribute, so that we can expire them
+     * all. */
+    bool shared_locks;
     unsigned max_read; /* as in -o; 0 if it is not there */
 };
 
@@ -24,3 +27,7 @@ void add_name_operations(struct fuse_lowlevel_ops *operations);
 void add_attribute_operations(struct fuse_lowlevel_ops *operations);
 void add_directory_operations(struct fuse_lowlevel_ops *operations);
 void add_file_operations(struct fuse_lowlevel_ops *operations);
+void add_lock_operations(struct fuse_lowlevel_ops *operations);
+
+/* Any close of a file ends its process's fcntl locks on it. */
+TASK_FN int unlock_on_close(struct handle *handle, uint64_t owner);

@@ -41,17 +41,19 @@ struct dir_handle *dir_of(fuse_req_t req, const struct fuse_file_info *info)
     return id_table_find(ids_of(req)->dirs, info->fh);
 }
 
-static double timeout_of(const struct fs_entry *entry)
+static double timeout_of(fuse_req_t req, const struct fs_entry *entry)
 {
+    if (context_of(req)->shared_locks)
+        return 0;
     return MIN((double)entry->ttl / SECOND, LONGEST_TIMEOUT_SECONDS);
 }
 
-struct fuse_entry_param encode_entry(const struct fs_entry *entry)
+struct fuse_entry_param encode_entry(fuse_req_t req, const struct fs_entry *entry)
 {
     return (struct fuse_entry_param){.ino = id_of_entry(entry),
                                      .attr = entry->attributes,
-                                     .attr_timeout = timeout_of(entry),
-                                     .entry_timeout = timeout_of(entry)};
+                                     .attr_timeout = timeout_of(req, entry),
+                                     .entry_timeout = timeout_of(req, entry)};
 }
 
 void reply_status(fuse_req_t req, int result)
@@ -68,7 +70,7 @@ void reply_entry(fuse_req_t req, int result, const struct fs_entry *entry)
 
     AUTO(node) node = entry->node;
     struct ids *ids = ids_of(req);
-    struct fuse_entry_param encoded = encode_entry(entry);
+    struct fuse_entry_param encoded = encode_entry(req, entry);
 
     /* The kernel is told of a missing name by a success, so that it may remember. */
     if (!node)
@@ -82,5 +84,5 @@ void reply_attributes(fuse_req_t req, int result, const struct fs_entry *entry)
     if (result < 0)
         reply_status(req, result);
     else
-        fuse_reply_attr(req, &entry->attributes, timeout_of(entry));
+        fuse_reply_attr(req, &entry->attributes, timeout_of(req, entry));
 }

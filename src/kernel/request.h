@@ -16,7 +16,7 @@ struct node *hold(fuse_req_t req, fuse_ino_t ino);
 struct handle *file_of(fuse_req_t req, const struct fuse_file_info *info);
 struct dir_handle *dir_of(fuse_req_t req, const struct fuse_file_info *info);
 
-struct fuse_entry_param encode_entry(const struct fs_entry *entry);
+struct fuse_entry_param encode_entry(fuse_req_t req, const struct fs_entry *entry);
 
 /* `result` is 0 or a negative errno, and the entry is used only if it is 0. */
 void reply_status(fuse_req_t req, int result);

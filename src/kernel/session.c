@@ -72,6 +72,8 @@ static void on_init(void *context, struct fuse_conn_info *connection)
         connection->capable &
         (FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_READDIRPLUS |
          FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_IOCTL_DIR);
+    if (((struct kernel_context *)context)->shared_locks)
+        connection->want |= FUSE_CAP_POSIX_LOCKS | FUSE_CAP_FLOCK_LOCKS;
     /* libfuse ends the session unless this repeats the mount option. */
     connection->max_read = ((struct kernel_context *)context)->max_read;
     connection->max_write = DISPATCHER_MAX_WRITE;
@@ -96,6 +98,7 @@ static struct fuse_session *new_fuse_session(const struct session_config *config
     add_attribute_operations(&operations);
     add_directory_operations(&operations);
     add_file_operations(&operations);
+    add_lock_operations(&operations);
 
     fuse_opt_add_opt(&options, "subtype=gcsfuse,default_permissions");
     fuse_opt_add_opt_escaped(&options, source);
@@ -132,6 +135,14 @@ bool session_check_options(const GPtrArray *options, GError **error)
     return true;
 }
 
+static TASK_FN void drop_pages(void *arg, uint64_t serial)
+{
+    struct session *session = arg;
+
+    if (session->context.dispatcher)
+        dispatcher_drop_pages(session->context.dispatcher, serial);
+}
+
 struct session *session_new(const struct session_config *config, struct fs *fs, GError **error)
 {
     if (!session_check_options(config->options, error))
@@ -141,8 +152,11 @@ struct session *session_new(const struct session_config *config, struct fs *fs, 
 
     struct session *session = g_new(struct session, 1);
 
-    *session = (struct session){
-        .config = config, .context.fs = fs, .context.direct_io = config->direct_io};
+    *session = (struct session){.config = config,
+                                .context.fs = fs,
+                                .context.direct_io = config->direct_io,
+                                .context.shared_locks = config->shared_locks};
+    *config->page_cache = (struct page_cache){drop_pages, session};
     session->fuse = new_fuse_session(config, &session->context);
     if (!session->fuse) {
         g_free(session);

@@ -14,7 +14,9 @@ struct session_config {
     int64_t read_ahead_kib;       /* the kernel's window; 0 for our choice */
     void (*on_stop_signal)(void); /* called for the first one */
     bool direct_io;               /* bypass the page cache for every file */
-    bool interruptible;           /* see dispatcher_allow_interrupts */
+    bool shared_locks;
+    struct page_cache *page_cache; /* that of the filesystem, which the session fills in */
+    bool interruptible;            /* see dispatcher_allow_interrupts */
     const struct budget *budget;
     struct pool *pool;
 

@@ -181,13 +181,17 @@ struct fs_config fs_config_of(const struct options *options, const struct budget
         .finalize = options->finalize_for_rapid,
         .ttl = duration_of(options->metadata_ttl_secs),
         .negative_ttl = duration_of(options->negative_ttl_secs),
-        .list_ttl = duration_of(options->kernel_list_ttl_secs),
+        .list_ttl = options->shared_locks ? 0 : duration_of(options->kernel_list_ttl_secs),
         .cache_bytes = budget->metadata_bytes - backlog_bytes,
         .backlog_bytes = backlog_bytes,
         .rename_limit = at_most(UINT64_MAX, options->ceilings.rename_dir_objects),
         .old_symlinks = !options->standard_symlinks,
         .create_empty = options->create_empty_file,
         .rmdir_unshowable = options->rmdir_unshowable,
+        .bypasses_pages = options->o_direct,
+        .refuses_links = options->disable_link,
+        .shared_locks = options->shared_locks,
+        .lease = options->shared_locks_lease_secs * SECOND,
         .verify_opens = options->strong_consistency_on_open,
     };
 }

@@ -20,6 +20,7 @@ struct mount {
     struct read_ahead *read_ahead;
     struct staging *staging;
     GPtrArray *stores; /* one, unless the mount is dynamic */
+    struct page_cache page_cache;
     struct fs *fs;
 };
 
@@ -65,6 +66,7 @@ static struct fs *new_fs(struct mount *mount)
     struct fs_config config = fs_config_of(mount->options, &mount->budget);
 
     config.read_ahead = mount->read_ahead;
+    config.page_cache = &mount->page_cache;
     if (!mount->options->bucket)
         return fs_new_dynamic(&config, mount->staging, open_on_demand, mount);
     keep_store(mount, new_store(mount, mount->options->bucket), mount->options->bucket);
@@ -115,6 +117,8 @@ static TASK_FN bool serve(struct mount *mount, GError **error)
                                     .read_ahead_kib = options->max_read_ahead_kb,
                                     .on_stop_signal = service_manager_report_stopping,
                                     .direct_io = options->o_direct,
+                                    .shared_locks = options->shared_locks,
+                                    .page_cache = &mount->page_cache,
                                     .interruptible = !options->ignore_interrupts,
                                     .budget = &mount->budget,
                                     .pool = mount->pool,

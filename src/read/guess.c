@@ -14,7 +14,9 @@ enum guess_result guess_fetch_whole(struct read_ahead *shared, struct store *sto
 {
     struct stash *stash = read_ahead_stash(shared);
 
-    if (!stash || !guess_may_fetch(shared, object) || !stash_admits(stash, store, object))
+    if (!stash || !guess_may_fetch(shared, object) ||
+        skim_length(&read_ahead_habits(shared)->skim, object->size) > 0 ||
+        !stash_admits(stash, store, object))
         return GUESS_REFUSED;
     return stash_add(stash, store, object) ? GUESS_TAKEN : GUESS_NO_ROOM;
 }

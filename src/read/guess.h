@@ -20,7 +20,8 @@ TASK_FN void guess_use_temp_dir(struct read_ahead *shared, const char *temp_dir)
 enum guess_result {
     GUESS_TAKEN,   /* it is there, on its way, or in the queue */
     GUESS_NO_ROOM, /* for its bytes, or for one more object; asking later may succeed */
-    GUESS_REFUSED, /* guess_may_fetch says no, or it is empty, growing or kept out of the cache */
+    GUESS_REFUSED, /* guess_may_fetch says no, or it is empty, growing, kept out of the cache, or
+                      likely to be left after its head */
 };
 
 /* Fetches that version whole, in parallel with others and in the order of the calls, on what

@@ -11,6 +11,8 @@
 #include "read/whole_file.h"
 #include "store/late_hash.h"
 
+G_STATIC_ASSERT(PREFETCHER_SMALL_OBJECT <= BUFFERS_MAX_DEMAND);
+
 enum mode {
     SKIMMING,     /* the reader is expected to leave after the first bytes */
     SMALL_UNREAD, /* one request will fetch all of it */
@@ -37,7 +39,7 @@ struct prefetcher {
 
 static enum mode usual_mode(const struct object *object)
 {
-    return object->size <= BUFFERS_MAX_DEMAND ? SMALL_UNREAD : STREAMING;
+    return object->size <= PREFETCHER_SMALL_OBJECT ? SMALL_UNREAD : STREAMING;
 }
 
 struct prefetcher *prefetcher_new(struct read_ahead *shared, struct store *store,

@@ -5,6 +5,8 @@
 #include "store/store.h"
 
 #define PREFETCHER_MAX_READ (1 * MIB)
+/* The first read of an object up to this size fetches all of it. */
+#define PREFETCHER_SMALL_OBJECT (2 * MIB)
 #define HEAD_START_LIFETIME (10 * SECOND)
 
 /* What the prefetchers of a process share: read-ahead's part of the pool and of the connections. */

@@ -4,7 +4,8 @@ import socket
 import socketserver
 import struct
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from typing import Iterator
 from urllib.parse import urlsplit
 
 FRAME_HEADER = 9
@@ -14,15 +15,18 @@ EVERY_STREAM = 2**31 - 1
 
 class Relay(socketserver.ThreadingTCPServer):
     """A context manager. It passes on cleartext HTTP/2 to the server at `url`. As a `proxy` it
-    answers CONNECT and passes on any bytes, to that same server whichever was asked for."""
+    answers CONNECT and passes on any bytes, to that same server whichever was asked for.
+    Without `framed` it passes on any bytes too."""
 
     daemon_threads = True
 
-    def __init__(self, url: str, proxy: bool = False) -> None:
+    def __init__(self, url: str, proxy: bool = False, framed: bool = True) -> None:
         super().__init__(("127.0.0.1", 0), _Connection)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.target = ("127.0.0.1", urlsplit(url).port or 80)
         self.proxy = proxy
+        self.framed = framed and not proxy
+        self.is_cut_off = False
         self.tunnels: list[str] = []
         self.connections: list[_Connection] = []
         # Bytes from the server after which a connection is cut; None never cuts.
@@ -40,6 +44,15 @@ class Relay(socketserver.ThreadingTCPServer):
     def cut(self) -> None:
         for connection in self.connections:
             connection.cut()
+
+    @contextmanager
+    def cut_off(self) -> Iterator[None]:
+        self.is_cut_off = True
+        self.cut()
+        try:
+            yield
+        finally:
+            self.is_cut_off = False
 
     def go_away(self, last_stream: int = EVERY_STREAM) -> None:
         """Sends GOAWAY on every connection, in the server's name."""
@@ -59,6 +72,8 @@ class _Connection(socketserver.StreamRequestHandler):
                 pass
             self.send(b"HTTP/1.1 200 OK\r\n\r\n")
         self.server.connections.append(self)
+        if self.server.is_cut_off:
+            return
         with socket.create_connection(self.server.target) as upstream, suppress(OSError):
             upstream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             threading.Thread(target=self._pass_down, args=(upstream,), daemon=True).start()
@@ -72,8 +87,8 @@ class _Connection(socketserver.StreamRequestHandler):
         """Goes by whole frames, so that one of ours can come between them."""
         passed = 0
         with suppress(OSError), upstream.makefile("rb") as source:
-            while data := source.read1() if self.server.proxy else source.read(FRAME_HEADER):
-                if not self.server.proxy:
+            while data := source.read(FRAME_HEADER) if self.server.framed else source.read1():
+                if self.server.framed:
                     data += source.read(int.from_bytes(data[:3], "big"))
                 passed += len(data)
                 if self.server.cut_after is not None and passed > self.server.cut_after:

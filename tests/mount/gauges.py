@@ -37,8 +37,9 @@ class Gauges(Watched):
         return targets
 
     def _open_files(self):
-        """Leaves out connections, and what the loop of a transfer thread needs."""
-        return sorted(target for target in self._descriptors() if target.startswith("/"))
+        """Leaves out connections, the loops of threads, and guesses, which linger for a minute."""
+        return sorted(target for target in self._descriptors()
+                      if target.startswith("/") and "gcsfuse-guesses" not in target)
 
     def sample(self):
         pages = int((self._proc / "statm").read_text().split()[1])

@@ -63,11 +63,11 @@ def test_tools_have_several_files_on_their_way(emulator, bucket, mount, tmp_path
 
 @FLAT
 @pytest.mark.parametrize("lists", [True, False])
-def test_a_shuffle_fetches_nothing_extra(emulator, bucket, mount, lists):
-    files = fill(bucket, 300)
+def test_a_shuffle_is_taken_for_no_order(emulator, bucket, mount, lists):
+    files = fill(bucket, 900)
     root = listed(mount()) if lists else mount().path
-    read_all(root, files, random.Random(1).sample(list(files), 100))
-    assert reads(emulator) == 100
+    read_all(root, files, random.Random(1).sample(list(files), 50))
+    assert reads(emulator) == 50
 
 
 @FLAT
@@ -123,7 +123,7 @@ def test_many_lookups_turn_into_a_listing(emulator, bucket, mount):
 def test_a_few_lookups_list_no_page(emulator, bucket, mount):
     files = fill(bucket, 200)
     root = mount().path
-    assert all((root / name).is_file() for name in list(files)[:9:2])
+    assert all((root / name).is_file() for name in list(files)[20:29:2])
     bucket.put("d/0100x", b"")
     assert (root / "d/0100x").exists()
     assert emulator.counters().requests["stat"] == 7
@@ -176,6 +176,6 @@ def test_a_page_does_not_outlast_a_ttl_of_zero(bucket, mount, flag):
 def test_a_page_that_fails_leaves_the_lookup_to_ask(emulator, bucket, mount):
     files = fill(bucket, 30)
     root = mount().path
-    assert all((root / name).is_file() for name in list(files)[:8])
+    assert all((root / name).is_file() for name in list(files)[16:24])
     emulator.add_fault("status", op="list", status=403)
     assert all((root / name).is_file() for name in files)

@@ -11,7 +11,7 @@ from support import KIB, MIB, noise, opened, settled_counters
 pytestmark = pytest.mark.kinds("flat")
 I64, BINARY, LIST, STRUCT = 6, 8, 9, 12
 WANTED = [9, 2, 5]
-SLACK = 264 * KIB  # and the rest of a chunk's first and last pages
+SLACK = 320 * KIB  # the kernel reads up to two of its windows beyond a chunk
 
 
 def varint(value):
@@ -125,9 +125,11 @@ def test_the_next_file_of_a_schema_starts_with_its_columns(
 def test_footers_are_ignored_where_guessing_is_off(emulator, mount, log, why):
     table = Table(2)
     settings = {"storage_class": "COLDLINE"} if why == "fee" else {}
-    emulator.create_bucket("b", **settings).put("t.parquet", table.data)
+    emulator.create_bucket("other", **settings)
+    emulator.put("other", "t.parquet", table.data)
     flags = ["--disable-guessing"] if why == "flag" else []
-    table.query(mount(*flags, *logging_to(log), source="b").path / "t.parquet", [0])
+    root = mount(*flags, *logging_to(log), source="other").path
+    table.query(root / "t.parquet", [0])
     assert "read /t.parquet" in log.read_text()
     assert followed(log) == 0
 
@@ -146,7 +148,7 @@ def test_a_bad_footer_costs_only_the_hint(bucket, mount, log):
 
 
 def test_a_small_memory_limit_fetches_nothing_twice(emulator, table, mount):
-    table.query(mount("--memory-limit=32M").path / "t.parquet", range(16))
+    table.query(mount("--memory-limit=32").path / "t.parquet", range(16))
     assert settled_counters(emulator).bytes_down <= cost(table.chunks(range(16))) + 128 * KIB
 
 

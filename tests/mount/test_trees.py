@@ -81,7 +81,7 @@ def test_a_tree_whose_listing_goes_unused_is_listed_ever_less(emulator, bucket, 
     root = mount().path
     emulator.reset_counters()
     look_up(root, wanted, 100)
-    assert pages_of(emulator) == ["t/"] * 4 * 3  # after 8, 16 and 32 lookups
+    assert pages_of(emulator) == ["t/"] * 4 * 2  # after 8 and 16 directories
 
 
 @flat_only
@@ -94,7 +94,7 @@ def test_a_directory_shadows_a_file_wherever_pages_end(emulator, bucket, mount, 
     for dir in sorted(dirs, reverse=True):
         assert (root / dir / "x/f").read_text() == f"{dir}/x/f"
         assert (root / dir / "x.y").is_file()
-    assert pages_of(emulator)
+    assert emulator.counters().requests["stat"] < 3 * len(dirs)
     assert (root / "t/0/x\n").read_text() == "t/0/x"
 
 

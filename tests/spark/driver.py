@@ -17,9 +17,10 @@ class Driver:
     """A context manager. Its errors go to ours, and its temporary files under `scratch`."""
 
     def __init__(self, script: str, directory: Path, scratch: Path,
-                 wrapper: Sequence[Argument] = ()) -> None:
+                 wrapper: Sequence[Argument] = (), master: str = "local[2]") -> None:
         python = Path(os.environ.get("SPARK", ROOT / "build/spark")).resolve() / "bin/python"
         environment = isolated_environment(scratch) | {
+            "MASTER": master,
             "TMPDIR": str(scratch), "JAVA_TOOL_OPTIONS": f"-Djava.io.tmpdir={scratch}"}
         self.process = subprocess.Popen(
             [*wrapper, python, "-B", Path(__file__).with_name(script), directory], env=environment,

@@ -7,7 +7,11 @@ from pyspark.sql import SparkSession
 
 # These keep Spark small and on loopback. None changes how it treats files.
 SETTINGS = {
-    "spark.master": "local[2]",
+    "spark.master": os.environ.get("MASTER", "local[2]"),
+    "spark.driver.host": "127.0.0.1",
+    "spark.executor.memory": "600m",
+    "spark.scheduler.minRegisteredResourcesRatio": "1",
+    "spark.cores.max": "2",
     "spark.sql.shuffle.partitions": "2",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
+from spark.cluster import seeing_at
 
 LIFETIME = 900
 pytestmark = pytest.mark.timeout(LIFETIME)
@@ -18,8 +19,6 @@ LOG = "sink/_spark_metadata"
 BATCHES = 9
 ROWS_PER_BATCH = 100
 COMPACTED = {2, 5, 8}
-# What docs/spark.md gives every machine that shares a bucket.
-SHARED_BUCKET_FLAGS = ["--metadata-cache-negative-ttl-secs=0"]
 
 
 def rows_of(batches):
@@ -129,16 +128,9 @@ def watching_logs(folder):
             stop.set()
 
 
-def seeing_at(path, source):
-    """A wrapper whose command finds `source` at `path`, as on a machine of its own."""
-    script = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
-    return ["unshare", "--mount", "sh", "-c", script, "sh", source, path]
-
-
-@pytest.mark.parametrize("flags", [[], SHARED_BUCKET_FLAGS], ids=["no-flags", "shared-bucket"])
-def test_reader_on_a_second_mount_follows_the_sink(bucket, mount, spark, flags):
+def test_reader_on_a_second_mount_follows_the_sink(bucket, mount, spark):
     feed(bucket, 0)
-    first, second, third = (mount(*flags, timeout=LIFETIME).path for _ in range(3))
+    first, second, third = (mount(timeout=LIFETIME).path for _ in range(3))
     job = spark("stream_job.py", first)
     reader = spark("sink_reader.py", first, wrapper=seeing_at(first, second))
     await_batch(job, bucket, 0)
@@ -147,9 +139,8 @@ def test_reader_on_a_second_mount_follows_the_sink(bucket, mount, spark, flags):
     # The watcher has a mount to itself, so that its listings do not refresh the reader's cache.
     with watching_logs(third / LOG) as seen:
         for batch in range(1, BATCHES):
-            # Without the flags, this listing would hide the batch's files for a while.
-            if flags:
-                os.listdir(second / "sink")
+            # This must not hide the batch's files.
+            os.listdir(second / "sink")
             feed(bucket, batch)
             while not bucket.stat(f"{LOG}/{log_name(batch)}"):
                 assert job.process.poll() is None

@@ -7,9 +7,12 @@
 #include "fs/dir/dir.h"
 #include "fs/dir/markers.h"
 #include "fs/node/claim.h"
+#include "fs/node/follow.h"
 #include "fs/node/growth.h"
 #include "fs/predict/predict.h"
 #include "fs/predict/subtree.h"
+
+#define CREATIONS_TO_TRUST_A_LISTING 8
 
 struct probe {
     struct store *store;
@@ -78,8 +81,26 @@ static TASK_FN int ask_bucket(struct node *dir, const char *name, struct node **
  * `known`, is recent and left it out. */
 static bool listing_rules_out(const struct node *dir, const struct node *known, int64_t listed_at)
 {
-    return (!known || known->known_at < listed_at) && listed_at > dir->dir->forgot_at &&
+    return (!known || known->known_at < listed_at) &&
+           listed_at > MAX(dir->dir->forgot_at, dir->fs->doubts_before) &&
            ttl_left(listed_at, dir->fs->config.negative_ttl) > 0;
+}
+
+/* Another machine may have made any name since a listing, and told a program here about it. Only
+ * one that is filling the directory, or has asked for this name before, takes that risk. */
+static bool listing_may_deny(const struct node *dir, const struct node *known)
+{
+    return dir->fs->backlog || dir->dir->creations >= CREATIONS_TO_TRUST_A_LISTING ||
+           (known && known->kind == NODE_MISSING && known->known_at != NEVER_KNOWN);
+}
+
+static void note_miss(struct node *dir, const char *name)
+{
+    unsigned digest = g_str_hash(name) | 1;
+
+    if (dir->dir->last_miss && dir->dir->last_miss != digest)
+        dir->dir->creations = 0;
+    dir->dir->last_miss = digest;
 }
 
 static TASK_FN int ask_for_everyone(struct node *dir, const char *name, struct node *known,
@@ -127,7 +148,8 @@ static TASK_FN int lookup_node(struct node *dir, const char *name, struct node *
             *node = node_ref(known);
             return 0;
         }
-        if (!bare && listing_rules_out(dir, known, listed_at)) {
+        if (!bare && listing_rules_out(dir, known, listed_at) &&
+            (listed_at > arrived || listing_may_deny(dir, known))) {
             metrics.lookups[listed_at <= arrived]++;
             lookup_page_note_hit(dir, listed_at);
             *node = learn_missing(dir, name, listed_at);
@@ -180,6 +202,9 @@ int lookup_entry(struct node *dir, const char *name, struct fs_entry *entry)
 
     if (result < 0)
         return result;
+    follow_catch_up(node);
+    if (!node_exists(node))
+        note_miss(dir, name);
     if (!node_exists(node) && is_too_long_to_make(name))
         return -ENAMETOOLONG;
     *entry =
@@ -203,6 +228,7 @@ int fs_getattr(struct node *node, struct fs_entry *entry)
 
     if (result < 0)
         return result;
+    follow_catch_up(node);
     /* The name that led to it now means something else, so the kernel must look again. */
     if (node->kind == NODE_FILE && !node->parent && !node->file && !node->removed)
         return -ESTALE;

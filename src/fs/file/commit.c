@@ -28,7 +28,7 @@ static TASK_FN int commit_over(struct node *node, const struct object *base, boo
 
     store_expect_writing(node->fs->store, name);
 
-    int result = draft_commit(node->file->draft, &target, made);
+    int result = fs_check_fence(node->fs) ?: draft_commit(node->file->draft, &target, made);
 
     store_note_creation(node->fs->store, name, result);
     appending_note_growth(node);
@@ -66,6 +66,19 @@ static TASK_FN int adopt_earlier_object(struct node *node, struct object **base)
     return 0;
 }
 
+/* Two mounts that make one empty file, as they do a lock file, have no quarrel. */
+static TASK_FN bool finds_its_twin(struct node *node, struct object **twin)
+{
+    g_autofree char *name = file_object_name(node);
+    AUTO(object) found = NULL;
+
+    if (!node->fs->config.shared_locks || file_size(node) > 0 ||
+        store_stat(node->fs->store, name, &found) < 0 || found->size > 0)
+        return false;
+    *twin = g_steal_pointer(&found);
+    return true;
+}
+
 static TASK_FN int publish(struct node *node, bool closing, struct object **made)
 {
     AUTO(object) base = node->object ? object_ref(node->object) : NULL;
@@ -74,6 +87,8 @@ static TASK_FN int publish(struct node *node, bool closing, struct object **made
     metadata_defer_mtime(node);
     node->file->sent_size = file_size(node);
     while ((result = commit_over(node, base, closing, made)) == -ESTALE) {
+        if (!base && finds_its_twin(node, made))
+            return 0;
         result =
             base ? adopt_new_metadata(node->fs->store, &base) : adopt_earlier_object(node, &base);
         if (result < 0)
@@ -86,6 +101,8 @@ static TASK_FN int publish(struct node *node, bool closing, struct object **made
 static TASK_FN int adopt(struct node *node, const struct object *made, bool closing)
 {
     bool appended = store_has_appended(node->fs->store, node->object, made);
+
+    g_clear_pointer(&node->file->successor, object_unref);
 
     node_update_quietly(node, made);
     node->file->awaits_close = made->unfinalized && !closing;

@@ -5,6 +5,12 @@
 
 struct handle;
 
+/* Keeps the handle from being released until the end of the scope, which the kernel stops doing
+ * when a caller is killed: `AUTO(handle) in_use = handle_use(handle)`. */
+struct handle *handle_use(struct handle *handle);
+void handle_unuse(struct handle *handle);
+DEFINE_AUTO(handle, handle_unuse)
+
 /* -ESTALE if the node's object has been replaced, which makes the kernel look it up again. */
 TASK_FN int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle);
 /* The first read to fail the checksum gives -EBADMSG: the caller must drop what it has cached of

@@ -11,9 +11,12 @@
 #include "fs/file/commit.h"
 #include "fs/file/permit.h"
 #include "fs/node/claim.h"
+#include "fs/node/follow.h"
 #include "fs/node/growth.h"
 #include "fs/predict/file_sets.h"
 #include "fs/write_back/backlog.h"
+#include "read/prefetcher.h"
+#include "store/storage_class.h"
 
 static bool has_process(const struct handle *handle, pid_t process)
 {
@@ -120,6 +123,9 @@ static void empty_on_open(struct handle *handle, pid_t thread)
     bool was_clean = !file_is_dirty(node) || file->only_emptied == file->revision ||
                      file->journaled == file->revision;
 
+    /* Lock files are opened so, and a new version for each would be a race of its own. */
+    if (node->fs->config.shared_locks && file_size(node) == 0)
+        return;
     draft_truncate(file->draft, 0);
     handle_note_change(handle, thread, 0);
     if (was_clean)
@@ -165,46 +171,81 @@ int file_check_live(struct node *node)
     return 0;
 }
 
+/* How an open makes sure that a reader does not find its object gone at the first read. Only now
+ * can the kernel still be sent to look the name up again. */
+enum proof {
+    PROOF_NONE,
+    PROOF_STAT,
+    PROOF_FETCH /* which the read would have waited for anyway */
+};
+
+static enum proof proof_for(const struct node *node, int flags)
+{
+    const struct object *object = node->object;
+
+    /* An object that can grow is measured instead. */
+    if (opens_to_write(flags) || node->fs->config.verify_opens || node->local || !object ||
+        object->size == 0 || object->unfinalized || follow_applies(node))
+        return PROOF_NONE;
+    if (object->size > PREFETCHER_SMALL_OBJECT)
+        return PROOF_STAT;
+    if (node->was_read_whole && !(flags & O_DIRECT) && !node->fs->config.bypasses_pages)
+        return PROOF_NONE;
+    return storage_class_has_retrieval_fee(object) ? PROOF_STAT : PROOF_FETCH;
+}
+
 static TASK_FN int check_before_open(struct node *node, int flags)
 {
+    if (follow_applies(node))
+        return follow_refresh(node);
     if (node->fs->config.verify_opens)
         return verify(node);
-    /* An object that can grow is measured instead. */
     if (opens_to_write(flags) && !(node->object && node->object->unfinalized))
         return file_check_live(node);
     file_sets_note_open(node);
     node->looked_up = false;
-    return 0;
+    return proof_for(node, flags) == PROOF_STAT ? file_check_live(node) : 0;
 }
 
-int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle)
+static TASK_FN int open_checked(struct node *node, int flags, pid_t thread, int64_t arrived,
+                                struct handle **handle)
 {
-    int64_t arrived = node_clock();
-    int verified = check_before_open(node, flags) ?: permit_opening(node, flags) ?: node_restore(node);
     CLAIM(claim);
 
-    if (verified < 0)
-        return verified;
     if (flags & O_TRUNC)
         commit_ask_for_way(node);
     claim_node(&claim, node);
 
-    int moved = file_await_move(node);
+    int result = file_await_move(node);
 
-    if (moved < 0)
-        return moved;
+    if (result < 0)
+        return result;
     /* A removed file that is still open can be opened again, through /proc. */
     if (!node_is_linked(node) && !(node->removed && node->file))
         return -ESTALE;
-
-    int result = growth_check_on_open(node, flags, thread, arrived);
-
+    if (!follow_applies(node))
+        result = growth_check_on_open(node, flags, thread, arrived);
+    if (result == 0 && opens_to_write(flags))
+        result = fs_check_fence(node->fs);
     if (result < 0)
         return result;
     *handle = handle_open(node, flags, thread);
     if (flags & O_TRUNC)
         empty_on_open(*handle, thread);
     return 0;
+}
+
+int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle)
+{
+    int64_t arrived = node_clock();
+    int result = check_before_open(node, flags) ?: permit_opening(node, flags) ?: node_restore(node) ?: open_checked(node, flags, thread, arrived, handle);
+
+    if (result < 0 || proof_for(node, flags) != PROOF_FETCH)
+        return result;
+    result = handle_fetch_early(*handle);
+    if (result < 0)
+        fs_release(*handle);
+    return result;
 }
 
 void fs_release(struct handle *handle)

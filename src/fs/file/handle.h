@@ -23,14 +23,12 @@ struct handle {
 struct handle *handle_open(struct node *node, int flags, pid_t thread);
 TASK_FN void handle_close(struct handle *handle);
 
+/* Fetches a small file for the read that is to come. -ESTALE if its object is gone, or -ECANCELED;
+ * any other failure is left for that read to meet. */
+TASK_FN int handle_fetch_early(struct handle *handle);
+
 /* Waits until the node's object is where it says, as it must be for the file to be opened. */
 TASK_FN int file_await_move(struct node *node);
-
-/* Keeps the handle from being released until the end of the scope, which the kernel stops doing
- * when a caller is killed: `AUTO(handle) in_use = handle_use(handle)`. */
-struct handle *handle_use(struct handle *handle);
-void handle_unuse(struct handle *handle);
-DEFINE_AUTO(handle, handle_unuse)
 
 /* False only if the thread's process is known to have neither opened nor changed the file. */
 bool handle_belongs_to(const struct handle *handle, pid_t thread);

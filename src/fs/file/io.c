@@ -7,6 +7,7 @@
 #include "fs/file/commit.h"
 #include "fs/file/streaming.h"
 #include "fs/node/claim.h"
+#include "fs/node/follow.h"
 #include "fs/node/growth.h"
 #include "fs/predict/file_sets.h"
 #include "fs/predict/predict.h"
@@ -29,14 +30,52 @@ static TASK_FN int read_again(struct node *node, uint64_t offset, size_t size, d
     return draft_read(node->file->draft, offset, size, deliver, arg);
 }
 
-static void count_read(const struct node *node, uint64_t offset, size_t size)
+static void count_read(struct node *node, uint64_t offset, size_t size)
 {
     const struct object *object = node->object;
 
+    node->file->delivered += MIN(size, file_size(node) - MIN(offset, file_size(node)));
+    node->was_read_whole |= node->file->delivered >= file_size(node);
     if (object && offset < file_size(node))
         traffic_count_read((struct traffic_range){store_place(node->fs->store).bucket, object->name,
                                                   version_to_number(object->version), offset,
                                                   MIN(size, file_size(node) - offset)});
+}
+
+static TASK_FN int read_content(struct node *node, uint64_t offset, size_t size,
+                                deliver_fn *deliver, void *arg)
+{
+    int result = draft_read(node->file->draft, offset, size, deliver, arg);
+
+    if (result == -ESTALE && follow_applies(node))
+        follow_refresh_content(node);
+    if (result == -ESTALE)
+        result = read_again(node, offset, size, deliver, arg);
+    /* The next open gets a new inode, and so none of the pages that this one has cached. */
+    if ((result == -ESTALE || result == -EBADMSG) && !file_is_dirty(node) && !node->locked)
+        node_detach(node);
+    return result;
+}
+
+static void note_start(struct node *node)
+{
+    file_sets_note_read(node, next_files_note_read(node));
+}
+
+static void discard(void *arg, const struct iovec *iov, size_t count)
+{
+}
+
+int handle_fetch_early(struct handle *handle)
+{
+    struct node *node = handle->node;
+
+    node->file->start_is_noted = true;
+    note_start(node);
+
+    int result = read_content(node, 0, 1, discard, NULL);
+
+    return result == -ESTALE || result == -ECANCELED ? result : 0;
 }
 
 int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *deliver, void *arg)
@@ -45,17 +84,12 @@ int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *del
     struct node *node = in_use->node;
     int result = offset >= file_size(node) ? growth_follow(node) : 0;
 
-    if (offset == 0)
-        file_sets_note_read(node, next_files_note_read(node));
+    if (offset == 0 && !node->file->start_is_noted)
+        note_start(node);
     if (result == 0)
-        result = draft_read(node->file->draft, offset, size, deliver, arg);
-    if (result == -ESTALE)
-        result = read_again(node, offset, size, deliver, arg);
+        result = read_content(node, offset, size, deliver, arg);
     if (result == 0)
         count_read(node, offset, size);
-    /* The next open gets a new inode, and so none of the pages that this one has cached. */
-    if ((result == -ESTALE || result == -EBADMSG) && !file_is_dirty(node) && !node->locked)
-        node_detach(node);
     if (result == -EBADMSG && node->file->proved_wrong)
         return -EIO;
     if (result == -EBADMSG || result == 0)
@@ -66,7 +100,8 @@ int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *del
 int fs_write(struct handle *handle, pid_t thread, uint64_t offset, const void *data, size_t size)
 {
     AUTO(handle) in_use = handle_use(handle);
-    int result = draft_write(in_use->node->file->draft, offset, data, size);
+    int result = fs_check_fence(in_use->node->fs)
+                     ?: draft_write(in_use->node->file->draft, offset, data, size);
 
     if (result == 0)
         handle_note_change(handle, thread, offset);
@@ -95,7 +130,9 @@ int fs_allocate(struct handle *handle, pid_t thread, int mode, uint64_t offset, 
     if (grows && offset + length > STORE_SIZE_MAX)
         return -EFBIG;
 
-    int result = zeroes ? draft_zero(draft, offset, MIN(length, size - offset)) : 0;
+    int result = fs_check_fence(handle->node->fs)
+                     ?: zeroes ? draft_zero(draft, offset, MIN(length, size - offset))
+                               : 0;
 
     if (result == 0 && grows)
         result = draft_truncate(draft, offset + length);

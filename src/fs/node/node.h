@@ -37,6 +37,8 @@ struct directory {
     /* A GRefString, while it was last listed without its marker, so that `object` may be out of
      * date: the first directory on that page, relative to the parent. Otherwise NULL. */
     char *markers_from;
+    unsigned creations;   /* in a row: no name that was found missing between them was left so */
+    unsigned last_miss;   /* a digest of such a name, until it is made; otherwise 0 */
     bool few_folders;     /* its last listing had so few that their markers cost no time */
     bool listing_markers; /* of its children; see dir/markers.h */
     bool vanished;        /* for now, it seems: jobs remove a directory and make it again */
@@ -69,8 +71,9 @@ struct node {
     bool local;        /* it is ahead of the bucket, so replies cannot overrule it */
     bool queued;       /* a change in the backlog will give it its object; see backlog.h */
     bool size_is_news; /* it has grown since its attributes were last given out */
-    bool kept;         /* in the `kept` of its fs; see attr/kept.h */
-    bool removed;      /* by us; unlike one that was detached, it has nothing to commit */
+    bool was_read_whole; /* so the kernel has its pages, unless it has needed the room */
+    bool kept;           /* in the `kept` of its fs; see attr/kept.h */
+    bool removed;        /* by us; unlike one that was detached, it has nothing to commit */
 };
 
 /* A clock for `known_at`, which never gives the same time twice. */

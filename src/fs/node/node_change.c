@@ -53,6 +53,12 @@ static void note_entry_change(struct node *dir)
         dir->dir->vanished = false;
 }
 
+static void note_creation(struct node *dir)
+{
+    dir->dir->creations += dir->dir->creations < UINT_MAX;
+    dir->dir->last_miss = 0;
+}
+
 struct node *node_make(struct node *dir, const char *name, enum node_kind kind,
                        const struct object *object)
 {
@@ -64,6 +70,8 @@ struct node *node_make(struct node *dir, const char *name, enum node_kind kind,
         node->modified = node->changed;
     if (kind == NODE_DIR)
         node->dir->listed_at = node->known_at;
+    if (kind != NODE_MISSING)
+        note_creation(dir);
     note_entry_change(dir);
     return node;
 }
@@ -108,5 +116,6 @@ void node_move(struct node *node, struct node *dir, const char *name)
     node_join_parent(node, dir);
     node->known_at = node_clock();
     node_set_local(node, local);
+    note_creation(dir);
     note_entry_change(dir);
 }

@@ -1,4 +1,5 @@
 /* What replies from the bucket do to the tree, and how long they are trusted. */
+#include "fs/node/follow.h"
 #include "fs/node/node_links.h"
 #include "store/object_size.h"
 
@@ -79,6 +80,11 @@ struct node *node_learn(struct node *dir, const char *name, enum node_kind kind,
         renew(known, object, began);
         return known;
     }
+    if (kind == NODE_FILE && follow_applies(known)) {
+        follow_note(known, object);
+        known->known_at = began;
+        return known;
+    }
     if (known->local || (known->kind == NODE_DIR && kind == NODE_MISSING)) {
         known->known_at = began;
         if (!known->local)
@@ -125,6 +131,8 @@ int64_t node_ttl(const struct node *node)
         return node == node->fs->root ? FOREVER : 0;
     if (node->queued || (node->local && node->kind != NODE_DIR))
         return MAX(node_exists(node) ? config->ttl : config->negative_ttl, 1);
+    if (node->known_at < node->fs->doubts_before)
+        return 0;
     /* A later listing that showed it would have renewed it. */
     if (!node->local && node->known_at < node->parent->dir->listed_at)
         return 0;

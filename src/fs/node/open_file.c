@@ -53,9 +53,12 @@ void file_release(struct node *node)
 
     if (--file->handles > 0)
         return;
+    if (file->successor || file->pages_are_old)
+        node_detach(node);
     node->file = NULL;
     draft_free(file->draft);
     object_unref(file->original);
+    object_unref(file->successor);
     g_clear_pointer(&file->last_dir, node_unref);
     g_free(file);
 }

@@ -1,6 +1,7 @@
 /* Private to fs/: what a node has while it is open, or has content in the backlog. */
 #pragma once
 
+#include "base/sync.h"
 #include "fs/node/node.h"
 
 /* What the handles of one node share. */
@@ -27,10 +28,20 @@ struct open_file {
     int failure;           /* of a commit in the background, which fsync reports */
     struct node *last_dir; /* that it has left, if any */
 
-    bool may_give_way; /* the commit that is under way */
-    bool proved_wrong; /* reads have failed the checksum, and none has succeeded since */
-    bool streaming;    /* a task is appending what is written */
-    bool awaits_close; /* to record the mtime and the size of what has been appended */
+    /* See follow.h. */
+    struct object *successor;
+    struct task_mutex catching_up;
+    bool pages_are_old;
+    bool was_locked;
+    int64_t validated_at; /* when a lock last made sure of its content */
+
+    struct lock_lease *lease; /* that holds its locks; see locks/ */
+    uint64_t delivered;       /* bytes that reads have given the kernel */
+    bool start_is_noted;      /* by predict/, at an open, ahead of the first read */
+    bool may_give_way;        /* the commit that is under way */
+    bool proved_wrong;        /* reads have failed the checksum, and none has succeeded since */
+    bool streaming;           /* a task is appending what is written */
+    bool awaits_close;        /* to record the mtime and the size of what has been appended */
 };
 
 /* Keep an open file's draft without a handle. */

@@ -3,7 +3,17 @@
 
 #include <sys/stat.h>
 
+#include "base/task.h"
 #include "write/draft.h"
+
+/* The kernel's copy of a file's content. */
+struct page_cache {
+    /* Has it send us what was stored through mappings, and forget the pages and the attributes.
+     * That waits for the file's reads and writes, so the caller must have no claim. NULL until
+     * mounted. */
+    TASK_FN void (*drop)(void *arg, uint64_t serial);
+    void *arg;
+};
 
 struct fs_config {
     /* Shown in place of what is stored; -1 to show what is stored. */
@@ -25,7 +35,12 @@ struct fs_config {
     bool old_symlinks;     /* write the target in the metadata alone */
     bool create_empty;     /* fs_create makes an empty object at once */
     bool rmdir_unshowable; /* fs_rmdir deletes objects that no path can reach */
-    bool verify_opens;     /* fs_open asks the bucket */
+    bool bypasses_pages;   /* the kernel caches no content */
+    bool refuses_links;
+    bool shared_locks; /* see locks/locks.h */
+    int64_t lease;     /* for how long those outlast a mount that has fallen silent */
+    const struct page_cache *page_cache;
+    bool verify_opens; /* fs_open asks the bucket */
 };
 
 struct fs;

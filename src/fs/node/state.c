@@ -1,5 +1,8 @@
 #include "fs/node/state.h"
 
+#include <errno.h>
+
+#include "base/timestamp.h"
 #include "store/dirs.h"
 
 #define COLLECTION_INTERVAL (MINUTE * 60 * 24)
@@ -24,4 +27,9 @@ void fs_note_upload(struct fs *fs)
     if (!fs->collecting)
         task_group_spawn(&fs->chores, collect_scratch, fs);
     fs->collecting = true;
+}
+
+int fs_check_fence(const struct fs *fs)
+{
+    return fs->fenced_from && boot_clock() >= fs->fenced_from ? -EIO : 0;
 }

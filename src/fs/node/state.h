@@ -20,6 +20,9 @@ struct fs {
     struct dynamic_root *dynamic_root; /* in place of a store, at the root of a dynamic mount */
     struct staging *staging;
     struct backlog *backlog; /* NULL without --write-back */
+    struct locks *locks;     /* NULL until a lock is asked for with --shared-locks */
+    int64_t doubts_before;   /* what was learnt earlier has expired, whatever its TTL */
+    int64_t fenced_from;     /* by boot_clock; 0 while no lock is held */
     struct timespec mounted_at;
     uid_t own_uid;
     gid_t own_gid;
@@ -61,6 +64,10 @@ struct fs {
 
 /* A mount that has shown it may write starts collecting what crashed ones left. Does not yield. */
 void fs_note_upload(struct fs *fs);
+
+/* -EIO while a program holds a lock that may have passed to another mount. Nothing may be changed
+ * then, since there is no telling what the lock guards. */
+int fs_check_fence(const struct fs *fs);
 
 /* Whether a directory shows even with no marker. */
 bool fs_shows_unmarked_dirs(const struct fs *fs);

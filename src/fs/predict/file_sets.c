@@ -243,7 +243,7 @@ void file_sets_observe(struct node *node, bool in_order, int64_t now,
     struct turn turn = {sets, outlet, filter, SET_GUESSES_PER_READ};
     const struct node *dir = find_set(&turn, node, member_state(node, filter.round) == MEMBER_READ);
 
-    if (dir) {
+    if (dir && !in_order) {
         fetch_neighbours(&turn, node);
         follow_plan(&turn, dir);
     }

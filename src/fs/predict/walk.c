@@ -274,6 +274,9 @@ struct walk_visit walk_visit(struct node *dir, pid_t thread)
 
 bool walk_listing_holds(const struct node *dir, const struct pager *ahead)
 {
+    if (pager_began(ahead) < dir->fs->doubts_before)
+        return false;
+
     g_autofree char *path = node_path(dir, "");
     int64_t began = pager_began(ahead);
     GHashTableIter each;

@@ -42,7 +42,7 @@ bool write_back_content(struct node *node)
         return false;
     if (file->journaled == file->revision)
         return true;
-    if (file_check_whole(node) < 0)
+    if (file_check_whole(node) < 0 || fs_check_fence(fs) < 0)
         return false;
     /* An appendable object has no checksum by which a replay could know it for ours. */
     if (store_can_append(fs->store) || !begin(node, AMEND_IN_PLACE, &held))

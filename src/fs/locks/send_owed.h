@@ -1,0 +1,9 @@
+/* Private to fs/locks/: getting into the bucket what the next holder of a lock may look for. */
+#pragma once
+
+#include "fs/node/state.h"
+
+/* Sends the files in the set `owed`, which it empties, then all closed files and the backlog. Those
+ * files wait while `kept`, the locks that stay, keep everybody out, since they may be half written.
+ * A failure is left for its writer to hear. */
+TASK_FN void send_owed(struct fs *fs, GHashTable *owed, const GArray *kept);
