@@ -6,6 +6,7 @@
 #define RANGES_PER_WINDOW 32
 /* Even a slow reader gets this much, since its reads may come in bursts. */
 #define LEAST_PACED_WINDOW (16 * MIB)
+#define RANGES_PER_PACED_WINDOW 6
 /* With fewer, connections run out before memory does. */
 #define CONNECTIONS_TO_LEAD 4
 /* How far behind the furthest read a reordered one may be. */
@@ -154,6 +155,12 @@ static void fill_window(struct stream *stream, struct share share, uint64_t fenc
     uint64_t window = MIN(earned_window(stream), share.bytes);
     struct ranges ranges = {range_size(window, share), .fence = fence};
 
+    /* A smaller window stays in the CPU's cache, and touches less memory for the first time. It is
+     * cut into fewer ranges, since each costs CPU too. */
+    if (share.horizon > 0 && window > MAX(stream->pace, LEAST_PACED_WINDOW)) {
+        window = MAX(stream->pace, LEAST_PACED_WINDOW);
+        ranges.size = MIN(ranges.size, window / RANGES_PER_PACED_WINDOW / POOL_BLOCK * POOL_BLOCK);
+    }
     request_ranges(stream, ranges, stream->next + window, share, actions);
 }
 
@@ -190,9 +197,7 @@ void stream_fetch_ahead(struct stream *stream, const struct policy_read *read, u
     if (!stream_is_sequential(stream))
         return;
     share.bytes = MIN(share.bytes, POLICY_MAX_WINDOW);
-    /* A smaller window stays in the CPU's cache, and touches less memory for the first time. */
-    if (share.horizon > 0 && share.lead == 0)
-        share.bytes = MIN(share.bytes, MAX(stream->pace, LEAST_PACED_WINDOW));
+
     if (share.lead > 0 && share.connections >= CONNECTIONS_TO_LEAD &&
         earned_window(stream) >= share.bytes + share.lead)
         fill_window_and_lead(stream, read, fence, actions);

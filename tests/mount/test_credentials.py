@@ -284,12 +284,11 @@ def test_requests_refused_together_share_one_renewal(emulator, bucket, server, m
 
 def test_a_second_refusal_is_final_for_that_request(emulator, server, mount, using):
     mounted = mount(**using())
-    with open(mounted.path / "file", "rb", buffering=0) as file:
-        emulator.add_fault("status", op="read", status=401, times=None)
-        with fails_with(errno.EACCES):
-            file.read(4)
-    # The kernel may try a failed read once more.
-    assert emulator.counters().requests["read"] in (2, 4)
+    emulator.add_fault("status", op="read", status=401, times=None)
+    with open(mounted.path / "file", "rb", buffering=0) as file, fails_with(errno.EACCES):
+        file.read(4)
+    # The open fetches too, and the kernel may try a failed read once more.
+    assert emulator.counters().requests["read"] in (4, 6)
     emulator.clear_faults()
     assert (mounted.path / "file").read_bytes() == b"data"
 

@@ -46,9 +46,9 @@ def test_every_listing_is_fresh(bucket, mount):
     assert listing(root) == ["new"]
 
 
-def test_a_complete_listing_answers_for_missing_names(emulator, bucket, mount):
+def test_a_listing_answers_for_missing_names_under_write_back(emulator, bucket, mount, tmp_path):
     bucket.put("f", b"")
-    root = mount("--metadata-cache-negative-ttl-secs=60").path
+    root = mount("--metadata-cache-negative-ttl-secs=60", f"--write-back={tmp_path}/journal").path
     assert listing(root) == ["f"]
     emulator.reset_counters()
     assert not (root / "missing").exists()

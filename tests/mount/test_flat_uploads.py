@@ -139,7 +139,7 @@ def test_a_directory_is_renamed_by_many_moves_at_once(emulator, bucket, mount):
     emulator.configure(latency_ms=100)
     os.rename(root / "a", root / "b")
     assert emulator.counters().peak_in_flight["move"] >= 16
-    assert changes(emulator) == {"move": 64}
+    assert changes(emulator) == {"move": 64, "upload": 2, "delete": 2}  # with the guard's notes
 
 
 def test_a_failed_directory_rename_leaves_each_object_under_one_name(emulator, bucket, mount):

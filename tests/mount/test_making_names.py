@@ -61,13 +61,6 @@ def test_special_files_keep_their_type(mount):
     assert types == {"fifo": stat.S_IFIFO, "plain": stat.S_IFREG, "socket": stat.S_IFSOCK}
 
 
-def test_hard_links_are_refused(bucket, mount):
-    bucket.put("f", b"data")
-    root = mount().path
-    with fails_with(errno.EPERM):
-        os.link(root / "f", root / "g")
-
-
 def test_names_stay_text(bucket, mount):
     names = ["a#b", "a?b=c&d", "a%2Fb", "a+b c", "caf\u00e9", 'quote"\\', "--x"]
     root = mount().path

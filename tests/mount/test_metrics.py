@@ -150,7 +150,8 @@ def test_a_listing_turns_misses_into_hits(bucket, watched):
     assert not (watched.path / "a").exists()
     assert lookups() == [0, 1]
     os.listdir(watched.path)
-    assert not (watched.path / "b").exists()
+    # O_EXCL has the kernel ask again.
+    (watched.path / "a").touch(exist_ok=False)
     assert lookups() == [1, 1]
     assert watched["gcsfuse_metadata_cache_bytes"] > 0
 

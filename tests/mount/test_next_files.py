@@ -103,6 +103,7 @@ def test_only_the_start_of_a_large_file_is_fetched(emulator, bucket, mount):
 @FLAT
 def test_files_fetched_ahead_fit_in_a_small_pool(emulator, bucket, mount):
     files = fill(bucket, 60, 512 * KIB)
+    bucket.put_many({f"d/z{index}": b"x" for index in range(300)})  # or it is a set
     names, root = list(files), listed(mount("--memory-limit=32"))
     read_all(root, files, names[:20])
     assert 20 < reads(emulator) <= 30
@@ -130,10 +131,10 @@ def test_a_few_lookups_list_no_page(emulator, bucket, mount):
 
 
 @LISTS_LOOKUPS
-def test_a_page_says_nothing_of_the_names_outside_it(emulator, bucket, mount):
+def test_a_page_says_nothing_of_the_names_outside_it(emulator, bucket, mount, tmp_path):
     files = fill(bucket, 400)
     bucket.put_many({"d/0100.a": b"", "d/0100/f": b"", "d/z/f": b""})
-    root = mount("--memory-limit=32").path
+    root = mount("--memory-limit=32", f"--write-back={tmp_path}/journal").path
     for name in [*list(files)[50:], *list(files)[:50]]:
         assert (root / name).is_dir() == (name == "d/0100")
         assert (root / name).exists()

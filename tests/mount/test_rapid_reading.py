@@ -98,8 +98,10 @@ def test_a_broken_stream_resumes_at_the_last_byte(emulator, bucket, mount):
 ])
 def test_a_lasting_fault_is_an_error(emulator, bucket, mount, kind, details, error):
     bucket.put("f", b"data")
-    with opened(mount().path / "f", os.O_RDONLY | os.O_DIRECT) as fd:
-        emulator.add_fault(kind, op="bidi_read", times=None, **details)
+    root = mount().path
+    assert (root / "f").exists()
+    emulator.add_fault(kind, op="bidi_read", times=None, **details)
+    with opened(root / "f", os.O_RDONLY | os.O_DIRECT) as fd:
         with fails_with(error):
             os.read(fd, 4)
         emulator.clear_faults()
@@ -143,8 +145,9 @@ def test_a_refused_token_is_renewed(emulator, bucket, mount):
     bucket.put("f", b"data")
     with TokenServer() as server:
         root = mount(anonymous=False, env={"GCE_METADATA_HOST": server.host}).path
+        assert (root / "f").exists()
+        emulator.configure(tokens=TOKENS[1:])
         with opened(root / "f") as fd:
-            emulator.configure(tokens=TOKENS[1:])
             assert os.read(fd, 4) == b"data"
         assert len(server.requests) == 2
 

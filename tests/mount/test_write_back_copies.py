@@ -31,7 +31,7 @@ def test_small_copies_return_early_and_outlive_their_sources(emulator, bucket, m
 
 
 def test_a_large_copy_is_still_made_on_the_server(emulator, bucket, mount, tmp_path):
-    data = noise(MIB + 1)
+    data = noise(2 * MIB + 1)
     bucket.put("from", data)
     root = mount(f"--write-back={tmp_path}/journal").path
     emulator.reset_counters()

@@ -16,8 +16,6 @@
 
 /* The kernel splits a longer copy into steps of nearly 4 GiB. */
 #define LONG_COPY_STEP GIB
-/* So much is downloaded in less than a round trip. */
-#define SMALL_COPY MIB
 
 /* Our own rename or removal takes the object away for a moment. Under the lock none is under way,
  * so a failure there is another client's doing. */
@@ -199,7 +197,7 @@ static TASK_FN bool detach_if_replaced(struct node *node)
  * the reads can be made ahead and the upload behind. */
 static bool is_better_written_back(const struct node *source)
 {
-    return source->fs->backlog && file_size(source) <= SMALL_COPY;
+    return source->fs->backlog && file_size(source) <= PREFETCHER_SMALL_OBJECT;
 }
 
 int64_t fs_copy(struct handle *from, uint64_t from_offset, struct handle *to, uint64_t to_offset,
