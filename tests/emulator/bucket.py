@@ -106,8 +106,11 @@ class Bucket:
     def page(self, selection: Selection, resume_at: str, limit: int) -> Page:
         return list_page(self.names, selection, resume_at, limit)
 
-    def check_write(self, name: str, conditions: Conditions) -> None:
+    def check_name(self, name: str) -> None:
         check_name(name)
+
+    def check_write(self, name: str, conditions: Conditions) -> None:
+        self.check_name(name)
         self.require("objects.create", name)
         live = self.objects.get(name)
         conditions.check(live)
@@ -201,3 +204,8 @@ class Bucket:
     def remove(self, name: str) -> None:
         del self.objects[name]
         del self.names[bisect_left(self.names, name)]
+
+    def age(self, seconds: float) -> None:
+        for live in self.objects.values():
+            live.created -= seconds
+            live.patched = live.patched and live.patched - seconds

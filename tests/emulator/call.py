@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
-from typing import Any, Mapping
+from typing import Any, AsyncIterator, Mapping
 from urllib.parse import parse_qsl, unquote
 
 from emulator.bucket import Source
@@ -39,7 +39,7 @@ _ROUTES = [(methods.split(), re.compile(pattern), op) for methods, pattern, op i
     ("POST", "/batch/storage/v1", "batch"),
     ("GET HEAD", _XML_OBJECT, "xml_read"),
 )]
-_WELL_ESCAPED = re.compile(r"(?:[!\"$&-~]++|%[0-9A-Fa-f]{2})*+")
+WELL_ESCAPED = re.compile(r"(?:[!\"$&-~]++|%[0-9A-Fa-f]{2})*+")
 
 
 @dataclass
@@ -68,7 +68,7 @@ class Call:
         """Fills in what the URL says. A bad URL sets `refusal`, to be counted like any request."""
         self.path, _, query = url.partition("?")
         try:
-            if not _WELL_ESCAPED.fullmatch(url):
+            if not WELL_ESCAPED.fullmatch(url):
                 raise ValueError
             self.query = dict(parse_qsl(query, keep_blank_values=True, errors="strict"))
             self.permissions = [value for key, value in parse_qsl(query) if key == "permissions"]
@@ -102,6 +102,10 @@ class Call:
     @property
     def carries_data(self) -> bool:
         return self.op in ("upload", "resumable_chunk")
+
+    def unwrap(self, body: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        """The object data within the body of a call that carries some."""
+        return body
 
     @property
     def user_project(self) -> str | None:

@@ -168,8 +168,12 @@ class Emulator:
         return dict(self._call("append", data, bucket=bucket, name=name))
 
     def age(self, bucket: str, seconds: float) -> None:
-        """Makes every object that much older."""
+        """Makes every object and unfinished multipart upload that much older."""
         self._call("age", bucket=bucket, seconds=seconds)
+
+    def uploads(self, bucket: str) -> list[Resource]:
+        """Unfinished multipart uploads, by name: name, id, initiated and parts (their sizes)."""
+        return list(self._call("uploads", bucket=bucket))
 
     def finalize(self, bucket: str, name: str) -> Resource:
         """Leaves a finalized object as it is."""

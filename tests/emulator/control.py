@@ -17,9 +17,10 @@ from emulator.content import MIB, Content, Reserve, generate
 from emulator.errors import Refusal
 from emulator.faults import Fault
 from emulator.folders import HierarchicalBucket, folder_name, hierarchical
-from emulator.objects import Object, check_name, merge_attributes
+from emulator.objects import Object, merge_attributes
 from emulator.rapid import RapidBucket
 from emulator.resources import Resource, object_renderer
+from emulator.s3.bucket import S3Bucket
 from emulator.service import Service, Traffic
 
 PREFIX = "/_emulator/"
@@ -46,10 +47,12 @@ class Verbs:
         self._render = object_renderer(origin, {})
         self._data = data
 
-    def _insert(self, bucket: str, name: str, content: Content, fields: Resource) -> Object:
-        check_name(name)
+    def _insert(self, bucket: str, name: str, content: Content, fields: Resource,
+                component_count: int | None = None) -> Object:
+        found = self._service.bucket(bucket)
+        found.check_name(name)
         attributes = merge_attributes({"contentType": "application/octet-stream"}, fields)
-        return self._service.bucket(bucket).insert(name, content, attributes)
+        return found.insert(name, content, attributes, component_count)
 
     def _live(self, bucket: str, name: str) -> Object:
         return self._service.bucket(bucket).get(Source(name))
@@ -83,7 +86,8 @@ class Verbs:
         content = await asyncio.to_thread(Content.of, generate(period or size, seed))
         if period:
             content = content.repeat_to(size)
-        return self._render(self._insert(bucket, name, content, {}))
+        parts = 1 if isinstance(self._service.bucket(bucket), S3Bucket) else None
+        return self._render(self._insert(bucket, name, content, {}, parts))
 
     async def do_reserve(self, size: int) -> None:
         self._service.reserve = await asyncio.to_thread(Reserve, size)
@@ -138,9 +142,13 @@ class Verbs:
         return self._render(live)
 
     def do_age(self, bucket: str, seconds: float) -> None:
-        for live in self._service.bucket(bucket).objects.values():
-            live.created -= seconds
-            live.patched = live.patched and live.patched - seconds
+        self._service.bucket(bucket).age(seconds)
+
+    def do_uploads(self, bucket: str) -> list[Resource]:
+        found = self._service.bucket(bucket)
+        return [{"name": upload.key, "id": upload.id, "initiated": upload.initiated,
+                 "parts": [upload.parts[number].content.size for number in sorted(upload.parts)]}
+                for upload in (found.sorted_uploads() if isinstance(found, S3Bucket) else ())]
 
     def do_folders(self, bucket: str) -> list[str]:
         found = self._service.bucket(bucket)

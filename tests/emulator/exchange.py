@@ -11,13 +11,15 @@ from emulator.dispatch import dispatch, fault_reply
 from emulator.errors import Refusal
 from emulator.faults import Fault
 from emulator.network import sleep_until
+from emulator.s3 import dispatch as s3
+from emulator.s3 import routing
+from emulator.s3.call import S3Call
 from emulator.service import Service
 from emulator.wire import Wire
 
 
 async def serve(service: Service, request: web.BaseRequest) -> web.StreamResponse:
-    call = Call(request.method, request.headers, f"{request.scheme}://{request.host}")
-    call.route(request.raw_path)
+    call = _route(service, request)
     record = call.record()
     wire = Wire(service, request)
     service.begin(call.op, record)
@@ -34,6 +36,15 @@ async def serve(service: Service, request: web.BaseRequest) -> web.StreamRespons
     finally:
         service.end(call.op)
         wire.close()
+
+
+def _route(service: Service, request: web.BaseRequest) -> Call:
+    origin = f"{request.scheme}://{request.host}"
+    if s3_call := routing.route(service, request.method, request.raw_path, request.headers, origin):
+        return s3_call
+    call = Call(request.method, request.headers, origin)
+    call.route(request.raw_path)
+    return call
 
 
 async def _receive_head(wire: Wire, call: Call) -> None:
@@ -56,8 +67,10 @@ async def _answer(service: Service, wire: Wire, call: Call) -> Reply:
     if call.carries_data and not call.refusal:
         await _receive_data(service, wire, call)
     received = time.monotonic()
-    if fault and fault.kind == "status" and not fault.acted:
-        reply = fault_reply(call, fault)
+    if fault and fault.replaces_reply and not fault.acted:
+        reply = _injected(service, call, fault)
+    elif isinstance(call, S3Call):
+        reply = s3.dispatch(service, call)
     elif call.op == "batch":
         reply = await batch_api.batch(service, call)
     else:
@@ -66,7 +79,17 @@ async def _answer(service: Service, wire: Wire, call: Call) -> Reply:
     latency = model.read_latency if call.method in ("GET", "HEAD") else model.write_latency
     latency += reply.entries * model.entry_latency + reply.folders * model.folder_latency
     await sleep_until(received + latency)
-    return await _strike_late(wire, call, fault, reply) if fault else reply
+    if fault:
+        await _strike_late(wire, fault)
+        if fault.replaces_reply and fault.acted:
+            return _injected(service, call, fault)
+    return reply
+
+
+def _injected(service: Service, call: Call, fault: Fault) -> Reply:
+    if isinstance(call, S3Call):
+        return s3.fault_reply(service, call, fault)
+    return fault_reply(call, fault)
 
 
 async def _receive_data(service: Service, wire: Wire, call: Call) -> None:
@@ -94,13 +117,10 @@ async def _strike_early(wire: Wire, call: Call, fault: Fault) -> None:
         call.keep = fault.after or 0
 
 
-async def _strike_late(wire: Wire, call: Call, fault: Fault, reply: Reply) -> Reply:
+async def _strike_late(wire: Wire, fault: Fault) -> None:
     if fault.kind == "lose_reply":
         wire.reset()
     elif fault.acted and fault.kind == "delay":
         await asyncio.sleep(fault.ms / 1000)
     elif fault.acted and fault.kind == "stall" and fault.after is None:
         await wire.stall()
-    elif fault.acted and fault.kind == "status":
-        return fault_reply(call, fault)
-    return reply

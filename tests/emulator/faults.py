@@ -8,8 +8,11 @@ OPS = ("permissions",
        "stat", "list", "read", "layout", "bucket", "upload", "resumable_start", "resumable_chunk",
        "compose", "rewrite", "move", "patch", "delete", "batch", "folder_get", "folder_list",
        "folder_create", "folder_delete", "folder_rename", "operation", "bidi_read", "bidi_write",
-       "range", "flush")
-KINDS = ("status", "reset", "lose_reply", "cut", "stall", "delay", "flip", "keep", "redirect")
+       "range", "flush", "multipart_start", "multipart_part", "multipart_copy",
+       "multipart_complete", "multipart_abort", "multipart_list")
+KINDS = ("status", "reset", "lose_reply", "cut", "stall", "delay", "flip", "keep", "redirect",
+         "error_in_200")
+_LATE_FAILING_OPS = ("rewrite", "multipart_copy", "multipart_complete")
 
 
 @dataclass
@@ -24,6 +27,7 @@ class Fault:
     probability: float | None = None
     status: int = 503
     code: int | None = None
+    s3_code: str | None = None
     body: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
     after: int | None = None
@@ -36,12 +40,20 @@ class Fault:
         self._ops = [self.op] if isinstance(self.op, str) else self.op or []
         if not set(self._ops) <= set(OPS):
             raise ValueError(f"unknown op {self.op!r}; choose from {OPS}")
+        if self.kind == "error_in_200":
+            self._ops = self._ops or list(_LATE_FAILING_OPS)
+            if not set(self._ops) <= set(_LATE_FAILING_OPS):
+                raise ValueError(f"error_in_200 strikes only {_LATE_FAILING_OPS}")
         if self.code is not None and not 1 <= self.code <= 16:
             raise ValueError("a gRPC code is from 1 to 16")
         self._pattern = re.compile(self.name or "")
 
+    @property
+    def replaces_reply(self) -> bool:
+        return self.kind in ("status", "error_in_200")
+
     def strikes(self, op: str, name: str, rng: random.Random) -> bool:
-        if self.times == 0 or (self.op and op not in self._ops) or not self._pattern.search(name):
+        if self.times == 0 or (self._ops and op not in self._ops) or not self._pattern.search(name):
             return False
         if self.skip:
             self.skip -= 1

@@ -34,7 +34,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--grpc-port", type=int,
                         help="also serve gRPC, and print its URL; 0 is any free port")
     parser.add_argument("--bucket", action="append", default=[], metavar="NAME[:KIND]",
-                        help="create a bucket (repeatable): flat (default), hns or rapid")
+                        help="create a bucket (repeatable): flat (default), hns, rapid or s3")
     parser.add_argument("--load", action="append", default=[], nargs=2, metavar=("BUCKET", "PATH"),
                         help="fill a bucket from a local folder or file (repeatable)")
     parser.add_argument("--model", choices=MODELS, default="none", help="the network model")

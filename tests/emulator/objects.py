@@ -48,6 +48,15 @@ class Appendable:
     finalized: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class Checksum:
+    """One of S3's, as its headers spell it."""
+
+    algorithm: str
+    value: str
+    type: str = "FULL_OBJECT"
+
+
 @dataclass(slots=True)
 class Object:
     """One generation of a name. It is replaced, never changed, so a reply can hold on to it."""
@@ -66,6 +75,12 @@ class Object:
     listed: Content | None = None
     retention: float | None = None  # seconds, by the bucket's policy
     stale_crcs: list[int] = field(default_factory=list)  # what the next replies will show
+    etag: str = ""  # only on S3, as is the next
+    checksum: Checksum | None = None
+
+    @property
+    def updated(self) -> float:
+        return self.patched or self.created
 
     @property
     def shown(self) -> Content:

@@ -37,7 +37,7 @@ def read(service: Service, bucket: Bucket, call: Call) -> Reply:
         headers["Warning"] = "214 UploadServer gunzipped"
         headers["x-goog-hash"] = _hashes(obj)
         return Reply(200, headers, media=_gunzip(obj.content), chunked=True)
-    span = _span(call.headers.get("Range", ""), size)
+    span = parse_range(call.headers.get("Range", ""), size)
     start, end = span or (0, size)
     if span and start >= size:
         refusal = Refusal(416, "requestedRangeNotSatisfiable", "Request range not satisfiable")
@@ -68,7 +68,7 @@ def _xml_subject(call: Call) -> Source:
     return Source(call.name, call.integer("generation"), Conditions(generation, metageneration))
 
 
-def _span(header: str, size: int) -> tuple[int, int] | None:
+def parse_range(header: str, size: int) -> tuple[int, int] | None:
     """As HTTP says, a Range header that is not understood is ignored: the reply is the whole."""
     match = _RANGE.fullmatch(header)
     if not match or not any(match.groups()):

@@ -29,7 +29,7 @@ def crc32c(obj: Object) -> str | None:
 
 
 def etag(obj: Object) -> str:
-    return b64encode(struct.pack(">QI", obj.generation, obj.metageneration)).decode()
+    return obj.etag or b64encode(struct.pack(">QI", obj.generation, obj.metageneration)).decode()
 
 
 @lru_cache(maxsize=1024)
@@ -62,7 +62,7 @@ _COMPUTED: dict[str, Callable[[Object, str], object]] = {
     "componentCount": lambda obj, _: obj.component_count,
     "etag": lambda obj, _: etag(obj),
     "timeCreated": lambda obj, _: _timestamp(obj.created),
-    "updated": lambda obj, _: _timestamp(obj.patched or obj.created),
+    "updated": lambda obj, _: _timestamp(obj.updated),
     "timeStorageClassUpdated": lambda obj, _: _timestamp(obj.created),
     "timeFinalized": lambda obj, _:
         None if obj.appendable else _timestamp(obj.finalized or obj.created),

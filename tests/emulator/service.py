@@ -15,10 +15,11 @@ from emulator.network import MODELS, Model
 from emulator.objects import Object
 from emulator.rapid import RapidBucket
 from emulator.resumable import Upload
+from emulator.s3.bucket import S3Bucket
 from emulator.settings import Settings
 
 LOG_LENGTH = 20_000
-KINDS = {"flat": Bucket, "hns": HierarchicalBucket, "rapid": RapidBucket}
+KINDS = {"flat": Bucket, "hns": HierarchicalBucket, "rapid": RapidBucket, "s3": S3Bucket}
 
 
 @dataclass

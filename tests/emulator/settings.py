@@ -1,7 +1,7 @@
 """What tests may change about the service. README.md describes each setting."""
 
 from dataclasses import dataclass
-from typing import Sequence
+from typing import Mapping, Sequence
 
 ROLES = ("nobody", "viewer", "creator", "objectUser", "admin")
 _CHOICES = {
@@ -12,7 +12,10 @@ _CHOICES = {
     "listed_size": ("stuck", "closed", "exact"),
     "writes_after_move": ("fenced", "missing", "follow"),
     "takeover_reply": ("resource", "persisted_size"),
+    "s3_addressing": ("both", "path", "virtual"),
 }
+_S3_IGNORABLE = ("put_if_none_match", "put_if_match", "complete_conditions", "copy_conditions",
+                 "delete_if_match", "checksums")
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,20 @@ class Settings:
     json_refusal_status: int = 400
     json_shows_zone: bool = True
 
+    s3_keys: Mapping[str, str | Sequence[str]] | None = None
+    s3_region: str = "us-east-1"
+    s3_addressing: str = "both"
+    s3_ignores: Sequence[str] = ()
+    s3_equal_parts: bool = False
+    s3_copy_limit: int = 5 << 30
+    clock_skew: float = 0
+
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} is one of {choices}")
+        if not set(self.s3_ignores) <= set(_S3_IGNORABLE):
+            raise ValueError(f"s3_ignores is a list out of {_S3_IGNORABLE}")
+        for entry in (self.s3_keys or {}).values():
+            if not isinstance(entry, str) and not (isinstance(entry, list) and len(entry) == 2):
+                raise ValueError("each of s3_keys has a secret, or [secret, session token]")

@@ -117,7 +117,7 @@ class Wire:
         self._parts = parts
 
     async def receive_data(self, call: Call) -> None:
-        await self._spool(self._parts.stream() if self._parts else self._body(), call)
+        await self._spool(self._parts.stream() if self._parts else call.unwrap(self._body()), call)
         if self._parts and await self._parts.next_part() is not None:
             raise invalid("A multipart upload has two parts; this has more.")
 

@@ -1,6 +1,7 @@
 """One bucket of an emulator, seen from outside any mount."""
 
 from functools import partial
+from typing import Any
 
 from emulator.client import Emulator
 
@@ -8,8 +9,8 @@ from emulator.client import Emulator
 class Bucket:
     """Creates the bucket. Its helpers are the emulator's, without the bucket argument."""
 
-    def __init__(self, emulator: Emulator, name: str, kind: str = "flat") -> None:
-        emulator.create_bucket(name, kind=kind)
+    def __init__(self, emulator: Emulator, name: str, kind: str = "flat", **settings: Any) -> None:
+        emulator.create_bucket(name, kind=kind, **settings)
         self.name = name
         self.kind = kind
         self.upload_op = "bidi_write" if kind == "rapid" else "upload"
@@ -27,3 +28,5 @@ class Bucket:
         self.delete_folder = partial(emulator.delete_folder, name)
         self.append = partial(emulator.append, name)
         self.finalize = partial(emulator.finalize, name)
+        self.age = partial(emulator.age, name)
+        self.uploads = partial(emulator.uploads, name)

@@ -4,6 +4,7 @@ import pytest
 from emulator.client import Emulator
 from emulator.tests.api import Api
 from emulator.tests.rpcs import OPTIONS, Rpcs
+from emulator.tests.s3 import S3
 
 
 @pytest.fixture(scope="session")
@@ -22,6 +23,12 @@ def emu(running_emulator):
 @pytest.fixture
 def api(emu):
     return Api(emu.url)
+
+
+@pytest.fixture
+def s3(emu, api):
+    emu.create_bucket("s", kind="s3")
+    return S3(api)
 
 
 @pytest.fixture

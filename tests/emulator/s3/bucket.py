@@ -1,0 +1,110 @@
+"""An S3 bucket: objects known by their ETags, and unfinished multipart uploads."""
+
+import itertools
+import time
+from dataclasses import dataclass, field, replace
+
+from emulator.bucket import Bucket
+from emulator.content import Content
+from emulator.errors import not_found
+from emulator.objects import MAX_NAME_BYTES, UNCONDITIONAL, Attributes, Object
+from emulator.s3 import checksums, etags
+from emulator.s3.errors import S3Error
+from emulator.s3.etags import Guard
+from emulator.s3.uploads import MultipartUpload, Piece
+
+_upload_serial = itertools.count()
+
+
+@dataclass
+class S3Bucket(Bucket):
+    region: str | None = None  # if that is not the endpoint's
+    uploads: dict[str, MultipartUpload] = field(default_factory=dict, init=False)
+
+    def admit(self, op: str, user_project: str | None, name: str) -> None:
+        self.admit_json(op, name)
+
+    def admit_json(self, op: str, name: str) -> None:
+        """Cloud Storage's APIs do not see this bucket."""
+        raise not_found("The specified bucket does not exist.")
+
+    def now(self) -> float:
+        return time.time() + self.settings.clock_skew
+
+    def check_name(self, name: str) -> None:
+        if not name:
+            raise S3Error("InvalidArgument", "The object needs a key.")
+        if len(name.encode()) > MAX_NAME_BYTES:
+            raise S3Error("KeyTooLongError", "The key is too long.", MaxSizeAllowed=MAX_NAME_BYTES)
+
+    def find(self, key: str, version: str | None) -> Object:
+        _check_version(version)
+        if key not in self.objects:
+            raise S3Error("NoSuchKey", "The specified key does not exist.", Key=key)
+        return self.objects[key]
+
+    def put(self, key: str, piece: Piece, attributes: Attributes, guard: Guard) -> Object:
+        guard.check(self.objects.get(key), self.settings.missing_fails_condition)
+        self.check_write(key, UNCONDITIONAL)
+        self.write_rate.spend(self.name, key, "data")
+        return self.insert_piece(key, piece, attributes)
+
+    def erase(self, key: str, version: str | None, guard: Guard) -> None:
+        """A key that is already missing is no error."""
+        _check_version(version)
+        live = self.objects.get(key)
+        guard.check(live, self.settings.missing_fails_condition)
+        if live:
+            self._check_removable(live)
+            self.write_rate.spend(self.name, key, "data")
+            self.remove(key)
+
+    def start_upload(self, key: str, attributes: Attributes, algorithm: str | None,
+                     checksum_type: str | None) -> MultipartUpload:
+        self.check_name(key)
+        upload = MultipartUpload(key, attributes, algorithm, checksum_type, self.now(),
+                                 next(_upload_serial))
+        self.uploads[upload.id] = upload
+        return upload
+
+    def upload(self, key: str, upload_id: str) -> MultipartUpload:
+        upload = self.uploads.get(upload_id)
+        if not upload or upload.key != key:
+            raise S3Error("NoSuchUpload", "The upload does not exist, or has ended.",
+                          UploadId=upload_id)
+        return upload
+
+    def sorted_uploads(self) -> list[MultipartUpload]:
+        return sorted(self.uploads.values(), key=lambda upload: (upload.key, upload.id))
+
+    # As in Bucket, tests arrange with these.
+
+    def insert(self, name: str, content: Content, attributes: Attributes,
+               component_count: int | None = None) -> Object:
+        """With a `component_count`, even a small object has an ETag of the multipart form."""
+        etag = etags.as_one_part(content) if component_count else etags.without_hashing(content)
+        piece = Piece(content, etag, checksums.of_content("CRC32C", content))
+        return self.insert_piece(name, piece, attributes)
+
+    def insert_piece(self, key: str, piece: Piece, attributes: Attributes) -> Object:
+        return self.store(Object(self.name, key, piece.content,
+                                 {"storageClass": self.storage_class} | attributes,
+                                 created=self.now(), retention=self.retention, etag=piece.etag,
+                                 checksum=piece.checksum))
+
+    def store(self, made: Object) -> Object:
+        if metadata := made.attributes.get("metadata"):
+            lowered = {key.lower(): value for key, value in metadata.items()}
+            made = replace(made, attributes=made.attributes | {"metadata": lowered})
+        return super().store(made)
+
+    def age(self, seconds: float) -> None:
+        super().age(seconds)
+        for upload in self.uploads.values():
+            upload.initiated -= seconds
+            upload.arrived = {number: moment - seconds for number, moment in upload.arrived.items()}
+
+
+def _check_version(version: str | None) -> None:
+    if version not in (None, "null"):
+        raise S3Error("InvalidArgument", "Invalid version id specified")
