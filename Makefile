@@ -14,12 +14,14 @@
 # make check-clients   gcsfuse, rclone and Google's Python client against the emulator
 # make check-spark     Spark's batch and streaming jobs on mounts
 # make check-sharing   Delta Lake, SQLite and filelock on three mounts at once
+# make check-s3        mount tests, real tools and Spark on MinIO and SeaweedFS
 
 PYTHON = /usr/bin/python3
 PEERS ?= build/peers
 GOOGLE_CLIENT ?= build/google-client
 SPARK ?= build/spark
 PROGRAMS ?= build/programs
+S3_SERVERS ?= build/s3-servers
 INSTALL_DEPS = packaging/install-deps
 
 .DEFAULT_GOAL := all
@@ -39,7 +41,7 @@ show = $(if $(filter 1,$(V)),,@printf '  %-5s %s\n' $(1) $(2);)
 
 # These goals must start on a machine where configure would fail. Those that compile install
 # what is missing and then run make again.
-UNCONFIGURED_GOALS = deb check-install check-spark check-sharing \
+UNCONFIGURED_GOALS = deb check-install check-spark check-sharing check-s3 \
     demo check bench bench-epochs check-clients check-gcs lint format deps configure clean distclean
 ifneq ($(filter-out $(UNCONFIGURED_GOALS),$(or $(MAKECMDGOALS),all)),)
 include build/config.mk
@@ -173,7 +175,7 @@ deps:
 
 clean:
 	rm -rf $(filter-out build/config.mk build/peers build/google-client build/spark \
-	    build/programs,$(wildcard build/*))
+	    build/programs build/s3-servers,$(wildcard build/*))
 
 distclean:
 	rm -rf build configure config.log config.status autom4te.cache
@@ -301,7 +303,7 @@ $(PROGRAMS)/bin/python:
 bench-epochs: ONLY_WORKLOADS = --workloads second-epoch,read-filling
 bench: $(SPARK)/bin/python $(PROGRAMS)/bin/python
 bench bench-epochs: $(PEERS)/bin/gcsfuse
-	@$(INSTALL_DEPS) build emulator bench
+	@$(INSTALL_DEPS) build emulator bench s3
 	@$(MAKE) build/gcsfuse
 	@PEERS=$(abspath $(PEERS)) SPARK=$(abspath $(SPARK)) PROGRAMS=$(abspath $(PROGRAMS)) \
 	    tests/bench/run $(ONLY_WORKLOADS) $(BENCH_ARGS)
@@ -313,11 +315,11 @@ $(GOOGLE_CLIENT)/bin/python:
 	    grpcio grpcio-status proto-plus grpc-google-iam-v1 multidict pytest pytest-timeout
 
 GOOGLE_TESTS = tests/clients/test_google_python.py
-check-clients: $(PEERS)/bin/gcsfuse $(GOOGLE_CLIENT)/bin/python
+check-clients: $(PEERS)/bin/gcsfuse $(GOOGLE_CLIENT)/bin/python $(PROGRAMS)/bin/python
 	@$(INSTALL_DEPS) build emulator test bench
 	@$(MAKE) build/gcsfuse
-	@PEERS=$(abspath $(PEERS)) $(LOOPBACK_ONLY) $(PYTHON) -m pytest tests/clients \
-	    --ignore $(GOOGLE_TESTS) $(PYTEST_ARGS)
+	@PEERS=$(abspath $(PEERS)) PROGRAMS=$(abspath $(PROGRAMS)) $(LOOPBACK_ONLY) \
+	    $(PYTHON) -m pytest tests/clients --ignore $(GOOGLE_TESTS) $(PYTEST_ARGS)
 	@$(LOOPBACK_ONLY) $(GOOGLE_CLIENT)/bin/python -m pytest $(GOOGLE_TESTS) $(PYTEST_ARGS)
 
 $(SPARK)/bin/python:
@@ -339,12 +341,26 @@ check-sharing: $(PROGRAMS)/bin/python
 	@PROGRAMS=$(abspath $(PROGRAMS)) GCSFUSE=$(CURDIR)/build/gcsfuse $(LOOPBACK_ONLY) \
 	    $(PYTHON) -m pytest -n 3 tests/sharing $(PYTEST_ARGS)
 
+$(S3_SERVERS)/bin/minio:
+	@command -v micromamba >/dev/null || { echo 'micromamba is missing; install it, or set' \
+	    'S3_SERVERS to a folder that holds bin/minio and bin/weed' >&2; exit 1; }
+	micromamba create -y -q -p $(abspath $(S3_SERVERS)) -c conda-forge minio-server seaweedfs
+
+.PHONY: check-s3
+check-s3: $(S3_SERVERS)/bin/minio $(PEERS)/bin/gcsfuse $(SPARK)/bin/python
+	@$(INSTALL_DEPS) build emulator test bench s3
+	@$(MAKE) build/gcsfuse
+	@for server in minio seaweedfs; do S3_SERVERS=$(abspath $(S3_SERVERS)) PYTHONPATH=tests \
+	    PEERS=$(abspath $(PEERS)) SPARK=$(abspath $(SPARK)) GCSFUSE=$(CURDIR)/build/gcsfuse \
+	    $(LOOPBACK_ONLY) $(PYTHON) -m pytest --noconftest -p s3.plugin --server=$$server \
+	    tests/mount tests/s3 tests/spark $(PYTEST_ARGS) || exit; done
+
 # Style
 
 C_FILES = $(sort $(shell find src tests -name '*.[ch]'))
 PYTHON_SCRIPTS = $(shell grep -rlx --exclude='*.*' '.!/usr/bin/python3' tests)
 PYTHON_FILES = $(sort $(shell find tests -name '*.py')) $(PYTHON_SCRIPTS)
-PYTHON_MODULES = $(shell find tests/emulator tests/gcs tests/harness tests/bench tests/spark \
+PYTHON_MODULES = $(shell find tests/emulator tests/gcs tests/harness tests/bench tests/spark tests/s3 \
     -name '*.py' -not -path 'tests/*/tests/*' -not -name 'test_*' -not -name conftest.py)
 TIDY_RUNS := $(addprefix tidy-,$(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT) $(FUZZ_SOURCES))
 

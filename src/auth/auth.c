@@ -1,5 +1,6 @@
 #include "auth/auth.h"
 
+#include "auth/aws_credential.h"
 #include "auth/credential.h"
 #include "base/environment.h"
 #include "base/error.h"
@@ -17,6 +18,7 @@ struct auth {
     char *description;
     char *universe;
     char *quota_project;
+    char *region;
     char *token;
     int64_t renew_at;
     int64_t expires_at;
@@ -86,6 +88,11 @@ static bool find_credential(struct auth *auth, const struct auth_config *config,
         auth->description = g_strdup("none (--anonymous-access)");
         return true;
     }
+    if (config->for_s3)
+        return adopt(auth,
+                     aws_credential_new(unless_empty(config->key_file),
+                                        unless_empty(config->aws_profile), &auth->region, error),
+                     NULL, "for S3");
     if (unless_empty(config->token_url))
         return adopt(auth, token_url_new(config->token_url, config->reuse_token_from_url, error),
                      NULL, "--token-url");
@@ -132,6 +139,7 @@ static void destroy(struct auth *auth)
     g_free(auth->description);
     g_free(auth->universe);
     g_free(auth->quota_project);
+    g_free(auth->region);
     g_free(auth->token);
     g_free(auth);
 }
@@ -163,6 +171,11 @@ const char *auth_describe(const struct auth *auth)
 const char *auth_quota_project(const struct auth *auth)
 {
     return auth->quota_project;
+}
+
+const char *auth_region(const struct auth *auth)
+{
+    return auth->region;
 }
 
 const char *auth_universe(const struct auth *auth)

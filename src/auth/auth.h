@@ -8,6 +8,8 @@ struct auth_config {
     const char *token_url; /* wins over `key_file`; may be NULL */
     bool reuse_token_from_url;
     const char *key_file; /* NULL to look for the default credentials */
+    bool for_s3;          /* a token is then keys, for aws_credential.h; `token_url` is not used */
+    const char *aws_profile; /* may be NULL */
 };
 
 struct auth;
@@ -24,6 +26,9 @@ const char *auth_quota_project(const struct auth *auth);
 
 /* The domain under which the credentials' services live, such as googleapis.com. */
 const char *auth_universe(const struct auth *auth);
+
+/* The region that goes with keys for S3, or NULL. */
+const char *auth_region(const struct auth *auth);
 
 /* Gives a copy of a valid token, or NULL for anonymous access. Tokens are renewed before they
  * expire, and concurrent callers share one request. Makes one try, and fails with -EAGAIN if

@@ -55,3 +55,10 @@ int64_t boot_clock(void)
     clock_gettime(CLOCK_BOOTTIME, &now);
     return (int64_t)now.tv_sec * G_USEC_PER_SEC + now.tv_nsec / 1000;
 }
+
+time_t timestamp_parse_http(const char *text)
+{
+    struct tm fields = {0};
+
+    return text && strptime(text, "%a, %d %b %Y %H:%M:%S GMT", &fields) ? timegm(&fields) : 0;
+}

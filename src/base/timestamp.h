@@ -15,3 +15,6 @@ struct timespec timestamp_now(void);
 
 /* Microseconds that never go back, and that also pass while the machine is suspended. */
 int64_t boot_clock(void);
+
+/* A date as HTTP writes it, in seconds; 0 if it is NULL or malformed. */
+time_t timestamp_parse_http(const char *text);

@@ -83,8 +83,14 @@ static int await_child(int fd)
 /* Relative paths in the environment must keep their meaning once we leave the directory. */
 static void anchor_environment(void)
 {
-    static const char *const names[] = {"GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG",
-                                        "SSL_CERT_FILE", "SSL_CERT_DIR"};
+    static const char *const names[] = {"GOOGLE_APPLICATION_CREDENTIALS",
+                                        "CLOUDSDK_CONFIG",
+                                        "SSL_CERT_FILE",
+                                        "SSL_CERT_DIR",
+                                        "AWS_CONFIG_FILE",
+                                        "AWS_SHARED_CREDENTIALS_FILE",
+                                        "AWS_WEB_IDENTITY_TOKEN_FILE",
+                                        "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         const char *path = environment_get(names[i]);

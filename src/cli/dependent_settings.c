@@ -1,5 +1,6 @@
 #include "cli/dependent_settings.h"
 
+#include "base/environment.h"
 #include "base/units.h"
 #include "cli/memory_limit.h"
 #include "cli/settings.h"
@@ -140,10 +141,24 @@ static void resolve_logging(struct options *options)
     options->log.mount_name = options->bucket ?: "gcsfuse";
 }
 
+/* A listing of S3 does not tell which directories have markers, and a symlink has one form there.
+ */
+static void resolve_s3(struct options *options)
+{
+    const char *endpoint =
+        environment_get("AWS_ENDPOINT_URL_S3") ?: environment_get("AWS_ENDPOINT_URL");
+
+    if (!options->custom_endpoint && endpoint)
+        options->custom_endpoint = g_strdup(endpoint);
+    options->implicit_dirs = options->standard_symlinks = true;
+}
+
 void resolve_dependent_settings(struct options *options)
 {
     if (!options->inputs.disable_autoconfig)
         apply_presets(options);
+    if (options->s3)
+        resolve_s3(options);
     resolve_ceilings(options);
     resolve_caching(options);
     resolve_credentials(options);

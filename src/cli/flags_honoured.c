@@ -238,6 +238,19 @@ static const struct flag old_spellings[] = {
     {0},
 };
 
+static const struct flag s3[] = {
+    {"s3-profile", "s3.profile", &flag_label, FIELD(s3_profile),
+     "profile of AWS's shared files to take keys from", .value_name = "NAME"},
+    {"s3-region", "s3.region", &flag_label, FIELD(s3_region), "region to sign requests for",
+     .value_name = "REGION"},
+    {"s3-addressing", "s3.addressing", &flag_choice, FIELD(s3_addressing),
+     "where the bucket's name goes: path or virtual", "auto", .value_name = "STYLE",
+     CHOICES("auto", "path", "virtual")},
+    {"s3-part-size-mb", "s3.part-size-mb", &flag_integer, FIELD(s3_part_size_mib),
+     "one size for all parts of an upload", .value_name = "MIB", .min = 5, .max = 5120},
+    {0},
+};
+
 static const struct flag information[] = {
     {"check", NULL, &flag_bool, FIELD(check), "test the credentials and set-up; mount nothing",
      COMMON},
@@ -251,6 +264,7 @@ const struct flag_topic honoured_topics[] = {
     {"Mounting", mounting},
     {"Credentials", credentials},
     {"Connections", connections},
+    {"S3", s3},
     {"Retries", retries},
     {"Names and directories", names},
     {"Files", files},

@@ -12,7 +12,8 @@ static void print_usage(FILE *out)
     for (const struct command *command = commands; command->name; command++)
         fprintf(out, "       gcsfuse %s %-*s %s\n", command->name,
                 COMMAND_WIDTH - (int)strlen(command->name), command->operands, command->summary);
-    fputs("Mounts a Google Cloud Storage bucket, NAME or gs://NAME/PREFIX, on DIR.\n", out);
+    fputs("Mounts a bucket on DIR: NAME or gs://NAME/PREFIX of Google's, or s3://NAME/PREFIX.\n",
+          out);
 }
 
 static char *synopsis_of(const struct flag *flag)

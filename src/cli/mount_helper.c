@@ -105,8 +105,7 @@ static bool read_arguments(int argc, char **argv, struct translation *found,
 /* mount(8) makes a path of the bucket's name if the current directory has such a file. */
 static char *bucket_of(const char *source)
 {
-    return g_ascii_strncasecmp(source, "gs://", strlen("gs://")) == 0 ? g_strdup(source)
-                                                                      : g_path_get_basename(source);
+    return options_is_bucket_url(source) ? g_strdup(source) : g_path_get_basename(source);
 }
 
 bool mount_helper_translate(int argc, char **argv, struct mount_helper_call *call, GError **error)
@@ -144,9 +143,10 @@ char **mount_helper_environment(char **environment)
     for (char **entry = environment; *entry; entry++) {
         g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
 
-        if (g_strv_contains(
-                WORDS("HOME", "PATH", "http_proxy", "https_proxy", "no_proxy", "GCE_METADATA_HOST"),
-                name))
+        if (g_strv_contains(WORDS("HOME", "PATH", "http_proxy", "https_proxy", "no_proxy",
+                                  "GCE_METADATA_HOST", "AWS_EC2_METADATA_DISABLED",
+                                  "AWS_EC2_METADATA_SERVICE_ENDPOINT"),
+                            name))
             g_strv_builder_add(kept, *entry);
     }
     return g_strv_builder_end(kept);

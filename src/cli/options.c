@@ -10,7 +10,7 @@
 #include <getopt.h>
 
 #define USAGE "usage: gcsfuse [flags] [BUCKET] DIR"
-#define BUCKET_SCHEME "gs://"
+
 #define DYNAMIC_BUCKET "_"
 
 static struct option *getopt_table(void)
@@ -88,22 +88,24 @@ static bool is_bucket_name(const char *name)
     return g_regex_match_simple("^[[:alnum:]][[:alnum:]._:-]{0,221}\\z", name, G_REGEX_RAW, 0);
 }
 
-static bool is_bucket_url(const char *operand)
+bool options_is_bucket_url(const char *operand)
 {
-    return g_ascii_strncasecmp(operand, BUCKET_SCHEME, strlen(BUCKET_SCHEME)) == 0;
+    return g_regex_match_simple("^(gs|s3a?)://", operand, G_REGEX_RAW | G_REGEX_CASELESS, 0);
 }
 
 static bool set_bucket(struct options *options, const char *operand, GError **error)
 {
-    bool is_url = is_bucket_url(operand);
-    const char *name = is_url ? operand + strlen(BUCKET_SCHEME) : operand;
+    bool is_url = options_is_bucket_url(operand);
+    const char *name = is_url ? strstr(operand, "://") + strlen("://") : operand;
     const char *prefix = name + (is_url ? strcspn(name, "/") : strlen(name));
 
+    options->s3 = is_url && g_ascii_tolower(*operand) == 's';
     if (!g_str_equal(operand, DYNAMIC_BUCKET))
         options->bucket = g_strndup(name, prefix - name);
     if ((options->bucket && !is_bucket_name(options->bucket)) || !g_utf8_validate(prefix, -1, NULL))
         return fail_with(error, EINVAL,
-                         "'%s' is not a bucket; give NAME or gs://NAME/PREFIX, then the directory",
+                         "'%s' is not a bucket; give NAME, gs://NAME/PREFIX or s3://NAME/PREFIX, "
+                         "then the directory",
                          operand);
 
     g_autofree char *outer = normalise_prefix(prefix);
@@ -130,7 +132,7 @@ static bool set_operands(struct options *options, const GPtrArray *operands, GEr
         return set_bucket(options, words[0], error);
 
     const char *directory = operands->len ? words[operands->len - 1] : "";
-    if (!*directory || is_bucket_url(directory))
+    if (!*directory || options_is_bucket_url(directory))
         return fail_with(error, EINVAL, "give a bucket and a mount point; " USAGE);
     options->mount_point = flag_absolute_path(directory);
     options->mount_fd = path_descriptor(options->mount_point);

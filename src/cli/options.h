@@ -73,6 +73,7 @@ struct option_inputs {
  * unless their name says otherwise. */
 struct options {
     char *bucket;      /* NULL: a dynamic mount */
+    bool s3;           /* the bucket was given as s3://NAME */
     char *mount_point; /* NULL only with `check` */
     int mount_fd;      /* N if the mount point is /dev/fd/N, else -1 */
     char *only_dir;    /* "" or ending in "/"; includes the prefix of gs://BUCKET/prefix */
@@ -84,6 +85,10 @@ struct options {
     char *token_url;       /* http, https or unix://SOCKET[#/PATH] */
     char *key_file;
     bool reuse_token_from_url;
+    char *s3_profile;
+    char *s3_region;
+    int s3_addressing;        /* enum s3_addressing */
+    int64_t s3_part_size_mib; /* 0: not given */
     char *billing_project;
 
     char *custom_endpoint; /* an http or https URL; may end in /storage/v1/ */
@@ -153,6 +158,9 @@ enum options_outcome options_parse(struct options *options, int argc, char **arg
 enum options_outcome options_parse_flags(struct options *options, int argc, char **argv,
                                          GPtrArray *operands, GError **error);
 void options_clear(struct options *options);
+
+/* Whether it begins with gs://, s3:// or s3a://. */
+bool options_is_bucket_url(const char *operand);
 
 /* Whether the user gave the flag `name`, which must exist, or its config key. */
 bool options_is_set(const struct options *options, const char *name);

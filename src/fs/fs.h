@@ -76,7 +76,8 @@ TASK_FN int fs_create(struct node *dir, const char *name, int flags,
                       struct handle **handle);
 
 /* Gives `name` to a copy of the file, in one step and only if the bucket has nothing of that name.
- * -EPERM unless `dir` is the file's own directory. Gives a reference to the new node. */
+ * -EPERM unless `dir` is the file's own directory and the server honours conditions. Gives a
+ * reference to the new node. */
 TASK_FN int fs_link(struct node *node, struct node *dir, const char *name, struct fs_entry *entry);
 
 /* These three fail with -ESTALE if the bucket is not as the cache said, which makes the kernel

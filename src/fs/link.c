@@ -98,7 +98,9 @@ static TASK_FN int make_copy(struct node *node, const char *path, struct object 
     store_expect_writing(store, path);
     if (appends)
         return upload_and_move(node, target, made);
-    if (!file_is_dirty(node) && store_can_copy(store))
+    if (!store_honours(store, CONDITION_CREATE | CONDITION_FINISH))
+        return -EPERM;
+    if (!file_is_dirty(node) && store_can_copy(store) && store_honours(store, CONDITION_COPY))
         return store_copy(store, node->object, &target, made);
     return upload_copy(node, &target, made);
 }

@@ -48,7 +48,10 @@ static TASK_FN int save_in_bucket(struct node *node, GHashTable *patch)
 
     AUTO(object) sized = object_keeping_size(saved, node->object ?: saved);
 
-    node_update(node, sized);
+    if (node->kind == NODE_FILE && !object_same_version(sized, node->object))
+        file_repin(node, sized);
+    else
+        node_update(node, sized);
     /* What waits for the close of an appended file must not undo these. */
     if (node->unsaved)
         metadata_defer(node, patch);

@@ -7,8 +7,10 @@
 #include "cli/paths.h"
 #include "kernel/session.h"
 #include "program/configs.h"
+#include "store/change.h"
 #include "store/diagnostics.h"
 #include "store/dirs.h"
+#include "store/rights.h"
 
 #define CHECK_PATIENCE (10 * SECOND)
 
@@ -131,6 +133,7 @@ static TASK_FN void check_writing(const struct options *options, struct store *s
     } paths[] = {
         [WRITE_DENIED] = {NOTE, "no file can be written at the top of the mount"},
         [WRITE_APPENDS] = {FINE, "files go up by appending"},
+        [WRITE_MULTIPART] = {FINE, "large files go up as multipart uploads"},
         [WRITE_PARTS] = {FINE, "large files go up in parallel parts"},
         [WRITE_PARTS_UNCONFIRMED] = {FINE, "large files go up in parallel parts, unless new "
                                            "objects show a cold class, a hold or retention"},
@@ -145,6 +148,21 @@ static TASK_FN void check_writing(const struct options *options, struct store *s
         report(FINE, "writing", "large files go up as one stream, as --parallel-uploads is off");
     else
         report(paths[path].verdict, "writing", "%s", paths[path].text);
+}
+
+static TASK_FN bool check_conditions(const struct options *options, struct store *store)
+{
+    if (!options->s3 || !store_may(store, STORE_CREATE, "trial"))
+        return true;
+    if (store_honours(store, EVERY_CONDITION))
+        return report(FINE, "promises", "the server honours every condition");
+    for (unsigned condition = 1; condition < EVERY_CONDITION; condition *= 2)
+        if (!store_honours(store, condition))
+            report(NOTE, "promises", "%s", store_weakness_without(condition));
+    if (!store_honours(store, CONDITION_CREATE | CONDITION_FINISH))
+        report(NOTE, "promises", "link is refused");
+    return store_honours(store, CONDITIONS_FOR_LOCKS) ||
+           report(options->shared_locks ? PROBLEM : NOTE, "promises", "--shared-locks is refused");
 }
 
 static TASK_FN bool check_data_path(struct store *store)
@@ -174,10 +192,10 @@ static TASK_FN bool check_bucket(const struct options *options, struct store *st
                options->enable_hns ? "the server does not tell its kind" : "--enable-hns is off");
 
     bool reachable = check_data_path(store);
-    bool allowed = check_access(options, store);
+    bool allowed = options->s3 || check_access(options, store);
 
     check_writing(options, store);
-    return allowed && reachable;
+    return check_conditions(options, store) && allowed && reachable;
 }
 
 static TASK_FN void check_scopes(struct auth *auth)

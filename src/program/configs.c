@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "store/gcs/gcs.h"
+#include "store/s3/s3.h"
 
 static int64_t duration_of(int64_t seconds)
 {
@@ -100,6 +101,8 @@ struct auth_config auth_config_of(const struct options *options)
         .token_url = options->token_url,
         .reuse_token_from_url = options->reuse_token_from_url,
         .key_file = options->key_file,
+        .for_s3 = options->s3,
+        .aws_profile = options->s3_profile,
     };
 }
 
@@ -130,12 +133,32 @@ static struct gcs_config gcs_config_of(const struct options *options, const stru
     };
 }
 
+static struct s3_config s3_config_of(const struct options *options, const struct budget *budget)
+{
+    return (struct s3_config){
+        .region = options->s3_region,
+        .addressing = options->s3_addressing,
+        .part_size = options->s3_part_size_mib * MIB,
+        .parts_at_once = options->parallel_uploads ? CLAMP(budget->connections / 2, 1, 32) : 1,
+    };
+}
+
+char *endpoint_identity_of(const struct options *options)
+{
+    return options->s3 ? g_strconcat(S3_ENDPOINT_MARK, options->custom_endpoint, NULL)
+                       : g_strdup(options->custom_endpoint);
+}
+
 struct store *store_of(const struct options *options, const struct budget *budget,
                        const char *bucket, struct http_client *http, struct auth *auth)
 {
     struct store_config config = store_config_of(options, bucket);
     struct gcs_config gcs_config = gcs_config_of(options, budget);
 
+    struct s3_config s3_config = s3_config_of(options, budget);
+
+    if (options->s3)
+        return s3_store_new(&config, &s3_config, http, auth);
     return gcs_store_new(&config, &gcs_config, http, auth);
 }
 

@@ -22,3 +22,6 @@ struct store *store_of(const struct options *options, const struct budget *budge
                        const char *bucket, struct http_client *http, struct auth *auth);
 
 bool has_mount_option(const struct options *options, const char *name);
+
+/* What stands for the server in the disk cache and the journal; NULL for Google's. */
+char *endpoint_identity_of(const struct options *options);

@@ -33,6 +33,9 @@ static void keep_store(struct mount *mount, struct store *store, const char *buc
 {
     struct store_config config = store_config_of(mount->options, bucket);
 
+    g_autofree char *endpoint = endpoint_identity_of(mount->options);
+
+    config.endpoint = endpoint;
     g_ptr_array_add(mount->stores, store);
     if (mount->cache)
         cache_add_store(mount->cache, store, &config);
@@ -76,8 +79,17 @@ static struct fs *new_fs(struct mount *mount)
 static TASK_FN bool verify_bucket(const struct mount *mount,
                                   struct service_manager *service_manager, GError **error)
 {
-    return !mount->options->bucket ||
-           await_bucket(mount->stores->pdata[0], mount->options, service_manager, error);
+    if (!mount->options->bucket)
+        return true;
+
+    struct store *store = mount->stores->pdata[0];
+
+    if (!await_bucket(store, mount->options, service_manager, error))
+        return false;
+    return !mount->options->shared_locks || store_honours(store, CONDITIONS_FOR_LOCKS) ||
+           fail_with(error, ENOTSUP,
+                     "--shared-locks would not be safe: the server was not seen to honour the "
+                     "conditions of uploads and deletions; `gcsfuse --check` says which");
 }
 
 static TASK_FN bool mount_prepared(const struct mount *mount, struct session *session,
@@ -93,7 +105,8 @@ static TASK_FN bool mount_prepared(const struct mount *mount, struct session *se
 static TASK_FN bool open_journal(const struct mount *mount, GError **error)
 {
     const struct options *options = mount->options;
-    struct journal_config config = {options->write_back, options->custom_endpoint, options->bucket,
+    g_autofree char *endpoint = endpoint_identity_of(options);
+    struct journal_config config = {options->write_back, endpoint, options->bucket,
                                     options->only_dir};
 
     if (!options->write_back)

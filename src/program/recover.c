@@ -8,12 +8,13 @@
 #include "cli/commands/recover.h"
 #include "program/configs.h"
 #include "program/recover_list.h"
+#include "store/describe.h"
+#include "store/s3/s3.h"
 #include "write/content/disk.h"
 #include "write/restore.h"
 #include "write/saved/files.h"
 #include "write/upload/upload.h"
 
-#define SCHEME "gs://"
 #define BUCKET_PATIENCE (10 * SECOND)
 
 struct recovery {
@@ -26,6 +27,11 @@ struct recovery {
     struct store *store; /* NULL if the bucket is not needed */
     struct restored restored;
 };
+
+static const char *scheme_of(const struct recovery *recovery)
+{
+    return recovery->options.s3 ? "s3://" : "gs://";
+}
 
 static bool fail_for(struct recovery *recovery, const char *action, int result)
 {
@@ -146,19 +152,17 @@ static bool refuse_conflict(struct recovery *recovery, const char *uri, const st
 {
     return fail_with(recovery->error, ESTALE,
                      "%s %s; add --replace to upload all the same, or give another name, as in: "
-                     "gcsfuse recover upload %s " SCHEME "BUCKET/NAME",
+                     "gcsfuse recover upload %s %sBUCKET/NAME",
                      uri,
                      live ? "has content that this draft was not meant to replace"
                           : "has been deleted since the draft was begun",
-                     recovery->request.draft);
+                     recovery->request.draft, scheme_of(recovery));
 }
 
 static TASK_FN bool upload(struct recovery *recovery)
 {
     const struct saved *saved = recovery->saved;
-    struct store_place place = store_place(recovery->store);
-    g_autofree char *uri =
-        g_strconcat(SCHEME, place.bucket, "/", place.prefix, recovery->name, NULL);
+    g_autofree char *uri = describe_uri(recovery->store, recovery->name);
     AUTO(object) live = NULL;
     AUTO(object) made = NULL;
     int result = store_check_name(recovery->store, recovery->name)
@@ -276,21 +280,22 @@ static void set_option(char **option, const char *value)
 static bool aim_at(struct recovery *recovery, const char *uri)
 {
     const struct saved *saved = recovery->saved;
+    const char *scheme = scheme_of(recovery);
     g_auto(GStrv) parts =
-        g_strsplit(g_str_has_prefix(uri, SCHEME) ? uri + strlen(SCHEME) : "", "/", 2);
+        g_strsplit(g_str_has_prefix(uri, scheme) ? uri + strlen(scheme) : "", "/", 2);
 
     if (g_strv_length(parts) < 2 || !*parts[0] || !*parts[1] || g_str_has_suffix(uri, "/"))
-        return fail_with(recovery->error, EINVAL,
-                         "'%s' is not an object; give " SCHEME "BUCKET/NAME", uri);
+        return fail_with(recovery->error, EINVAL, "'%s' is not an object; give %sBUCKET/NAME", uri,
+                         scheme);
     if (g_strcmp0(parts[0], saved->bucket) == 0 && g_str_has_prefix(parts[1], saved->prefix)) {
         recovery->name = g_strdup(parts[1] + strlen(saved->prefix));
         return true;
     }
     if (saved_totals(saved).in_bucket > 0)
         return fail_with(recovery->error, EXDEV,
-                         "some of this draft is still under " SCHEME "%s/%s; give a name there, or "
+                         "some of this draft is still under %s%s/%s; give a name there, or "
                          "rebuild it and copy the file",
-                         saved->bucket, saved->prefix);
+                         scheme, saved->bucket, saved->prefix);
     set_option(&recovery->options.bucket, parts[0]);
     set_option(&recovery->options.only_dir, "");
     recovery->name = g_strdup(parts[1]);
@@ -304,8 +309,15 @@ static bool aim(struct recovery *recovery)
     const struct saved *saved = recovery->saved;
     struct options *options = &recovery->options;
 
-    if (!options->custom_endpoint)
-        set_option(&options->custom_endpoint, saved->endpoint);
+    const char *destination = recovery->request.destination ?: "";
+    const char *endpoint = saved->endpoint;
+
+    options->s3 = endpoint ? g_str_has_prefix(endpoint, S3_ENDPOINT_MARK)
+                           : g_str_has_prefix(destination, "s3://");
+    if (options->s3 && endpoint)
+        endpoint += strlen(S3_ENDPOINT_MARK);
+    if (!options->custom_endpoint && endpoint && *endpoint)
+        set_option(&options->custom_endpoint, endpoint);
     set_option(&options->bucket, saved->bucket);
     set_option(&options->only_dir, saved->prefix);
     if (recovery->request.action != RECOVER_UPLOAD)
@@ -316,8 +328,8 @@ static bool aim(struct recovery *recovery)
     return recovery->name ||
            fail_with(recovery->error, EINVAL,
                      "%s has no description, so say where it belongs: gcsfuse recover upload "
-                     "%s " SCHEME "BUCKET/NAME",
-                     saved->path, recovery->request.draft);
+                     "%s %sBUCKET/NAME",
+                     saved->path, recovery->request.draft, scheme_of(recovery));
 }
 
 static void carry_out(struct recovery *recovery)

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/timestamp.h"
+#include "store/s3/s3.h"
 #include "write/saved/files.h"
 
 void print_json(const json_t *json)
@@ -29,7 +30,9 @@ void print_line(const char *format, ...)
 char *saved_uri(const struct saved *saved)
 {
     return saved->bucket
-               ? g_strconcat("gs://", saved->bucket, "/", saved->prefix, saved->name, NULL)
+               ? g_strconcat(g_str_has_prefix(saved->endpoint ?: "", S3_ENDPOINT_MARK) ? "s3://"
+                                                                                       : "gs://",
+                             saved->bucket, "/", saved->prefix, saved->name, NULL)
                : NULL;
 }
 

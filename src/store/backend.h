@@ -14,12 +14,15 @@
 
 /* What a bucket offers. Operations are not called for what it lacks. */
 struct store_capabilities {
-    bool appends;       /* objects are written by appending, and grow within a version */
-    bool streams;       /* an upload may take several requests */
-    bool copies;        /* on the server */
-    bool concats;       /* several objects into one, on the server */
-    bool checks_ranges; /* every range that is read comes with a checksum */
-    bool has_folders;   /* directories exist in their own right */
+    bool appends;        /* objects are written by appending, and grow within a version */
+    bool streams;        /* an upload may take several requests */
+    bool copies;         /* on the server */
+    bool concats;        /* several objects into one, on the server */
+    bool checks_ranges;  /* every range that is read comes with a checksum */
+    bool has_folders;    /* directories exist in their own right */
+    size_t metadata_max; /* leaving room for the back end's own keys */
+    bool lists_bare_names;
+    bool patches_by_copy; /* which rewrites the object, and may change its version */
 };
 
 /* Unless a comment says otherwise, each does what the store_ function of its name promises. By
@@ -60,6 +63,12 @@ struct store_operations {
     TASK_FN int (*survey_rights)(struct store *store, struct rights_survey *found);
     TASK_FN int (*try_right)(struct store *store, enum store_right right, const char *name,
                              struct call_failure *failure);
+
+    /* As store_conditions; NULL if the service honours them all. */
+    TASK_FN unsigned (*conditions)(struct store *store);
+
+    /* Undoes what a scratch object stands for, before it is collected. May be NULL. */
+    TASK_FN int (*collect)(struct store *store, const struct object *object);
 
     /* With `streams`. */
     TASK_FN int (*stream_open)(struct store *store, const struct store_target *target,
@@ -113,8 +122,11 @@ struct folder_operations {
 
 struct stream_operations {
     /* The length of `body` has been checked against the shape. */
-    TASK_FN int (*send)(struct store_stream *stream, uint64_t offset,
+    TASK_FN int (*send)(struct store_stream *stream, struct stream_place place,
                         const struct store_body *body);
+    /* With a shape that `copies`. */
+    TASK_FN int (*copy)(struct store_stream *stream, struct stream_place place,
+                        const struct object *source, uint64_t offset, uint64_t length);
     /* `changes` are to the target's metadata, as store_patch takes them. Any that `made` lacks are
      * then patched. */
     TASK_FN int (*finish)(struct store_stream *stream, const struct store_body *last,

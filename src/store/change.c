@@ -126,3 +126,40 @@ int store_delete(struct store *store, const struct object *object)
 {
     return store->operations->learn(store) ?: store->operations->remove(store, object);
 }
+
+size_t store_metadata_max(const struct store *store)
+{
+    return capabilities_of(store).metadata_max;
+}
+
+bool store_patches_by_copy(const struct store *store)
+{
+    return capabilities_of(store).patches_by_copy;
+}
+
+bool store_honours(struct store *store, unsigned conditions)
+{
+    return !store->operations->conditions ||
+           (store->operations->conditions(store) & conditions) == conditions;
+}
+
+const char *store_weakness_without(enum store_condition condition)
+{
+    switch (condition) {
+    case CONDITION_CREATE:
+        return "a new file may replace one that another machine makes at the same moment";
+    case CONDITION_REPLACE:
+        return "a commit may undo another machine's at the same moment";
+    case CONDITION_PRESENT:
+        return "a commit may bring back a file that another machine deletes at the same moment";
+    case CONDITION_FINISH:
+        return "a large file may replace what another machine writes at the same moment";
+    case CONDITION_COPY:
+        return "a rename or a change of attributes may replace what another machine writes at the "
+               "same moment";
+    case CONDITION_DELETE:
+        return "a removal or a rename may delete what another machine writes at the same moment";
+    default:
+        return "uploads are checked by MD5, and reads may go unchecked";
+    }
+}

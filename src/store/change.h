@@ -9,11 +9,38 @@
 #include "store/scratch.h"
 
 #define STORE_SIZE_MAX (5 * 1024 * GIB)
-#define STORE_METADATA_MAX (8 * KIB - 128) /* keys and values together; the rest is store/'s */
+
 #define STORE_CONCAT_MAX 32
 
 /* 0 if an object could have this name. */
 int store_check_name(const struct store *store, const char *name);
+
+/* The bytes of keys and values that an object's metadata has room for. */
+size_t store_metadata_max(const struct store *store);
+
+/* Whether store_patch rewrites the object, which takes time and may change its version. */
+bool store_patches_by_copy(const struct store *store);
+
+/* What a server may ignore. Where it does, a change looks first, which leaves a short race. */
+enum store_condition {
+    CONDITION_CREATE = 1 << 0,  /* an upload requires a free name */
+    CONDITION_REPLACE = 1 << 1, /* or a version */
+    CONDITION_PRESENT = 1 << 2, /* and fails if that was deleted */
+    CONDITION_FINISH = 1 << 3,  /* a stream's end has such conditions too */
+    CONDITION_COPY = 1 << 4,    /* and so has a copy */
+    CONDITION_DELETE = 1 << 5,
+    CONDITION_CHECKSUM = 1 << 6, /* a wrong CRC32C is refused */
+    EVERY_CONDITION = (1 << 7) - 1
+};
+
+#define CONDITIONS_FOR_LOCKS                                                                       \
+    (CONDITION_CREATE | CONDITION_REPLACE | CONDITION_PRESENT | CONDITION_DELETE)
+
+/* Whether the server honours all of `conditions`. The first call may try it out. */
+TASK_FN bool store_honours(struct store *store, unsigned conditions);
+
+/* The promise that is weaker for want of one condition. */
+const char *store_weakness_without(enum store_condition condition);
 
 /* An object to be made. */
 struct store_target {
@@ -23,6 +50,7 @@ struct store_target {
     /* Whose content type and like properties carry over; NULL to choose by the extension. */
     const struct object *like;
     pairs metadata;
+    bool reuses; /* for a stream: much of the content lies in objects, and is worth copying there */
 };
 
 struct store_body {

@@ -18,7 +18,8 @@ char *describe_location(struct store *store)
 
 char *describe_version(const struct object *object)
 {
-    return g_strdup_printf("%" G_GINT64_FORMAT, version_to_number(object->version));
+    return g_strdup(pairs_get(object->properties, "etag"))
+               ?: g_strdup_printf("%" G_GINT64_FORMAT, version_to_number(object->version));
 }
 
 char *describe_crc32c(const struct object *object)

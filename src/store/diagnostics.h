@@ -18,6 +18,7 @@ TASK_FN int store_test_permissions(struct store *store, const char *const *permi
 enum write_path {
     WRITE_DENIED,
     WRITE_APPENDS,
+    WRITE_MULTIPART,
     WRITE_PARTS,
     WRITE_PARTS_UNCONFIRMED, /* the first new object will tell */
     WRITE_STREAM_UNDELETABLE,

@@ -20,9 +20,11 @@ struct object {
     struct timespec updated;
     uint32_t crc32c;
     bool has_crc32c;
-    bool unfinalized; /* it may grow within this version, and has no checksum yet */
-    bool retained;    /* its bucket's retention period or hold bars its deletion, or did */
-    bool abridged;    /* a holder has dropped some of `metadata`; never so in a reply */
+    bool unfinalized;    /* it may grow within this version, and has no checksum yet */
+    bool retained;       /* its bucket's retention period or hold bars its deletion, or did */
+    bool abridged;       /* a holder has dropped some of `metadata`; never so in a reply */
+    bool may_be_special; /* it is undescribed, and looks like a symlink or a special file */
+    bool undescribed; /* from a listing that has no metadata or checksums: store_stat gives them */
     pairs metadata;   /* the user's keys */
     pairs properties; /* content type and the like, which a rewrite carries over; store/'s own */
 };

@@ -28,6 +28,14 @@ static bool has_guessed_type(const struct object *object, const char *guess)
            g_str_equal(pairs_get(object->properties, "contentType") ?: UNKNOWN_TYPE, guess);
 }
 
+const char *retype_copy(const struct object *source, const char *name)
+{
+    bool follows = source->name && !is_scratch(source->name) && !is_scratch(name) &&
+                   has_guessed_type(source, guess_for(source->name));
+
+    return follows ? guess_for(name) : pairs_get(source->properties, "contentType");
+}
+
 void retype_moved(struct store *store, const char *old_name, struct object **moved)
 {
     const char *name = (*moved)->name;

@@ -88,7 +88,10 @@ static TASK_FN int delete_object(void *arg)
 {
     const struct object_job *job = arg;
 
-    return unless_overtaken(store_delete(job->store, job->object));
+    const struct store_operations *operations = job->store->operations;
+    int result = operations->collect ? operations->collect(job->store, job->object) : 0;
+
+    return unless_overtaken(result ?: store_delete(job->store, job->object));
 }
 
 static TASK_FN int touch_object(void *arg)

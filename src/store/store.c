@@ -107,3 +107,8 @@ int store_find_dir(struct store *store, const char *dir, struct object **marker)
         *marker = g_str_equal(first->name, dir) ? object_ref(first) : NULL;
     return result;
 }
+
+bool store_lists_bare_names(const struct store *store)
+{
+    return capabilities_of(store).lists_bare_names;
+}

@@ -102,5 +102,8 @@ struct store_range {
  * verified, and is fetched again if need be, before any progress is reported. */
 TASK_FN int store_read(struct store *store, const struct store_range *range);
 
+/* Whether listings give objects that are `undescribed`, and no markers of directories. */
+bool store_lists_bare_names(const struct store *store);
+
 /* Whether store_read verifies every range, and not just one that is the whole object. */
 TASK_FN bool store_checks_ranges(struct store *store);

@@ -5,6 +5,8 @@
 #include "base/log.h"
 #include "store/backend.h"
 
+#define MOST_DOUBLINGS 9
+
 int store_stream_open(struct store *store, const struct store_target *target,
                       struct store_stream **stream)
 {
@@ -20,18 +22,31 @@ int store_stream_open(struct store *store, const struct store_target *target,
     return result;
 }
 
-struct stream_shape store_stream_shape(const struct store_stream *stream)
+struct stream_shape store_stream_shape(const struct store_stream *stream, unsigned index)
 {
-    return stream->shape;
+    struct stream_shape shape = stream->shape;
+    unsigned doublings = shape.doubles_every ? MIN(index / shape.doubles_every, MOST_DOUBLINGS) : 0;
+
+    shape.grain <<= doublings;
+    shape.longest = MAX(shape.longest, shape.grain);
+    return shape;
 }
 
-int store_stream_send(struct store_stream *stream, uint64_t offset, const struct store_body *body)
+int store_stream_send(struct store_stream *stream, struct stream_place place,
+                      const struct store_body *body)
 {
+    struct stream_shape shape = store_stream_shape(stream, place.index);
     uint64_t length = chunks_length(body->chunks, body->count);
 
-    if (length % stream->shape.grain != 0 || length > stream->shape.longest)
+    if (length % shape.grain != 0 || length > shape.longest)
         return -EINVAL;
-    return stream->operations->send(stream, offset, body);
+    return stream->operations->send(stream, place, body);
+}
+
+int store_stream_copy(struct store_stream *stream, struct stream_place place,
+                      const struct object *source, uint64_t offset, uint64_t length)
+{
+    return stream->operations->copy(stream, place, source, offset, length);
 }
 
 /* As store_patch takes them. The strings are borrowed. */

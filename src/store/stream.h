@@ -15,18 +15,31 @@ struct stream_shape {
     size_t grain;       /* every chunk but the last is a multiple of it */
     size_t longest;     /* a multiple of `grain`; equal to it if the chunks must be of one size */
     unsigned in_flight; /* how many may be sent at once */
+    unsigned doubles_every; /* after so many chunks both sizes double, as there may be only so many;
+                               or 0 */
+    bool copies;            /* store_stream_copy works */
+};
+
+/* Where a chunk goes. */
+struct stream_place {
+    uint64_t offset;
+    unsigned index; /* how many come before it */
 };
 
 /* Keeps no pointer into `target`. -EOPNOTSUPP where the bucket has no such uploads. */
 TASK_FN int store_stream_open(struct store *store, const struct store_target *target,
                               struct store_stream **stream);
 
-struct stream_shape store_stream_shape(const struct store_stream *stream);
+/* For the chunk of that index. */
+struct stream_shape store_stream_shape(const struct store_stream *stream, unsigned index);
 
-/* Sends the chunk that begins at `offset`. Chunks that are in flight together may be given in any
- * order. */
-TASK_FN int store_stream_send(struct store_stream *stream, uint64_t offset,
+/* Chunks that are in flight together may be given in any order. */
+TASK_FN int store_stream_send(struct store_stream *stream, struct stream_place place,
                               const struct store_body *body);
+
+/* The same for a range of an object, which the server copies. */
+TASK_FN int store_stream_copy(struct store_stream *stream, struct stream_place place,
+                              const struct object *source, uint64_t offset, uint64_t length);
 
 /* Once every send has returned: adds `last`, which may be empty, checks the whole against its
  * checksum, and makes the object if the target's conditions still hold.

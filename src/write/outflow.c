@@ -17,7 +17,7 @@ void outflow_begin(struct draft *draft, struct store_stream *upload,
     *stream = (struct stream){
         .draft = draft,
         .upload = upload,
-        .shape = store_stream_shape(upload),
+        .shape = store_stream_shape(upload, 0),
         .name = g_strdup(target->name),
         .replaces = target->replaces ? object_ref(target->replaces) : NULL,
     };

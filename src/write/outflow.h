@@ -15,7 +15,8 @@ struct draft;
 struct stream {
     struct draft *draft; /* NULL once it has been abandoned */
     struct store_stream *upload;
-    struct stream_shape shape;
+    struct stream_shape shape; /* of the next chunk */
+    unsigned chunks_cut;
     char *name;
     struct object *replaces;
 

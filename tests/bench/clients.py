@@ -14,7 +14,7 @@ from gcs.prefix import REAL_SERVICE
 from harness import peers
 from harness.mount import CLOSED_PORT, Environment, Mount
 
-VERSION = re.compile(r"^(gcsfuse version|rclone) \S+", re.MULTILINE)
+VERSION = re.compile(r"^(gcsfuse version|rclone|Amazon .* File System) \S+", re.MULTILINE)
 GO_COMMIT = re.compile(rb"\nbuild\tvcs\.revision=([0-9a-f]{9})")
 
 
@@ -104,6 +104,21 @@ def cached_rclone(s: Setting) -> Mount:
     return rclone(s, "--vfs-cache-mode=full", "--vfs-write-back=1ms", f"--cache-dir={s.cache_dir}")
 
 
+def rclone_on_s3(s: Setting) -> Mount:
+    # Without the last, it asks for the time of every file that it lists.
+    flags = ("--vfs-read-chunk-streams=16", "--vfs-read-chunk-size=16M",
+             "--s3-upload-concurrency=16", "--s3-chunk-size=16M", "--use-server-modtime")
+    return peers.mount_rclone_s3(str(s.source.url), s.source.bucket, s.path, *flags,
+                                 timeout=s.timeout)
+
+
+def s3fs(s: Setting) -> Mount:
+    keys = {"AWS_ACCESS_KEY_ID": "unchecked", "AWS_SECRET_ACCESS_KEY": "unchecked"}
+    options = ("parallel_count=16", "multireq_max=64", "compat_dir", "enable_unsigned_payload")
+    return peers.mount_s3fs(str(s.source.url), s.source.bucket, s.path, *options, env=keys,
+                            timeout=s.timeout)
+
+
 def gcsfuse_with(flag: str) -> Callable[[Setting], Mount]:
     return lambda s: gcsfuse(s, flag)
 
@@ -118,10 +133,14 @@ CLIENTS: dict[str, Callable[[Setting], Mount]] = {
     "rclone": rclone,
     "rclone-tuned": tuned_rclone,
     CACHED_RCLONE: cached_rclone,
+    "rclone-s3": rclone_on_s3,
+    "s3fs": s3fs,
 }
 
 
 def peer_program(client: str) -> Path | None:
+    if client == "s3fs":
+        return Path("/usr/bin/s3fs")
     is_peer = client != LOCAL and not client.startswith(OURS)
     return peers.program(client.split("-")[0]) if is_peer else None
 

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from bench.datasets import Dataset
 
-PROGRAMS, GUESSING, SHAPES = "programs", "guessing", "shapes"
+PROGRAMS, GUESSING, SHAPES, S3 = "programs", "guessing", "shapes", "s3"
 GROUPS = {
     PROGRAMS: "Real programs",
     GUESSING: "Where guessing does not pay",
     SHAPES: "Basic operations and whole jobs",
+    S3: "On S3",
 }
 
 # The opt-in readers of a current gcsfuse, and the flag of each.

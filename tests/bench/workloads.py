@@ -9,7 +9,7 @@ from bench import jobs, listings, patterns, small_reads
 from bench.patterns import KIB, MIB
 from bench.program_workloads import guessing_workloads, program_workloads
 from bench.workload import (
-    NO_TUNED_RCLONE, ON_FLAT, UNCACHED, UNTUNED, WITH_CACHED_RCLONE, Workload
+    NO_TUNED_RCLONE, ON_FLAT, S3, UNCACHED, UNTUNED, WITH_CACHED_RCLONE, Workload
 )
 
 RAPID_READ_SECONDS = 0.0013
@@ -54,6 +54,7 @@ def all_workloads(shrink: int = 1, seed: int = 1) -> list[Workload]:
         *rapid_workloads(shrink),
         *cache_workloads(shrink),
         *whole_jobs(shrink),
+        *s3_workloads(shrink),
     ]
 
 
@@ -292,4 +293,22 @@ def whole_jobs(shrink: int) -> list[Workload]:
             leaves=shards,
             leaves_generated=True,
         ),
+    ]
+
+
+def s3_workloads(shrink: int) -> list[Workload]:
+    usual = [*read_workloads(shrink), *write_workloads(shrink), *listing_workloads()]
+    by_name = {workload.name: workload for workload in [*usual, small_read_workload(shrink)]}
+
+    def on_s3(name: str, speedup: float | None) -> Workload:
+        return replace(by_name[name], name=f"s3-{name}", kind="s3", group=S3, speedup=speedup,
+                       max_cpu_share=None, peers=("rclone-s3", "s3fs") if speedup else ())
+
+    return [
+        on_s3("read", 3),
+        on_s3("write", 2),
+        # `ls -l` would compare a mount that asks for each file's mode with one that shows none.
+        replace(on_s3("list", 2), script="ls d | wc -l"),
+        on_s3("small-read", 8),
+        on_s3("low-memory", None),
     ]

@@ -52,6 +52,8 @@ class Emulator:
     pid: int
     # For each that is running in this process, by its `url`.
     grpc_urls: ClassVar[dict[str, str]] = {}
+    # The URL and the name of each bucket that was last created as one of S3.
+    s3_buckets: ClassVar[set[tuple[str, str]]] = set()
 
     def __init__(self, buckets: Iterable[str] = (), model: str = "none",
                  tls: tuple[str | Path, str | Path] | None = None) -> None:
@@ -114,6 +116,7 @@ class Emulator:
 
     def create_bucket(self, name: str, kind: str = "flat", **settings: Any) -> None:
         self._call("create_bucket", name=name, kind=kind, **settings)
+        (self.s3_buckets.add if kind == "s3" else self.s3_buckets.discard)((self.url, name))
 
     def put(self, bucket: str, name: str, data: bytes, metadata: Mapping[str, str] | None = None,
             **json_fields: Any) -> Resource:

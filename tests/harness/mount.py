@@ -46,6 +46,7 @@ def isolated_environment(home: Path) -> dict[str, str]:
         **{name: os.environ[name] for name in inherited if name in os.environ},
         "HOME": str(home),
         "GCE_METADATA_HOST": CLOSED_PORT,
+        "AWS_EC2_METADATA_DISABLED": "true",
         "ASAN_OPTIONS": f"{os.environ.get('ASAN_OPTIONS', '')}:{reporting}",
         "TSAN_OPTIONS": f"{os.environ.get('TSAN_OPTIONS', '')}:{reporting}",
         "UBSAN_OPTIONS": f"halt_on_error=1:print_stacktrace=1:{reporting}",
@@ -101,7 +102,8 @@ class Mount:
         argv += [f"--grpc-endpoint={Emulator.grpc_urls.get(url, f'http://{CLOSED_PORT}')}"]
         argv += ["--foreground"] if foreground else []
         argv += ["--anonymous-access"] if anonymous else []
-        self._start([*argv, *flags, bucket, self.path], env, foreground, timeout)
+        scheme = "s3://" * ((url, bucket) in Emulator.s3_buckets)
+        self._start([*argv, *flags, scheme + bucket, self.path], env, foreground, timeout)
 
     @classmethod
     def of_command(

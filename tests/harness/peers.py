@@ -56,6 +56,27 @@ def mount_rclone(
     return Mount.of_command(list(map(str, command)), path, env, timeout)
 
 
+def rclone_s3_flags(url: str) -> list[str]:
+    return ["--s3-provider=Other", f"--s3-endpoint={url}", "--s3-no-check-bucket"]
+
+
+def mount_rclone_s3(url: str, bucket: str, path: Path, *flags: str, timeout: float) -> Mount:
+    _require_isolation("rclone")
+    command = [program("rclone"), "mount", "--config=", *rclone_s3_flags(url), *flags]
+    return Mount.of_command([*command, f":s3:{bucket}", path], path, None, timeout)
+
+
+def mount_s3fs(
+    url: str, bucket: str, path: Path, *options: str, env: Environment, timeout: float = LIFETIME
+) -> Mount:
+    """Debian's. `bucket` may go on with a slash and a prefix, and `env` has the keys."""
+    _require_isolation("s3fs")
+    name, _, prefix = bucket.rstrip("/").partition("/")
+    listed = ",".join([f"url={url}", "use_path_request_style", *options])
+    command = ["s3fs", f"{name}:/{prefix}" if prefix else name, str(path), "-f", "-o", listed]
+    return Mount.of_command(command, path, env, timeout)
+
+
 def _require_isolation(name: str) -> None:
     if not network.is_isolated():
         raise RuntimeError(f"{name} may only run with loopback alone: use `unshare --net`")

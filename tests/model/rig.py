@@ -14,7 +14,7 @@ from harness.mount import Mount
 
 from model import tree, weather
 
-KINDS = ("flat", "hns", "rapid")
+KINDS = ("flat", "hns", "rapid", "s3")
 OPTIONS = ("cache", "write-back", "two-mounts", "resumable", "faults", "outage", "mishaps",
            "guessing")
 UNCACHED = ["--metadata-cache-ttl-secs=0", "--metadata-cache-negative-ttl-secs=0"]
@@ -85,7 +85,7 @@ class Rig:
         flags += weather.FLAGS if self.weather else []
         env = {"GCE_METADATA_HOST": self._tokens.host} if self.weather else {}
         mount = Mount(self._emulator.url, self.bucket.name, *flags, env=env,
-                      anonymous=not self.weather, timeout=self._timeout)
+                      anonymous=not self.weather or "s3" in self.setup, timeout=self._timeout)
         self._names[mount] = name
         return self._stack.enter_context(mount)
 

@@ -119,7 +119,9 @@ def expect_bucket(root: str, bucket: Bucket) -> None:
 
     actual: Tree = {name: "directory" for name in bucket.folders() if name != SCRATCH}
     for name in bucket.names():
-        target = (bucket.stat(name) or {}).get("metadata", {}).get("gcsfuse_symlink_target")
+        metadata = (bucket.stat(name) or {}).get("metadata", {})
+        is_s3_link = metadata.get("mode") == "0120777"
+        target = bucket.get(name).decode() if is_s3_link else metadata.get("gcsfuse_symlink_target")
         if name.endswith("/"):
             actual[name] = "directory"
         else:

@@ -13,8 +13,8 @@ OUTAGE_SECONDS = int(os.environ.get("OUTAGE_SECONDS", 60))
 HTML = {"body": "<html><h1>Bad gateway</h1></html>", "headers": {"Content-Type": "text/html"}}
 CHANGES = ["upload", "resumable_start", "resumable_chunk", "compose", "rewrite", "move", "patch",
            "delete", "batch", "folder_create", "folder_delete", "folder_rename", "bidi_write",
-           "flush"]
-UPLOADS = ["upload", "resumable_chunk", "bidi_write"]
+           "flush", "multipart_part", "multipart_copy", "multipart_complete", "multipart_abort"]
+UPLOADS = ["upload", "resumable_chunk", "bidi_write", "multipart_part"]
 DOWNLOADS = ["read", "bidi_read", "range"]
 
 # The kind, the share of matching requests that it strikes, and its details.
@@ -24,6 +24,7 @@ FAULTS: list[tuple[str, float, dict[str, Any]]] = [
     ("status", 0.004, {"status": 503, "body": '{"error": {"co'}),
     ("status", 0.02, {"op": CHANGES, "acted": True}),
     ("status", 0.1, {"op": "resumable_chunk", "status": 410}),
+    ("error_in_200", 0.05, {"op": ["multipart_copy", "multipart_complete"]}),
     ("reset", 0.004, {}),
     ("lose_reply", 0.03, {"op": CHANGES}),
     ("cut", 0.005, {"after": 20}),

@@ -19,7 +19,7 @@ class Change:
     act: Callable
     after: dict
     flags: tuple = ()
-    kinds: tuple = ("flat", "hns", "rapid")
+    kinds: tuple = ("flat", "hns", "rapid", "s3")
     unfinalized: bool = False
     # Other states that a refusal may leave, as when the close that follows it succeeds.
     halfway: tuple = ()

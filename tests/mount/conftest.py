@@ -19,7 +19,8 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     if "bucket_kind" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("kinds")
-        metafunc.parametrize("bucket_kind", marker.args if marker else DEFAULT_KINDS)
+        kinds = marker.args if marker else DEFAULT_KINDS
+        metafunc.parametrize("bucket_kind", kinds)
 
 
 @pytest.fixture(scope="session")

@@ -25,7 +25,7 @@ STEPS = 12
 NAMES = ("a", "b", "c", "d")
 SIZES = (0, 1, 700, 700, 5 * KIB, 5 * KIB, 5 * KIB, 200 * KIB, 200 * KIB, 2 * MIB + 1, 5 * MIB)
 CHANGING_OPS = ["upload", "compose", "move", "patch", "delete", "folder_create", "folder_rename",
-                "bidi_write", "flush"]
+                "bidi_write", "flush", "rewrite", "multipart_part", "multipart_complete"]
 # A request that is held for good: before it acts, after, and partway through its data.
 HOLDS = ({}, {"acted": True}, {"after": 300})
 
@@ -165,6 +165,12 @@ class Worker:
             [(name, new)] = self.unsure.items()
             if self.is_cut_append(self.files.get(name), stored.get(name), new):
                 stored[name] = new
+        if self.bucket.kind == "s3" and self.story[-1].startswith("rename"):
+            # A copy and a delete may leave each name as it was, or as it will be.
+            assert all(stored.get(name) in (self.files.get(name), intended.get(name))
+                       for name in {*stored, *self.files, *intended})
+            assert set(intended.values()) <= set(stored.values())
+            return
         if self.bucket.kind == "flat" and self.story[-1].startswith("rename_tree"):
             for leaf in "12":
                 old, new = f"{self.tree}/{leaf}", f"{self.tree}x/{leaf}"
@@ -246,6 +252,7 @@ def crash_replay(emulator, start, pid_file, chance):
     return mounting.exception() is not None
 
 
+@pytest.mark.kinds("flat", "hns", "rapid", "s3")
 @pytest.mark.timeout(120 + 30 * KILLS)
 @pytest.mark.parametrize("write_back", [False, True], ids=["direct", "write-back"])
 def test_a_crash_loses_nothing(emulator, bucket, mount, tmp_path, write_back):

@@ -135,7 +135,10 @@ class Trials:
 
     def check_after_error(self, stored):
         change = self.change
-        if self.bucket.kind == "flat" and change is CHANGES["rename-directory"]:
+        if self.bucket.kind == "s3" and stored != digests(change.before) and "f" != "".join(stored):
+            # A rename is a copy and a delete, and may leave both names.
+            assert set(digests(change.after).values()) <= set(stored.values())
+        elif self.bucket.kind == "flat" and change is CHANGES["rename-directory"]:
             assert sorted((name[2:], data) for name, data in stored.items()) == sorted(
                 digests(TREE).items())
         else:

@@ -11,7 +11,7 @@
 
 static bool is_abridged(const struct node *node)
 {
-    return node->object && node->object->abridged;
+    return node->object && (node->object->abridged || node->object->undescribed);
 }
 
 /* Returns the bytes of the pairs that are left out of `kept`. */

@@ -10,6 +10,6 @@
 /* For a node that the kernel is about to get. Does nothing if anyone but the caller holds it. */
 void node_abridge(struct node *node);
 
-/* Costs a request if the node is abridged, and fails with -ESTALE if its object is gone. It stays
- * whole while it is held. The caller has no claim. */
+/* Costs a request if the node is abridged or undescribed, and fails with -ESTALE if its object is
+ * gone. It stays whole while it is held. The caller has no claim. */
 TASK_FN int node_restore(struct node *node);

@@ -6,19 +6,6 @@
 #include "fs/node/inode_number.h"
 #include "fs/node/open_file.h"
 
-#define KEY_MTIME "gcsfuse_mtime"
-#define KEY_RCLONE_MTIME "mtime"
-#define KEY_GSUTIL_MTIME "goog-reserved-file-mtime"
-#define KEY_GSUTIL_ATIME "goog-reserved-file-atime"
-#define KEY_MODE "goog-reserved-posix-mode"
-#define KEY_UID "goog-reserved-posix-uid"
-#define KEY_GID "goog-reserved-posix-gid"
-/* What those cannot hold: a special type and the three bits above 0777, in octal; a device
- * number; and an atime finer than seconds. */
-#define KEY_EXTRA_MODE "gcsfuse-c-mode"
-#define KEY_DEVICE "gcsfuse-c-rdev"
-#define KEY_ATIME "gcsfuse-c-atime"
-
 #define MAX_ID (UINT32_MAX - 1)
 #define PREFERRED_IO_SIZE MIB
 
@@ -56,11 +43,6 @@ static bool is_special(mode_t mode)
 static int64_t fixed_permissions(const struct fs *fs, mode_t type)
 {
     return S_ISDIR(type) ? fs->config.dir_mode : fs->config.file_mode;
-}
-
-static mode_t default_permissions(mode_t type)
-{
-    return S_ISLNK(type) ? 0777 : S_ISDIR(type) ? 0755 : 0644;
 }
 
 static mode_t type_of(const struct node *node, mode_t extra)

@@ -3,9 +3,7 @@
 #pragma once
 
 #include "fs/node/node.h"
-
-#define KEY_SYMLINK_TARGET "gcsfuse_symlink_target"
-#define KEY_IS_SYMLINK "goog-reserved-file-is-symlink"
+#include "store/attribute_keys.h"
 
 /* Whether a key has a meaning to us or to those tools. */
 bool key_is_reserved(const char *key);

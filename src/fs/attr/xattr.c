@@ -148,7 +148,8 @@ int put_xattr(GHashTable *patch, const struct node *node, const char *name, GByt
         return -EEXIST;
     if (!old && (!value || (flags & XATTR_REPLACE)))
         return -ENODATA;
-    if (value && added + size_apart_from(node, patch) > STORE_METADATA_MAX - ATTRIBUTE_ROOM)
+    if (value &&
+        added + size_apart_from(node, patch) > store_metadata_max(node->fs->store) - ATTRIBUTE_ROOM)
         return -ENOSPC;
     return 0;
 }

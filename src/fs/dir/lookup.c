@@ -9,6 +9,7 @@
 #include "fs/node/claim.h"
 #include "fs/node/follow.h"
 #include "fs/node/growth.h"
+#include "fs/predict/descriptions.h"
 #include "fs/predict/predict.h"
 #include "fs/predict/subtree.h"
 
@@ -127,6 +128,7 @@ static TASK_FN int lookup_node(struct node *dir, const char *name, struct node *
 {
     int64_t arrived = node_clock();
     bool batched = false;
+    unsigned rounds = 0;
     CLAIM(claim);
 
     if (strlen(name) > LONGEST_NAME)
@@ -139,7 +141,10 @@ static TASK_FN int lookup_node(struct node *dir, const char *name, struct node *
     while (node_is_linked(dir)) {
         AUTO(node) known = node_child(dir, name);
         int64_t listed_at = MAX(dir->dir->listed_at, lookup_page_covered_at(dir, name));
-        bool bare = known && node_lacks_marker(known);
+        bool bare = known && node_is_undescribed(known);
+
+        if (known && node_exists(known) && rounds++ == 0)
+            descriptions_note_use(known);
 
         if (known && !bare && (known->known_at > arrived || node_ttl(known) > 0)) {
             metrics.lookups[known->known_at <= arrived]++;
@@ -160,6 +165,9 @@ static TASK_FN int lookup_node(struct node *dir, const char *name, struct node *
         if (known && known->asking) {
             if (waitq_wait(&dir->fs->news, FOREVER) < 0)
                 return -ECANCELED;
+        } else if (bare && store_lists_bare_names(dir->fs->store) &&
+                   (known->known_at > arrived || node_ttl(known) > 0)) {
+            descriptions_fetch(known);
         } else if (!batched) {
             if (bare && node_ttl(known) > 0)
                 markers_fetch(dir, known);
@@ -170,7 +178,7 @@ static TASK_FN int lookup_node(struct node *dir, const char *name, struct node *
             int result = ask_for_everyone(dir, name, known, node);
 
             /* A listing of names that began later has made the answer count for nothing. */
-            if (result < 0 || !node_lacks_marker(*node))
+            if (result < 0 || !node_is_undescribed(*node))
                 return result;
             node_unref(g_steal_pointer(node));
         }
@@ -215,7 +223,7 @@ int lookup_entry(struct node *dir, const char *name, struct fs_entry *entry)
 int fs_getattr(struct node *node, struct fs_entry *entry)
 {
     /* A directory is renewed by the lookups that pass through it, unless it lacks its marker. */
-    bool is_due = node->kind == NODE_FILE ? node_ttl(node) == 0 : node_lacks_marker(node);
+    bool is_due = node_is_undescribed(node) || (node->kind == NODE_FILE && node_ttl(node) == 0);
 
     if (is_due && node_is_linked(node)) {
         int result = lookup_again(node);

@@ -143,8 +143,10 @@ static void emit_node(struct batch *batch, const char *name, struct node *node, 
 
     struct fs_entry entry = node_entry(node);
 
-    if (node_lacks_marker(node))
+    if (node_is_undescribed(node))
         entry.ttl = 0;
+    if (bare && node_is_undescribed(node) && node->object && node->object->may_be_special)
+        entry.attributes.st_mode = 0;
     if (bare)
         entry.node = NULL;
     else
@@ -173,7 +175,12 @@ static void emit_window(struct dir_handle *handle, uint64_t offset, struct batch
     for (; offset < cursor_window_end(cursor) && !batch->full; offset++) {
         const struct listed *listed = cursor->window->pdata[offset - cursor->window_offset];
         bool bare = handover_is_bare(&handle->handover, handle->dir, listed->name);
+        AUTO(node) before = node_child(handle->dir, listed->name);
         AUTO(node) node = listed_learn(handle->dir, listed);
+
+        /* Its attributes would be guesses, which are worth giving only to oust the kernel's. */
+        if (node && node->kind == NODE_FILE && node_is_undescribed(node))
+            bare = !before || before == node;
 
         if (!g_hash_table_contains(handle->local_nodes, listed->name))
             emit_node(batch, listed->name, node, bare, offset);

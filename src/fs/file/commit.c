@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "fs/attr/metadata.h"
 #include "fs/file/appending.h"
+#include "fs/file/streaming.h"
 #include "fs/node/claim.h"
 #include "fs/write_back/defer.h"
 #include "store/append.h"
@@ -84,6 +85,8 @@ static TASK_FN int publish(struct node *node, bool closing, struct object **made
     AUTO(object) base = node->object ? object_ref(node->object) : NULL;
     int result;
 
+    if (node->modified.tv_sec && node->file->streamed_mtime.tv_sec && streaming_holds_name(node))
+        node->modified = node->file->streamed_mtime;
     metadata_defer_mtime(node);
     node->file->sent_size = file_size(node);
     while ((result = commit_over(node, base, closing, made)) == -ESTALE) {

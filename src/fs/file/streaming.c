@@ -19,6 +19,11 @@ static TASK_FN void begin(struct node *node)
         return;
     }
 
+    if (store_patches_by_copy(node->fs->store)) {
+        node->file->streamed_mtime = node->modified;
+        metadata_defer_mtime(node);
+    }
+
     AUTO(object) base = node->object ? object_ref(node->object) : NULL;
     g_autofree char *name = file_object_name(node);
     g_autoptr(GPtrArray) metadata = metadata_merge(base, node->unsaved);

@@ -204,6 +204,8 @@ void node_set_object(struct node *node, const struct object *object)
         *object_read_notes(object) = g_bytes_ref(*object_read_notes(previous));
     node->fs->held_bytes -= footprint(node);
     node->object = object ? object_ref(object) : NULL;
+    if (object && !object->undescribed)
+        node->described_at = node_clock();
     node->fs->held_bytes += footprint(node);
 }
 

@@ -59,6 +59,7 @@ struct node {
     uint64_t number;          /* see inode_number.h; 0 until it is shown */
     int64_t known_at;         /* when the request that told us about it began */
     int64_t measured_at;      /* the same, for the last to ask an unfinalized object its size */
+    int64_t described_at;     /* and for the last that gave its metadata */
     struct timespec modified; /* an mtime that overrides the metadata's; zero if none */
     struct timespec changed;  /* when this mount last changed it; zero if never */
     GList link;               /* in the `held` or the `cached` of its fs */
@@ -98,6 +99,9 @@ struct node *node_learn_bare_dir(struct node *dir, const char *name, char *marke
                                  int64_t began);
 /* Whether it is such a directory, whose attributes are not to be trusted. */
 bool node_lacks_marker(const struct node *node);
+
+/* Whether it is such a directory, or any node whose object is `undescribed`. */
+bool node_is_undescribed(const struct node *node);
 
 /* Gives `name` to a new node that we have made, and returns a reference to it. */
 struct node *node_make(struct node *dir, const char *name, enum node_kind kind,

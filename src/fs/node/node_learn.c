@@ -1,4 +1,6 @@
 /* What replies from the bucket do to the tree, and how long they are trusted. */
+#include <stdlib.h>
+
 #include "fs/node/follow.h"
 #include "fs/node/node_links.h"
 #include "store/object_size.h"
@@ -16,7 +18,8 @@ static bool is_changing(const struct node *node)
 
 static bool says_the_same(const struct object *a, const struct object *b)
 {
-    return object_same_version(a, b) && object_same_metadata(a, b) && a->size == b->size;
+    return object_same_version(a, b) && object_same_metadata(a, b) && a->size == b->size &&
+           a->undescribed == b->undescribed;
 }
 
 /* A reply never makes a file shorter, and an open one grows only by being measured. */
@@ -29,17 +32,36 @@ static struct object *with_size_to_show(const struct node *node, const struct ob
     return object_ref(reply);
 }
 
+/* A listing that has no metadata does not make what is known of that any fresher. Once it is too
+ * old it is only marked, so that a file's type never seems to change. */
+static struct object *with_known_metadata(const struct node *node, const struct object *reply)
+{
+    struct object model = *node->object;
+    bool is_unchanged = labs(reply->updated.tv_sec - model.updated.tv_sec) <= 1;
+
+    if (model.undescribed || (node->kind == NODE_FILE && node->file) ||
+        (is_unchanged && ttl_left(node->described_at, node->fs->config.ttl) > 0))
+        return object_ref(node->object);
+    model.undescribed = true;
+    return object_new(&model);
+}
+
 static void renew(struct node *node, const struct object *reply, int64_t began)
 {
-    AUTO(object) object = with_size_to_show(node, reply);
+    bool says_less = reply && reply->undescribed && object_same_version(node->object, reply);
+    AUTO(object) object =
+        says_less ? with_known_metadata(node, reply) : with_size_to_show(node, reply);
 
     if (node->kind == NODE_FILE && object->size != node->object->size)
         node->size_is_news = true;
     /* Another client has set its times. */
-    if (object && node->object && !object_same_metadata(object, node->object))
+    if (object && node->object && !object->undescribed &&
+        !object_same_metadata(object, node->object))
         node->modified = node->changed = (struct timespec){0};
     if (!object || !node->object || !says_the_same(object, node->object))
         node_set_object(node, object);
+    if (reply && !reply->undescribed)
+        node->described_at = began;
     node->known_at = began;
     if (node->kind == NODE_DIR) {
         node->dir->vanished = false;
@@ -81,8 +103,9 @@ struct node *node_learn(struct node *dir, const char *name, enum node_kind kind,
         return known;
     }
     if (kind == NODE_FILE && follow_applies(known)) {
-        follow_note(known, object);
-        known->known_at = began;
+        if (!object->undescribed)
+            follow_note(known, object);
+        known->known_at = object->undescribed ? NEVER_KNOWN : began;
         return known;
     }
     if (known->local || (known->kind == NODE_DIR && kind == NODE_MISSING)) {
@@ -114,6 +137,12 @@ bool node_lacks_marker(const struct node *node)
 {
     return node->kind == NODE_DIR && node->dir->markers_from && !node->dir->vanished &&
            !node->local && !is_changing(node);
+}
+
+bool node_is_undescribed(const struct node *node)
+{
+    return node_lacks_marker(node) ||
+           (node->object && node->object->undescribed && !is_changing(node));
 }
 
 int64_t ttl_left(int64_t known_at, int64_t ttl)

@@ -25,6 +25,8 @@ struct open_file {
 
     /* If it was made to replace whatever had its name, on old word that nothing did: when. */
     int64_t replaces_before;
+    struct timespec
+        streamed_mtime;    /* that its stream began with, where another would cost a copy */
     int failure;           /* of a commit in the background, which fsync reports */
     struct node *last_dir; /* that it has left, if any */
 

@@ -250,7 +250,9 @@ void exchange_init(struct exchange *exchange, struct http_request *request,
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_HTTP_CONTENT_DECODING, 0L);
-    if (!g_str_equal(private->method, "GET"))
+    if (g_str_equal(private->method, "HEAD"))
+        curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
+    else if (!g_str_equal(private->method, "GET"))
         set_body_options(easy, exchange);
     if (sink) {
         curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)BULK_BUFFER);

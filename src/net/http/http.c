@@ -97,6 +97,25 @@ void http_add_header(struct http_request *request, const char *name, const char 
     request->private->headers = curl_slist_append(request->private->headers, line);
 }
 
+char **http_request_headers(const struct http_request *request)
+{
+    g_autoptr(GStrvBuilder) headers = g_strv_builder_new();
+
+    /* The first only turns off one of libcurl's. */
+    for (const struct curl_slist *line = request->private->headers->next; line; line = line->next) {
+        g_auto(GStrv) pair = g_strsplit(line->data, ": ", 2);
+
+        g_strv_builder_add_many(headers, pair[0], pair[1], NULL);
+    }
+    return g_strv_builder_end(headers);
+}
+
+void http_request_set_url(struct http_request *request, const char *url)
+{
+    g_free(request->private->url);
+    request->private->url = g_strdup(url);
+}
+
 void http_add_chunk(struct http_request *request, struct chunk chunk)
 {
     if (chunk.length > 0)
@@ -112,6 +131,21 @@ void http_add_body(struct http_request *request, const void *data, size_t length
 const char *http_reply_header(const struct http_request *request, const char *name)
 {
     return g_hash_table_lookup(request->private->reply_headers, name);
+}
+
+const char **http_reply_headers(const struct http_request *request)
+{
+    GPtrArray *headers = g_ptr_array_new();
+    GHashTableIter each;
+    void *name, *value;
+
+    g_hash_table_iter_init(&each, request->private->reply_headers);
+    while (g_hash_table_iter_next(&each, &name, &value)) {
+        g_ptr_array_add(headers, name);
+        g_ptr_array_add(headers, value);
+    }
+    g_ptr_array_add(headers, NULL);
+    return (const char **)g_ptr_array_free(headers, FALSE);
 }
 
 static void start_exchange(struct flight *flight)
@@ -227,7 +261,10 @@ static enum traffic traffic_of(const struct http_request *request)
         return TRAFFIC_DOWNLOAD;
     if (request->private->body_length > SHORT_BODY)
         return TRAFFIC_UPLOAD;
-    return g_str_equal(request->private->method, "GET") ? TRAFFIC_QUERY : TRAFFIC_CHANGE;
+    return g_str_equal(request->private->method, "GET") ||
+                   g_str_equal(request->private->method, "HEAD")
+               ? TRAFFIC_QUERY
+               : TRAFFIC_CHANGE;
 }
 
 static void offer_news(const struct http_request *request, struct waitq *news)

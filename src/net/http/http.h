@@ -79,6 +79,10 @@ DEFINE_AUTO(http_request, http_request_free)
 /* A value with a line break makes http_perform fail with -EINVAL. */
 void http_add_header(struct http_request *request, const char *name, const char *value);
 
+/* Those that have been added, as names and values in turn. Free it with g_strfreev. */
+char **http_request_headers(const struct http_request *request);
+void http_request_set_url(struct http_request *request, const char *url);
+
 /* These append to the body. The memory or file is borrowed until the request is freed. */
 void http_add_body(struct http_request *request, const void *data, size_t length);
 void http_add_chunk(struct http_request *request, struct chunk chunk);
@@ -91,6 +95,10 @@ void http_add_chunk(struct http_request *request, struct chunk chunk);
  *   -EIO        a chunk of the body could not be read
  *   -EINVAL     a header is malformed */
 TASK_FN int http_perform(struct http_client *client, struct http_request *request);
+
+/* All the headers of the reply, as the next function gives them, as names and values in turn and
+ * then NULL. Free only the array, with g_free. */
+const char **http_reply_headers(const struct http_request *request);
 
 /* A header of the reply, by its name in lower case, or NULL. Repeats are joined by commas. */
 const char *http_reply_header(const struct http_request *request, const char *name);

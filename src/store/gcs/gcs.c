@@ -17,6 +17,7 @@ static struct store_capabilities gcs_capabilities(const struct store *store)
         .concats = !layout->zonal,
         .checks_ranges = layout->zonal,
         .has_folders = layout->has_folders,
+        .metadata_max = 8 * KIB - 128,
     };
 }
 

@@ -162,6 +162,22 @@ static TASK_FN int download(struct remote *remote, struct span span, struct map 
     return result;
 }
 
+/* A part of an upload may be larger than the pool. Earlier steps then spill to make room. */
+static TASK_FN int download_in_steps(struct remote *remote, struct span span, struct map *copy)
+{
+    uint64_t step = remote->staging->single_max;
+    int result = 0;
+
+    for (uint64_t at = span.extent.start; at < span.extent.end && result == 0; at += step) {
+        struct extent extent = {at, MIN(at + step, span.extent.end)};
+
+        result = download(remote,
+                          (struct span){extent, span.backing, span.offset + at - span.extent.start},
+                          copy);
+    }
+    return result;
+}
+
 int map_fetch(const struct map *map, struct map **local)
 {
     AUTO(map) fetched = map_slice(map, map->extent);
@@ -172,7 +188,7 @@ int map_fetch(const struct map *map, struct map **local)
         struct span hull = widen(remote, map_hull(map, &remote->backing), map->extent);
         AUTO(map) original = map_new(hull.extent);
         AUTO(map) copy = map_new(hull.extent);
-        int result = download(remote, hull, copy);
+        int result = download_in_steps(remote, hull, copy);
 
         if (result < 0)
             return result;

@@ -13,12 +13,14 @@
 /* Programs and the kernel write their last page or record again, so that is not sent yet. */
 #define UNSETTLED (256 * KIB)
 #define STREAM_TRIES 5
+#define LEAST_REUSE (8 * MIB)
 
 struct sending {
     struct stream *stream;
     struct staging *staging;
     struct map *slice;
     uint64_t end;
+    unsigned index;
     bool has_arrived;
 };
 
@@ -29,18 +31,36 @@ static uint64_t whole_grains(const struct stream *stream, uint64_t length)
     return CLAMP(length / grain * grain, grain, stream->shape.longest);
 }
 
+/* How much from the start of the next chunk the server could copy, in whole grains. */
+static uint64_t length_to_copy(const struct stream *stream, const struct map *content, uint64_t end)
+{
+    struct span span = map_at(content, stream->begun);
+    uint64_t length =
+        span_remote(span) && end > stream->begun ? MIN(span.extent.end, end) - stream->begun : 0;
+
+    return stream->shape.copies && length >= stream->shape.grain ? whole_grains(stream, length) : 0;
+}
+
 /* The longest chunk that may begin where the last one ended, and end by `end`. */
 static struct map *next_chunk(const struct stream *stream, uint64_t end)
 {
     const struct draft *draft = stream->draft;
     const struct staging *staging = draft->staging;
     uint64_t start = stream->begun;
-    /* A writer fills one half of the window while the other is sent. */
-    uint64_t most =
-        stream->finishing ? LONGEST_CHUNK : staging->window / 2 / stream->shape.in_flight;
+    const struct map *content = stream->finishing ? draft->committing : draft->content;
+    /* The last chunk is always sent. */
+    uint64_t copied = length_to_copy(stream, content, end - stream->finishing);
+
+    if (copied > 0)
+        return map_slice(content, (struct extent){start, start + copied});
+
+    /* A lone chunk is long, and a writer fills one half of the window while the other is sent. */
+    uint64_t most = stream->shape.in_flight > 1 ? 0
+                    : stream->finishing         ? LONGEST_CHUNK
+                                                : staging->window / 2;
     struct extent extent = {start,
                             MIN(end, start + whole_grains(stream, MIN(most, LONGEST_CHUNK)))};
-    struct map *slice = map_slice(stream->finishing ? draft->committing : draft->content, extent);
+    struct map *slice = map_slice(content, extent);
     g_autoptr(GPtrArray) remotes = map_remotes(slice);
 
     if (remotes->len > 0)
@@ -65,8 +85,15 @@ static TASK_FN int send_chunk(const struct sending *sending)
     AUTO(map) local = NULL;
     AUTO(body) body = NULL;
 
+    struct stream *stream = sending->stream;
+    struct stream_place place = {slice->extent.start, sending->index};
+    struct span first = map_at(slice, place.offset);
+
+    if (stream->shape.copies && span_remote(first) && first.extent.end == slice->extent.end)
+        return store_stream_copy(stream->upload, place, span_remote(first)->object, first.offset,
+                                 extent_length(slice->extent));
     return make_body(sending->staging, slice, &local, &body)
-               ?: store_stream_send(sending->stream->upload, slice->extent.start, &body->bytes);
+               ?: store_stream_send(stream->upload, place, &body->bytes);
 }
 
 static void note_arrivals(struct stream *stream)
@@ -112,7 +139,9 @@ static void start_chunk(struct stream *stream, struct map *slice)
 {
     struct sending *sending = g_new(struct sending, 1);
 
-    *sending = (struct sending){stream, stream->draft->staging, slice, slice->extent.end};
+    *sending = (struct sending){stream, stream->draft->staging, slice, slice->extent.end,
+                                stream->chunks_cut++};
+    stream->shape = store_stream_shape(stream->upload, stream->chunks_cut);
     stream->begun = sending->end;
     g_queue_push_tail(&stream->chunks, sending);
     task_group_spawn(&stream->senders, run_chunk, sending);
@@ -127,11 +156,12 @@ static bool has_a_free_place(const struct stream *stream)
 static void send_what_is_ready(struct stream *stream, bool hurry)
 {
     uint64_t ready = stream->draft->outflow.ready;
-    uint64_t end = (ready - MIN(ready, UNSETTLED)) / stream->shape.grain * stream->shape.grain;
-    uint64_t least = whole_grains(stream, hurry ? 0 : stream->draft->staging->single_max / 2);
+    uint64_t end = ready - MIN(ready, UNSETTLED);
+    uint64_t least = hurry ? 0 : stream->draft->staging->single_max / 2;
 
-    while (!stream->finishing && has_a_free_place(stream) && stream->begun + least <= end)
-        start_chunk(stream, next_chunk(stream, end));
+    while (!stream->finishing && has_a_free_place(stream) &&
+           stream->begun + whole_grains(stream, least) <= end)
+        start_chunk(stream, next_chunk(stream, end - (end - stream->begun) % stream->shape.grain));
 }
 
 /* What all the writers of the process are ahead of their streams by. */
@@ -189,10 +219,22 @@ bool draft_wants_stream(struct draft *draft)
     return could_begin(draft) && !store_can_append(draft->store) && !parts_are_allowed(draft);
 }
 
+static bool has_much_in_the_bucket(const struct map *content)
+{
+    MAP_FOREACH (span, content)
+        if (span_remote(span) && extent_length(span.extent) >= LEAST_REUSE)
+            return true;
+    return false;
+}
+
 static TASK_FN int begin(struct draft *draft, const struct store_target *target)
 {
     struct store_stream *upload;
-    int result = store_stream_open(draft->store, target, &upload);
+    struct store_target aim = *target;
+
+    aim.reuses = has_much_in_the_bucket(draft->committing ?: draft->content);
+
+    int result = store_stream_open(draft->store, &aim, &upload);
 
     if (result == 0)
         outflow_begin(draft, upload, target);

@@ -141,12 +141,13 @@ static TASK_FN int take_step(struct resumable *stream, const struct store_body *
     return made ? creation_end(&stream->creation, &call, result, made) : result;
 }
 
-static TASK_FN int send_body(struct store_stream *base, uint64_t offset,
+static TASK_FN int send_body(struct store_stream *base, struct stream_place place,
                              const struct store_body *body)
 {
     struct resumable *stream = (struct resumable *)base;
 
-    return offset == stream->creation.content.size ? take_step(stream, body, NULL, NULL) : -EINVAL;
+    return place.offset == stream->creation.content.size ? take_step(stream, body, NULL, NULL)
+                                                         : -EINVAL;
 }
 
 static TASK_FN int finish(struct store_stream *base, const struct store_body *last,
@@ -186,7 +187,8 @@ static TASK_FN void free_stream(struct store_stream *base)
     g_free(stream);
 }
 
-static const struct stream_operations operations = {send_body, finish, free_stream};
+static const struct stream_operations operations = {
+    .send = send_body, .finish = finish, .free = free_stream};
 
 static int accept_session(struct call *call, const struct http_request *request)
 {
