@@ -123,6 +123,23 @@ def test_boto3_writes_lists_and_deletes_conditionally(emulator, bucket, boto):
     assert (bucket.names(), emulator.counters().requests["rewrite"]) == (["copy"], 2)
 
 
+def test_both_clients_see_old_versions(emulator, boto, rclone):
+    bucket = s3_bucket(emulator, versioning=True)
+    for data in (b"1", b"22", b"333"):
+        bucket.put("a+b", data)
+    bucket.delete("a+b")
+    emulator.configure(page_size=1)
+    result = boto("""
+        found = [item for page in pages("list_object_versions")
+                 for item in page.get("Versions", [])]
+        result = [s3.get_object(**B, Key=item["Key"], VersionId=item["VersionId"])["Body"]
+                  .read().decode() for item in found]
+    """)
+    assert result == ["333", "22", "1"]
+    sizes = rclone("lsf", "--format=s", "--s3-versions", ":s3:test-bucket")
+    assert sorted(sizes.split()) == ["1", "2", "3"]
+
+
 def test_boto3_follows_a_bucket_to_its_region(emulator, bucket, boto):
     emulator.configure(s3_region="eu-west-1")
     assert boto('result = s3.get_bucket_location(**B)["LocationConstraint"]') == "eu-west-1"

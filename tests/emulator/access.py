@@ -5,7 +5,8 @@ from emulator.settings import Settings
 
 _READING = {"objects.get", "objects.list", "folders.get", "folders.list"}
 _CREATING = {"objects.create", "folders.create"}
-_CHANGING = {"objects.delete", "objects.move", "objects.update", "folders.delete", "folders.rename"}
+_CHANGING = {"objects.delete", "objects.move", "objects.update", "objects.restore",
+             "folders.delete", "folders.rename"}
 _POLLING = {"bucketOperations.get"}
 _EVERYTHING = _READING | _CREATING | _CHANGING | _POLLING | {"buckets.get"}
 
@@ -28,6 +29,7 @@ PERMISSION_OF_OP = {
     "patch": "objects.update",
     "delete": "objects.delete",
     "move": "objects.move",
+    "restore": "objects.restore",
     **dict.fromkeys(("list", "layout"), "objects.list"),
     **dict.fromkeys(("read", "stat", "bidi_read", "rewrite"), "objects.get"),
     **dict.fromkeys(("upload", "resumable_start", "compose", "bidi_write"), "objects.create"),

@@ -3,15 +3,17 @@
 import time
 from bisect import bisect_left, insort
 from dataclasses import dataclass, field, replace
-from typing import Any, Sequence
+from typing import Any, ClassVar, Iterable, Sequence
 
 from emulator import access
 from emulator.content import Content
 from emulator.errors import Refusal, invalid, not_found
+from emulator.history import History
 from emulator.listing import MAX_PAGE, Page, Selection, list_page
 from emulator.objects import (MAX_OBJECT_BYTES, UNCONDITIONAL, Attributes, Conditions, Object,
                               check_name, merge_attributes)
 from emulator.settings import Settings
+from emulator.trash import Trash
 
 MAX_COMPOSE_SOURCES = 32
 MAX_COMPONENT_COUNT = 2**31 - 1
@@ -55,9 +57,14 @@ class Bucket:
     retention: float | None = None
     default_event_based_hold: bool = False
     deny: Sequence[str] = ()
+    versioning: bool = False
+    soft_delete: float | None = None
     created: float = field(default_factory=time.time, init=False)
     objects: dict[str, Object] = field(default_factory=dict, init=False)
     names: list[str] = field(default_factory=list, init=False)
+    versions: History = field(default_factory=History, init=False)  # live ones too, if versioning
+    trash: Trash = field(default_factory=Trash, init=False)
+    has_restore_tokens: ClassVar[bool] = False
 
     def admit(self, op: str, user_project: str | None, name: str) -> None:
         """`name` is the object, folder or prefix that the call is about."""
@@ -85,7 +92,8 @@ class Bucket:
         """Refuses what this kind of bucket offers only over gRPC, or not at all."""
 
     def get(self, source: Source) -> Object:
-        live = self.objects.get(source.name)
+        live = self.versions.get(source.name, source.generation or 0)
+        live = live or self.objects.get(source.name)
         if live is None or source.generation not in (None, 0, live.generation):
             if live is None and self.settings.missing_fails_condition:
                 source.conditions.check(None)
@@ -99,6 +107,34 @@ class Bucket:
 
     def catch_up(self) -> None:
         """Completes whatever the bucket does by itself as time passes."""
+        self.trash.expire()
+
+    def check_soft_delete(self) -> None:
+        if not self.soft_delete:
+            raise Refusal(400, "SoftDeletePolicyRequired", "The bucket has no soft delete policy.")
+
+    def soft_deleted(self, name: str, generation: int | None, token: str | None) -> Object:
+        self.check_soft_delete()
+        if not generation:
+            raise Refusal(400, "required", "A soft-deleted object is named by its generation.")
+        found = self.trash.get(name, generation)
+        if not (found and found.soft_deletion
+                and token in (None, found.soft_deletion.restore_token)):
+            raise not_found(f"No such object: {self.name}/{name}")
+        return found
+
+    def restore(self, name: str, generation: int | None, token: str | None,
+                conditions: Conditions) -> Object:
+        """Makes a new generation, and leaves the soft-deleted one where it is."""
+        self.check_soft_delete()
+        kept = self.versions.get(name, generation or 0) or self.objects.get(name)
+        if kept and kept.generation == generation:
+            raise Refusal(412, "objectNotSoftDeleted", "The object is live or noncurrent.")
+        old = self.soft_deleted(name, generation, token)
+        return self.write(name, old.content, old.attributes, conditions, old.component_count)
+
+    def now(self) -> float:
+        return time.time()
 
     def page_limit(self, asked: int | None) -> int:
         return min(asked or MAX_PAGE, self.settings.page_size or MAX_PAGE, MAX_PAGE)
@@ -136,12 +172,17 @@ class Bucket:
         live = self.changeable(source)
         self._check_removable(live)
         self.write_rate.spend(self.name, live.name, "data")
-        self.remove(live.name)
+        if source.generation:
+            self.purge(live)
+        else:
+            self.discard(live)
 
     def move(self, source: Source, name: str, conditions: Conditions) -> Object:
         if source.name == name:
             raise invalid("The source and destination object names must differ.")
         live = self.changeable(source)
+        if live.deleted:
+            raise not_found(f"No such object: {self.name}/{source.name}")
         self._check_removable(live)
         moved = self.write(name, live.content, live.attributes, conditions, live.component_count)
         self.remove(live.name)
@@ -159,14 +200,14 @@ class Bucket:
         parts = [self.get(source) for source in sources]
         if len({part.attributes["storageClass"] for part in parts}) > 1:
             raise invalid("The source components must have the same storage class.")
-        spent = {part.name for part in parts if delete_sources} - {name}
+        spent = {part.name for part in parts if delete_sources and not part.deleted} - {name}
         for part_name in spent:
             self._check_removable(self.objects[part_name])
         count = min(sum(part.component_count or 1 for part in parts), MAX_COMPONENT_COUNT)
         content = Content.join([part.content for part in parts])
         composite = self.write(name, content, attributes, conditions, count)
         for part_name in spent:
-            self.remove(part_name)
+            self.discard(self.objects[part_name])
         return composite
 
     def _check_removable(self, live: Object) -> None:
@@ -189,8 +230,15 @@ class Bucket:
                                  retention=self.retention))
 
     def store(self, made: Object) -> Object:
-        if made.name not in self.objects:
+        old = self.objects.get(made.name)
+        if not old:
             insort(self.names, made.name)
+        elif self.versioning:
+            self.versions.put(replace(old, deleted=made.created))
+        elif old.generation != made.generation:
+            self._soft_delete(old)
+        if self.versioning:
+            self.versions.put(made)
         self.objects[made.name] = made
         return made
 
@@ -199,13 +247,43 @@ class Bucket:
         changes = {key: value for key, value in changes.items() if key not in fixed}
         amended = replace(live, attributes=merge_attributes(live.attributes, changes),
                           metageneration=live.metageneration + 1, patched=time.time())
+        if amended.deleted:
+            self.versions.put(amended)
+            return amended
         return self.store(amended)
 
+    def discard(self, live: Object) -> None:
+        """Deletes a name. Its object becomes noncurrent, or else soft-deleted, if it can."""
+        if self.versioning:
+            self.remove(live.name)
+        else:
+            self.purge(live)
+
+    def purge(self, obj: Object) -> None:
+        """Deletes one generation, which only soft delete then keeps."""
+        if not obj.deleted:
+            self.remove(obj.name)
+        if self.versioning:
+            self.versions.drop(obj)
+        self._soft_delete(obj)
+
+    def _soft_delete(self, obj: Object) -> None:
+        if self.soft_delete:
+            self.trash.add(obj, self.now(), self.soft_delete, self.has_restore_tokens)
+
     def remove(self, name: str) -> None:
-        del self.objects[name]
+        """Vacates a name as a move does, which soft-deletes nothing."""
+        live = self.objects.pop(name)
+        if self.versioning:
+            self.versions.put(replace(live, deleted=self.now()))
         del self.names[bisect_left(self.names, name)]
 
     def age(self, seconds: float) -> None:
-        for live in self.objects.values():
-            live.created -= seconds
-            live.patched = live.patched and live.patched - seconds
+        for obj in (*self.generations(), *self.trash):
+            obj.age(seconds)
+
+    def generations(self) -> Iterable[Object]:
+        """Live and noncurrent, in the order of a listing."""
+        if self.versioning:
+            return self.versions
+        return (self.objects[name] for name in self.names)

@@ -24,6 +24,7 @@ _ROUTES = [(methods.split(), re.compile(pattern), op) for methods, pattern, op i
     ("PATCH", _OBJECT, "patch"),
     ("DELETE", _OBJECT, "delete"),
     ("POST", _OBJECT + "/compose", "compose"),
+    ("POST", _OBJECT + "/restore", "restore"),
     ("POST", _OBJECT + "/moveTo" + _TARGET, "move"),
     ("POST", _OBJECT + "/rewriteTo/b/(?P<target_bucket>[^/]+)" + _TARGET, "rewrite"),
     ("POST", _OBJECT + "/copyTo/b/(?P<target_bucket>[^/]+)" + _TARGET, "rewrite"),

@@ -159,6 +159,10 @@ class Emulator:
     def names(self, bucket: str) -> list[str]:
         return list(self._call("names", bucket=bucket))
 
+    def versions(self, bucket: str, soft_deleted: bool = False) -> list[Resource]:
+        """Every live and noncurrent generation, or else every soft-deleted one, as they list."""
+        return list(self._call("versions", bucket=bucket, soft_deleted=soft_deleted))
+
     def patch(self, bucket: str, name: str, **json_fields: Any) -> Resource:
         return dict(self._call("patch", bucket=bucket, name=name, fields=json_fields))
 
@@ -171,7 +175,7 @@ class Emulator:
         return dict(self._call("append", data, bucket=bucket, name=name))
 
     def age(self, bucket: str, seconds: float) -> None:
-        """Makes every object and unfinished multipart upload that much older."""
+        """Makes every generation and unfinished multipart upload that much older."""
         self._call("age", bucket=bucket, seconds=seconds)
 
     def uploads(self, bucket: str) -> list[Resource]:

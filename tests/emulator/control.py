@@ -44,8 +44,12 @@ class Verbs:
 
     def __init__(self, service: Service, origin: str, data: bytes) -> None:
         self._service = service
-        self._render = object_renderer(origin, {})
+        self._resource = object_renderer(origin, {})
         self._data = data
+
+    def _render(self, obj: Object) -> Resource:
+        version = {"versionId": obj.version_id, "deleteMarker": obj.is_marker}
+        return self._resource(obj) | (version if obj.version_id else {})
 
     def _insert(self, bucket: str, name: str, content: Content, fields: Resource,
                 component_count: int | None = None) -> Object:
@@ -117,11 +121,15 @@ class Verbs:
     def do_names(self, bucket: str) -> list[str]:
         return self._service.bucket(bucket).names
 
+    def do_versions(self, bucket: str, soft_deleted: bool) -> list[Resource]:
+        found = self._service.bucket(bucket)
+        return list(map(self._render, found.trash if soft_deleted else found.generations()))
+
     def do_patch(self, bucket: str, name: str, fields: Resource) -> Resource:
         return self._render(self._service.bucket(bucket).amend(self._live(bucket, name), fields))
 
     def do_delete(self, bucket: str, name: str) -> None:
-        self._service.bucket(bucket).remove(self._live(bucket, name).name)
+        self._service.bucket(bucket).discard(self._live(bucket, name))
 
     def do_append(self, bucket: str, name: str) -> Resource | None:
         found = self._service.bucket(bucket)

@@ -24,6 +24,7 @@ _HANDLERS: dict[str, Callable[[Service, Bucket, Call], Reply]] = {
     "patch": metadata_api.patch,
     "delete": metadata_api.delete,
     "move": metadata_api.move,
+    "restore": metadata_api.restore,
     "compose": metadata_api.compose,
     "rewrite": metadata_api.rewrite,
     "read": read_api.read,

@@ -9,7 +9,7 @@ OPS = ("permissions",
        "compose", "rewrite", "move", "patch", "delete", "batch", "folder_get", "folder_list",
        "folder_create", "folder_delete", "folder_rename", "operation", "bidi_read", "bidi_write",
        "range", "flush", "multipart_start", "multipart_part", "multipart_copy",
-       "multipart_complete", "multipart_abort", "multipart_list")
+       "multipart_complete", "multipart_abort", "multipart_list", "restore")
 KINDS = ("status", "reset", "lose_reply", "cut", "stall", "delay", "flip", "keep", "redirect",
          "error_in_200")
 _LATE_FAILING_OPS = ("rewrite", "multipart_copy", "multipart_complete")

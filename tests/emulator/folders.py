@@ -70,10 +70,11 @@ class HierarchicalBucket(Bucket):
     _all_names: list[str] = field(default_factory=list, init=False)  # of objects and folders
     _renames: dict[str, Rename] = field(default_factory=dict, init=False)
     _pending: list[Rename] = field(default_factory=list, init=False)
+    has_restore_tokens = True
 
     def __post_init__(self) -> None:
-        if self.retention or self.default_event_based_hold:
-            raise ValueError("a hierarchical bucket has no holds or retention")
+        if self.retention or self.default_event_based_hold or self.versioning:
+            raise ValueError("a hierarchical bucket has no holds, retention or versioning")
 
     def page(self, selection: Selection, resume_at: str, limit: int) -> Page:
         if not self.settings.late_prefixes or not selection.delimiter:
@@ -163,6 +164,7 @@ class HierarchicalBucket(Bucket):
         return next((rename for rename in self._pending if rename.covers(name)), None)
 
     def catch_up(self) -> None:
+        super().catch_up()
         for rename in list(self._pending):
             if rename.polls_left <= 0 or time.monotonic() > rename.polled + UNPOLLED_RENAME_SECONDS:
                 self._pending.remove(rename)

@@ -1,6 +1,7 @@
 """The calls of the JSON API that carry no object data."""
 
 import json
+import re
 import secrets
 import time
 from base64 import urlsafe_b64decode, urlsafe_b64encode
@@ -11,6 +12,7 @@ from emulator.bucket import Bucket, Source
 from emulator.call import Call, Reply, expect, parse_integer
 from emulator.errors import Refusal, invalid
 from emulator.folders import HierarchicalBucket
+from emulator.history import History
 from emulator.listing import Page, Selection
 from emulator.objects import Attributes, Conditions, Object, merge_attributes
 from emulator.service import Service
@@ -53,7 +55,15 @@ def new_attributes(call: Call, resource: dict[str, Any], key: str = "kmsKeyName"
 
 
 def stat(service: Service, bucket: Bucket, call: Call) -> Reply:
+    if call.boolean("softDeleted"):
+        return act(service, call, lambda: bucket.soft_deleted(
+            call.name, call.integer("generation"), call.query.get("restoreToken")))
     return act(service, call, lambda: bucket.get(call.subject()))
+
+
+def restore(service: Service, bucket: Bucket, call: Call) -> Reply:
+    return act(service, call, lambda: bucket.restore(
+        call.name, call.integer("generation"), call.query.get("restoreToken"), call.conditions()))
 
 
 def patch(service: Service, bucket: Bucket, call: Call) -> Reply:
@@ -145,22 +155,47 @@ def list_objects(service: Service, bucket: Bucket, call: Call) -> Reply:
     selection = _selection(call)
     limit = bucket.page_limit(call.integer("maxResults"))
     resume_at, empty_pages = decode_page_token(call.query.get("pageToken"))
+    history = _history(bucket, call)
     if empty_pages < service.settings.empty_pages:
         page, empty_pages = Page(resume_at=resume_at), empty_pages + 1
+        items: list[Object] = []
+    elif history:
+        (page, items), empty_pages = _history_page(history, selection, resume_at, limit), 0
     else:
         page, empty_pages = bucket.page(selection, resume_at, limit), 0
+        items = [bucket.objects[name] for name in page.names]
     document = {
         "kind": "storage#objects",
         "nextPageToken": encode_page_token(page.resume_at, empty_pages),
         "prefixes": page.prefixes,
-        "items": [render(bucket.objects[name]) for name in page.names],
+        "items": [render(item) for item in items],
     }
     reply = Reply.of_json({key: value for key, value in document.items()
                            if value and (fields.keeps_all(wanted) or key in wanted)})
-    reply.entries = len(page.names) + len(page.prefixes)
+    reply.entries = len(items) + len(page.prefixes)
     if selection.include_trailing_delimiter and isinstance(bucket, HierarchicalBucket):
         reply.folders = len(page.prefixes)
     return reply
+
+
+def _history(bucket: Bucket, call: Call) -> History | None:
+    """What to list, unless that is just the live objects."""
+    if not call.boolean("softDeleted"):
+        return bucket.versions if call.boolean("versions") and bucket.versioning else None
+    if call.boolean("versions"):
+        raise invalid("versions and softDeleted cannot both be set.")
+    bucket.check_soft_delete()
+    return bucket.trash
+
+
+def _history_page(history: History, selection: Selection, resume_at: str,
+                  limit: int) -> tuple[Page, list[Object]]:
+    generation, _, name = resume_at.partition(":")
+    if not re.fullmatch(r"[0-9]{0,19}", generation):
+        raise invalid("Invalid page token.")
+    page = history.page(selection, (name, int(generation or 0)), limit)
+    following = f"{page.resume_at[1]}:{page.resume_at[0]}" if page.resume_at else None
+    return Page(prefixes=page.prefixes, resume_at=following), page.objects
 
 
 def _selection(call: Call) -> Selection:
@@ -168,8 +203,8 @@ def _selection(call: Call) -> Selection:
         call.query.get(key, "") for key in ("prefix", "delimiter", "startOffset", "endOffset"))
     if call.boolean("includeFoldersAsPrefixes") and delimiter != "/":
         raise invalid("includeFoldersAsPrefixes needs the delimiter '/'.")
-    if call.query.get("matchGlob") or call.boolean("softDeleted"):
-        raise invalid("The emulator has neither matchGlob nor soft delete.")
+    if call.query.get("matchGlob"):
+        raise invalid("The emulator has no matchGlob.")
     return Selection(prefix, delimiter, start, end, call.boolean("includeTrailingDelimiter"),
                      call.boolean("includeFoldersAsPrefixes"))
 

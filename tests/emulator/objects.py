@@ -58,6 +58,17 @@ class Checksum:
 
 
 @dataclass(slots=True)
+class SoftDeletion:
+    began: float
+    seconds: float
+    restore_token: str | None
+
+    @property
+    def ends(self) -> float:
+        return self.began + self.seconds
+
+
+@dataclass(slots=True)
 class Object:
     """One generation of a name. It is replaced, never changed, so a reply can hold on to it."""
 
@@ -75,8 +86,12 @@ class Object:
     listed: Content | None = None
     retention: float | None = None  # seconds, by the bucket's policy
     stale_crcs: list[int] = field(default_factory=list)  # what the next replies will show
-    etag: str = ""  # only on S3, as is the next
+    deleted: float | None = None  # when it ceased to be live
+    soft_deletion: SoftDeletion | None = None
+    etag: str = ""  # only on S3, as are the rest
     checksum: Checksum | None = None
+    version_id: str | None = None
+    is_marker: bool = False
 
     @property
     def updated(self) -> float:
@@ -93,6 +108,13 @@ class Object:
         if not self.retention or self.attributes.get("eventBasedHold"):
             return None
         return self.created + self.retention
+
+    def age(self, seconds: float) -> None:
+        self.created -= seconds
+        self.patched = self.patched and self.patched - seconds
+        self.deleted = self.deleted and self.deleted - seconds
+        if self.soft_deletion:
+            self.soft_deletion.began -= seconds
 
     def show_crc32c(self) -> int:
         return self.stale_crcs.pop() if self.stale_crcs else self.shown.crc32c()

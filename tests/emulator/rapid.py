@@ -41,6 +41,8 @@ class RapidBucket(HierarchicalBucket):
         super().__post_init__()
         if self.requester_pays or self.storage_class != "RAPID":
             raise ValueError("a Rapid bucket has one storage class, and no requester pays")
+        if self.soft_delete:
+            raise ValueError("a Rapid bucket has no soft delete")
 
     def admit_json(self, op: str, name: str) -> None:
         live = self.objects.get(name)

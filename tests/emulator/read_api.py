@@ -29,6 +29,8 @@ _XML_CODES = {401: "AuthenticationRequired", 403: "AccessDenied", 404: "NoSuchKe
 
 
 def read(service: Service, bucket: Bucket, call: Call) -> Reply:
+    if call.boolean("softDeleted"):
+        raise invalid("A soft-deleted object cannot be read until it is restored.")
     obj = bucket.get(_xml_subject(call) if call.is_xml else call.subject())
     size = obj.content.size
     headers = _headers(obj, call.is_xml)

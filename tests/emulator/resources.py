@@ -67,10 +67,13 @@ _COMPUTED: dict[str, Callable[[Object, str], object]] = {
     "timeFinalized": lambda obj, _:
         None if obj.appendable else _timestamp(obj.finalized or obj.created),
     "retentionExpirationTime": lambda obj, _: obj.retained_until and _timestamp(obj.retained_until),
+    "timeDeleted": lambda obj, _: obj.deleted and _timestamp(obj.deleted),
+    "softDeleteTime": lambda obj, _: obj.soft_deletion and _timestamp(obj.soft_deletion.began),
+    "hardDeleteTime": lambda obj, _: obj.soft_deletion and _timestamp(obj.soft_deletion.ends),
+    "restoreToken": lambda obj, _: obj.soft_deletion and obj.soft_deletion.restore_token,
 }
 _OBJECT_FIELDS = frozenset((
-    *_COMPUTED, *ATTRIBUTE_TYPES, "acl", "owner", "contexts", "customerEncryption", "retention",
-    "timeDeleted", "softDeleteTime", "hardDeleteTime", "restoreToken"))
+    *_COMPUTED, *ATTRIBUTE_TYPES, "acl", "owner", "contexts", "customerEncryption", "retention"))
 
 
 def object_renderer(origin: str, wanted: Fields) -> Callable[[Object], Resource]:
@@ -110,6 +113,11 @@ def bucket_resource(bucket: Bucket, origin: str) -> Resource:
                                        "effectiveTime": _timestamp(bucket.created)}
     if bucket.default_event_based_hold:
         resource["defaultEventBasedHold"] = True
+    if bucket.versioning:
+        resource["versioning"] = {"enabled": True}
+    if bucket.soft_delete:
+        resource["softDeletePolicy"] = {"retentionDurationSeconds": str(int(bucket.soft_delete)),
+                                        "effectiveTime": _timestamp(bucket.created)}
     return resource
 
 

@@ -21,6 +21,7 @@ class Bucket:
         self.get = partial(emulator.get, name)
         self.stat = partial(emulator.stat, name)
         self.names = partial(emulator.names, name)
+        self.versions = partial(emulator.versions, name)
         self.patch = partial(emulator.patch, name)
         self.delete = partial(emulator.delete, name)
         self.folders = partial(emulator.folders, name)

@@ -1,10 +1,11 @@
-"""What a bucket says about itself, and both versions of ListObjects."""
+"""What a bucket says about itself, and the listings of its objects and versions."""
 
 from emulator.call import Reply
+from emulator.history import VersionPage
 from emulator.listing import Page
 from emulator.metadata_api import decode_page_token, encode_page_token
 from emulator.objects import Object
-from emulator.s3 import documents, etags
+from emulator.s3 import documents, etags, versions
 from emulator.s3.admission import region_of
 from emulator.s3.bucket import S3Bucket
 from emulator.s3.call import S3Call
@@ -19,10 +20,13 @@ def describe(service: Service, bucket: S3Bucket, call: S3Call) -> Reply:
         return Reply(200, {"x-amz-bucket-region": region, **documents.CONTENT_TYPE})
     if "location" in call.query:
         return documents.reply("LocationConstraint", "" if region == "us-east-1" else region)
-    return documents.reply("VersioningConfiguration", {})
+    return documents.reply("VersioningConfiguration",
+                           {"Status": "Enabled" if bucket.versioning else None})
 
 
 def list_objects(service: Service, bucket: S3Bucket, call: S3Call) -> Reply:
+    if "versions" in call.query:
+        return _list_versions(bucket, call)
     if call.query.get("list-type", "2") != "2":
         raise S3Error("InvalidArgument", "Invalid List Type specified in Request")
     listing = Listing(bucket, call, "max-keys")
@@ -59,6 +63,44 @@ def _page_v2(bucket: S3Bucket, call: S3Call, listing: Listing) -> tuple[Page, do
     return page, {"StartAfter": listing.encode(start_after), "ContinuationToken": token,
                   "NextContinuationToken": encode_page_token(page.resume_at, empty_pages),
                   "KeyCount": len(page.names) + len(page.prefixes)}
+
+
+def _list_versions(bucket: S3Bucket, call: S3Call) -> Reply:
+    listing = Listing(bucket, call, "max-keys")
+    key, version = call.query.get("key-marker", ""), call.query.get("version-id-marker")
+    if version == "" or (version and not key):
+        raise S3Error("InvalidArgument", "A version-id-marker needs a value and a key-marker.")
+    page = _version_page(bucket, listing, key, version) if listing.limit else VersionPage()
+    elements = {"Name": bucket.name, "KeyMarker": listing.encode(key),
+                "VersionIdMarker": version or "", "MaxKeys": listing.asked,
+                "IsTruncated": page.resume_at is not None}
+    if page.resume_at:
+        ends = [(obj.name, obj.version_id or versions.NULL) for obj in page.objects[-1:]]
+        last_key, last_version = max(ends + [(prefix, "") for prefix in page.prefixes])
+        elements.update(NextKeyMarker=listing.encode(last_key),
+                        NextVersionIdMarker=last_version or None)
+    entries = [_version_entry(bucket, listing, obj) for obj in page.objects]
+    return listing.reply("ListVersionsResult", elements, entries, page.prefixes)
+
+
+def _version_page(bucket: S3Bucket, listing: Listing, key: str, version: str | None) -> VersionPage:
+    generation = versions.generation_of(version or versions.NULL)
+    if not bucket.versioning:
+        page = bucket.page(listing.after(key), "", listing.limit)
+        return VersionPage([bucket.objects[name] for name in page.names], page.prefixes,
+                           (page.resume_at, 0) if page.resume_at else None)
+    if generation:
+        return bucket.versions.page(listing.selection, (key, generation + 1), listing.limit)
+    return bucket.versions.page(listing.after(key), ("", 0), listing.limit)
+
+
+def _version_entry(bucket: S3Bucket, listing: Listing, obj: Object) -> documents.Entry:
+    elements: dict[str, object] = {
+        "Key": listing.encode(obj.name), "VersionId": obj.version_id or versions.NULL,
+        "IsLatest": not bucket.versioning or bucket.versions.first(obj.name) is obj}
+    if obj.is_marker:
+        return "DeleteMarker", elements | {"LastModified": documents.timestamp(obj.created)}
+    return "Version", {**elements, **_summary(obj)}
 
 
 def _summary(obj: Object) -> documents.Elements:

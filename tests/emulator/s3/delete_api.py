@@ -2,7 +2,8 @@
 
 from emulator.call import Reply
 from emulator.errors import Refusal
-from emulator.s3 import checksums, documents
+from emulator.objects import Object
+from emulator.s3 import checksums, documents, versions
 from emulator.s3.bucket import S3Bucket
 from emulator.s3.call import S3Call
 from emulator.s3.errors import S3Error, code_of_status, translate
@@ -13,8 +14,8 @@ MAX_KEYS = 1000
 
 
 def delete(service: Service, bucket: S3Bucket, call: S3Call) -> Reply:
-    _erase(bucket, call.key, call.query.get("versionId"), call.headers.get("If-Match"))
-    return Reply(204)
+    erased = _erase(bucket, call.key, call.query.get("versionId"), call.headers.get("If-Match"))
+    return Reply(204, versions.headers(erased))
 
 
 def delete_many(service: Service, bucket: S3Bucket, call: S3Call) -> Reply:
@@ -30,9 +31,9 @@ def delete_many(service: Service, bucket: S3Bucket, call: S3Call) -> Reply:
     return documents.reply("DeleteResult", {}, results)
 
 
-def _erase(bucket: S3Bucket, key: str, version: str | None, etag: str | None) -> None:
+def _erase(bucket: S3Bucket, key: str, version: str | None, etag: str | None) -> Object | None:
     ignored = "delete_if_match" in bucket.settings.s3_ignores
-    bucket.erase(key, version, Guard(None if ignored else etag))
+    return bucket.erase(key, version, Guard(None if ignored else etag))
 
 
 def _delete_listed(service: Service, bucket: S3Bucket, call: S3Call,
@@ -42,8 +43,10 @@ def _delete_listed(service: Service, bucket: S3Bucket, call: S3Call,
     record = call.record() | {"op": "delete", "name": key, "status": 204}
     service.begin("delete", record)
     try:
-        _attempt(service, bucket, call, entry)
-        return "Deleted", {"Key": key, "VersionId": version}
+        erased = _attempt(service, bucket, call, entry)
+        marker = erased.version_id if erased and erased.is_marker else None
+        return "Deleted", {"Key": key, "VersionId": version, "DeleteMarker": marker and True,
+                           "DeleteMarkerVersionId": marker}
     except Refusal as refusal:
         error = translate(refusal)
         record["status"] = error.status
@@ -53,12 +56,14 @@ def _delete_listed(service: Service, bucket: S3Bucket, call: S3Call,
         service.end("delete")
 
 
-def _attempt(service: Service, bucket: S3Bucket, call: S3Call, entry: dict[str, str]) -> None:
-    fault = service.draw_fault("delete", entry["Key"], only="status")
+def _attempt(service: Service, bucket: S3Bucket, call: S3Call,
+             entry: dict[str, str]) -> Object | None:
+    fault, erased = service.draw_fault("delete", entry["Key"], only="status"), None
     if not fault or fault.acted:
         bucket.admit_op("delete", call.user_project)
         bucket.require("objects.delete", entry["Key"])
-        _erase(bucket, entry["Key"], entry.get("VersionId"), entry.get("ETag"))
+        erased = _erase(bucket, entry["Key"], entry.get("VersionId"), entry.get("ETag"))
     if fault:
         raise S3Error(fault.s3_code or code_of_status(fault.status), "Injected fault.",
                       status=fault.status)
+    return erased

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from emulator.call import Reply
 from emulator.content import Content
 from emulator.listing import Page, list_page
-from emulator.s3 import attributes, checksums, documents, etags
+from emulator.s3 import attributes, checksums, documents, etags, versions
 from emulator.s3.bucket import S3Bucket
 from emulator.s3.call import S3Call
 from emulator.s3.errors import S3Error
@@ -63,7 +63,8 @@ def copy_part(service: Service, bucket: S3Bucket, call: S3Call) -> Reply:
     content = _copied_range(source.content, call.headers.get("x-amz-copy-source-range"))
     checksum = checksums.of_content(upload.algorithm, content) if upload.algorithm else None
     upload.add(number, content, checksum, bucket.now())
-    return documents.reply("CopyPartResult", _part_elements(upload, number))
+    return documents.reply("CopyPartResult", _part_elements(upload, number), (),
+                           versions.headers(source, versions.SOURCE_HEADER))
 
 
 def _copied_range(content: Content, header: str | None) -> Content:
@@ -96,7 +97,8 @@ def complete(service: Service, bucket: S3Bucket, call: S3Call) -> Reply:
     del bucket.uploads[upload.id]
     return documents.reply("CompleteMultipartUploadResult", {
         "Location": call.origin + quote(call.path, safe="/%"), "Bucket": bucket.name,
-        "Key": call.key, "ETag": etags.quoted(made.etag), **checksums.elements(made.checksum)})
+        "Key": call.key, "ETag": etags.quoted(made.etag), **checksums.elements(made.checksum),
+    }, (), versions.headers(made))
 
 
 def _check_claims(service: Service, call: S3Call, whole: Piece) -> None:

@@ -5,7 +5,7 @@ from email.utils import formatdate, mktime_tz, parsedate_tz
 from emulator.call import Reply
 from emulator.objects import Object
 from emulator.read_api import parse_range
-from emulator.s3 import attributes, checksums, etags
+from emulator.s3 import attributes, checksums, etags, versions
 from emulator.s3.admission import find_bucket
 from emulator.s3.bucket import S3Bucket
 from emulator.s3.call import S3Call
@@ -16,7 +16,7 @@ from emulator.service import Service
 def read(service: Service, bucket: S3Bucket, call: S3Call) -> Reply:
     obj = bucket.find(call.key, call.query.get("versionId"))
     headers = {"ETag": etags.quoted(obj.etag),
-               "Last-Modified": formatdate(obj.updated, usegmt=True)}
+               "Last-Modified": formatdate(obj.updated, usegmt=True), **versions.headers(obj)}
     if _is_unmodified(obj, call, ""):
         return Reply(304, headers)
     headers |= {"Accept-Ranges": "bytes", **attributes.to_headers(obj.attributes)}
@@ -37,7 +37,12 @@ def read(service: Service, bucket: S3Bucket, call: S3Call) -> Reply:
 def copy_source(service: Service, call: S3Call) -> Object:
     bucket = find_bucket(service, call.source_bucket)
     bucket.require("objects.get", call.source_key)
-    source = bucket.find(call.source_key, call.source_version)
+    try:
+        source = bucket.find(call.source_key, call.source_version)
+    except S3Error as error:
+        if error.reason == "MethodNotAllowed":
+            raise S3Error("InvalidRequest", "A delete marker cannot be copied.") from None
+        raise
     if _is_unmodified(source, call, "x-amz-copy-source-"):
         raise etags.failed("x-amz-copy-source-If-None-Match")
     return source

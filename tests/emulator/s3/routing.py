@@ -34,7 +34,7 @@ _OBJECT_ROUTES = (
 _COPYING_OPS = {"upload": "rewrite", "multipart_part": "multipart_copy"}
 # Taken for plain reads and writes, these would answer wrongly or destroy data.
 _UNSUPPORTED = {"acl", "attributes", "cors", "encryption", "legal-hold", "lifecycle", "object-lock",
-                "policy", "renameObject", "restore", "retention", "session", "tagging", "versions"}
+                "policy", "renameObject", "restore", "retention", "session", "tagging"}
 
 
 def route(service: Service, method: str, url: str, headers: Mapping[str, str],

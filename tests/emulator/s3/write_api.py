@@ -2,7 +2,7 @@
 
 from emulator.call import Reply
 from emulator.objects import Attributes, Checksum, Object
-from emulator.s3 import attributes, checksums, documents, etags
+from emulator.s3 import attributes, checksums, documents, etags, versions
 from emulator.s3.bucket import S3Bucket
 from emulator.s3.call import S3Call
 from emulator.s3.errors import S3Error
@@ -25,7 +25,8 @@ def put(service: Service, bucket: S3Bucket, call: S3Call) -> Reply:
     made = bucket.put(call.key, Piece(call.data, call.data.md5().hex(), checksum),
                       attributes.from_headers(call.headers),
                       guard(service, call, "put_if_match", "put_if_none_match"))
-    return Reply(200, {"ETag": etags.quoted(made.etag), **checksums.headers(checksum)})
+    return Reply(200, {"ETag": etags.quoted(made.etag), **checksums.headers(checksum),
+                       **versions.headers(made)})
 
 
 def copy(service: Service, bucket: S3Bucket, call: S3Call) -> Reply:
@@ -37,9 +38,10 @@ def copy(service: Service, bucket: S3Bucket, call: S3Call) -> Reply:
                   _copied_checksum(source, checksums.asked_algorithm(service.settings, call)))
     made = bucket.put(call.key, piece, _copied_attributes(source, call),
                       guard(service, call, "copy_conditions", "copy_conditions"))
+    headers = versions.headers(made) | versions.headers(source, versions.SOURCE_HEADER)
     return documents.reply("CopyObjectResult", {
         "LastModified": documents.timestamp(made.created), "ETag": etags.quoted(made.etag),
-        **checksums.elements(made.checksum)})
+        **checksums.elements(made.checksum)}, (), headers)
 
 
 def _copied_checksum(source: Object, asked: str | None) -> Checksum | None:
