@@ -6,6 +6,7 @@
 #include "cli/dependent_settings.h"
 #include "cli/help.h"
 #include "cli/settings.h"
+#include "cli/sidecar.h"
 
 #include <getopt.h>
 
@@ -169,12 +170,13 @@ enum options_outcome options_parse(struct options *options, int argc, char **arg
     g_autoptr(GPtrArray) operands = g_ptr_array_new();
     enum options_outcome outcome = read_settings(options, argc, argv, operands, error);
 
-    if (outcome != OPTIONS_RUN)
-        return outcome;
-    if (!set_operands(options, operands, error))
-        return OPTIONS_INVALID;
-    resolve_dependent_settings(options);
-    return OPTIONS_RUN;
+    if (outcome == OPTIONS_RUN && !set_operands(options, operands, error))
+        outcome = OPTIONS_INVALID;
+    if (outcome == OPTIONS_RUN)
+        resolve_dependent_settings(options);
+    if (outcome == OPTIONS_INVALID)
+        sidecar_reword_usage(argc, argv, error);
+    return outcome;
 }
 
 enum options_outcome options_parse_flags(struct options *options, int argc, char **argv,

@@ -1,6 +1,7 @@
 #include "program/await_bucket.h"
 
 #include "base/error.h"
+#include "cli/sidecar.h"
 #include "store/call/retry.h"
 
 /* Starting afresh this often keeps the store's own pauses short. */
@@ -28,8 +29,8 @@ static bool may_pass(const GError *failure, const struct options *options)
     return options->retry.at_mount && (failure->code == EACCES || failure->code == ENOENT);
 }
 
-bool await_bucket(struct store *store, const struct options *options,
-                  struct service_manager *service_manager, GError **error)
+static TASK_FN bool keep_trying(struct store *store, const struct options *options,
+                                struct service_manager *service_manager, GError **error)
 {
     int64_t patience = patience_of(options);
     int64_t start = g_get_monotonic_time();
@@ -60,4 +61,13 @@ bool await_bucket(struct store *store, const struct options *options,
         left = patience - (g_get_monotonic_time() - start);
         task_sleep(CLAMP(left, 0, retry_doubled(FIRST_PAUSE, tries, LONGEST_PAUSE)));
     }
+}
+
+bool await_bucket(struct store *store, const struct options *options,
+                  struct service_manager *service_manager, GError **error)
+{
+    if (keep_trying(store, options, service_manager, error))
+        return true;
+    sidecar_reword_refusal(options->app_name, error);
+    return false;
 }
