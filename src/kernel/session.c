@@ -14,6 +14,9 @@
 
 #define BUSY_MOUNT_PATIENCE (30 * SECOND)
 #define COMMIT_PATIENCE (30 * SECOND)
+/* In a hurry, 1 s of the 5 is left for saving what could not be sent. */
+#define HURRIED_BUSY_MOUNT_PATIENCE (250 * MILLISECOND)
+#define HURRIED_COMMIT_PATIENCE (3750 * MILLISECOND)
 #define MAX_BACKGROUND 1024
 /* Larger requests cost less for each byte. */
 #define KERNEL_READ_AHEAD_KIB 1024
@@ -270,6 +273,16 @@ static TASK_FN bool wait_undisturbed(struct session *session, int64_t patience)
     return false;
 }
 
+static int64_t busy_patience(const struct session *session)
+{
+    return session->config->hurried ? HURRIED_BUSY_MOUNT_PATIENCE : BUSY_MOUNT_PATIENCE;
+}
+
+static int64_t commit_patience(const struct session *session)
+{
+    return session->config->hurried ? HURRIED_COMMIT_PATIENCE : COMMIT_PATIENCE;
+}
+
 static TASK_FN int commit_open_files(void *fs)
 {
     fs_commit_open_files(fs);
@@ -293,7 +306,7 @@ static TASK_FN void serve_until_unmounted(struct session *session)
 
     if (result < 0)
         log_warning("Cannot unmount %s: %s.", mount_point, g_strerror(-result));
-    while (!dispatcher_has_ended(dispatcher) && wait_undisturbed(session, BUSY_MOUNT_PATIENCE))
+    while (!dispatcher_has_ended(dispatcher) && wait_undisturbed(session, busy_patience(session)))
         continue;
 }
 
@@ -318,7 +331,7 @@ bool session_serve(struct session *session)
     task_group_spawn(&session->finishing, finish, session);
     while (!session->finished && session->signals_obeyed == 0)
         wait_undisturbed(session, FOREVER);
-    while (!session->finished && wait_undisturbed(session, COMMIT_PATIENCE))
+    while (!session->finished && wait_undisturbed(session, commit_patience(session)))
         continue;
     task_group_cancel(&session->finishing);
     fs_cancel_chores(session->context.fs);

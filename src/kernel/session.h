@@ -13,6 +13,7 @@ struct session_config {
     const GPtrArray *options;     /* char *, as given to -o */
     int64_t read_ahead_kib;       /* the kernel's window; 0 for our choice */
     void (*on_stop_signal)(void); /* called for the first one */
+    bool hurried;                 /* SIGKILL follows that signal in 5 s */
     bool direct_io;               /* bypass the page cache for every file */
     bool shared_locks;
     struct page_cache *page_cache; /* that of the filesystem, which the session fills in */

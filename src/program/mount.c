@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/metrics.h"
 #include "cli/daemon.h"
+#include "cli/sidecar.h"
 #include "kernel/session.h"
 #include "net/metrics_listener.h"
 #include "program/await_bucket.h"
@@ -129,6 +130,7 @@ static TASK_FN bool serve(struct mount *mount, GError **error)
                                     .options = options->mount_options,
                                     .read_ahead_kib = options->max_read_ahead_kb,
                                     .on_stop_signal = service_manager_report_stopping,
+                                    .hurried = sidecar_has_name(options->app_name),
                                     .direct_io = options->o_direct,
                                     .shared_locks = options->shared_locks,
                                     .page_cache = &mount->page_cache,
