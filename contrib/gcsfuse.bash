@@ -15,7 +15,7 @@ _gcsfuse() {
     *) [[ $word == -* ]] && choices=$("${1/#\~/$HOME}" --help-all 2>/dev/null |
         sed -n 's/^  \(-[[:alnum:]_-]*\).*/\1/p') ;;
     esac
-    [[ ${COMP_WORDS[1]} == stats && $word == -* ]] && choices+=' --json'
+    [[ ${COMP_WORDS[1]} =~ ^(stats|reload)$ && $word == -* ]] && choices+=' --json'
     if [[ ${COMP_WORDS[1]} == recover ]]; then
         [[ $word == -* ]] && choices+=' --json --replace --allow-gaps'
         ((COMP_CWORD == 2)) && choices+=' list rebuild upload discard'

@@ -46,8 +46,7 @@ static bool check_request(const json_t *source, GError **error)
 
     if (!url)
         return false;
-    json_object_foreach(json_object_get(source, "headers"), name, value)
-    {
+    json_object_foreach (json_object_get(source, "headers"), name, value) {
         if (!g_regex_match_simple("^[A-Za-z0-9_.-]+\\z", name, 0, 0) || !json_is_string(value) ||
             strpbrk(json_string_value(value), "\r\n"))
             return fail_with(error, EINVAL, "one of its \"headers\" is malformed");
@@ -110,8 +109,7 @@ static TASK_FN int read_url(const json_t *source, struct http_client *http, char
     const char *name;
     json_t *value;
 
-    json_object_foreach(json_object_get(source, "headers"), name, value)
-    {
+    json_object_foreach (json_object_get(source, "headers"), name, value) {
         http_add_header(request, name, json_string_value(value));
     }
     return oauth_send(http, request, server, ADVICE, error)

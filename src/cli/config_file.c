@@ -184,7 +184,17 @@ static bool read_document(const struct yaml_file *file, yaml_document_t *documen
     return read_section(&reader, "", yaml_document_get_root_node(document), 0);
 }
 
+const GString *config_file_stand_in;
+
 bool config_file_read(struct options *options, const char *path, GError **error)
 {
-    return yaml_file_read(path, read_document, options, error);
+    struct yaml_file file = {path, g_string_new(NULL), error};
+
+    options->inputs.config_text = file.text;
+    if (config_file_stand_in)
+        g_string_append_len(file.text, config_file_stand_in->str,
+                            (gssize)config_file_stand_in->len);
+    else if (!yaml_file_load(path, file.text, error))
+        return false;
+    return yaml_file_parse(&file, read_document, options);
 }

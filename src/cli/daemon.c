@@ -156,12 +156,8 @@ static void tell_parent(char verdict)
     parent_fd = -1;
 }
 
-void daemon_report_ready(void)
+static void let_go_of_terminal(void)
 {
-    log_info(MOUNTED_MESSAGE);
-    if (parent_fd < 0)
-        return;
-
     /* Whoever captures the command's output waits until every copy of it is closed. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(null_fd, fd);
@@ -171,7 +167,23 @@ void daemon_report_ready(void)
         close(crash_fd);
     }
     has_stderr = false;
+}
+
+void daemon_report_ready(void)
+{
+    log_info(MOUNTED_MESSAGE);
+    if (parent_fd >= 0)
+        let_go_of_terminal();
     tell_parent(VERDICT_READY);
+}
+
+void daemon_step_back(void)
+{
+    if (parent_fd < 0)
+        return;
+    let_go_of_terminal();
+    close(parent_fd);
+    parent_fd = -1;
 }
 
 void daemon_report_failure(const char *line)

@@ -18,6 +18,9 @@ void daemon_keep_stderr(const char *log_file);
  * terminal and lets the parent exit 0. */
 void daemon_report_ready(void);
 
+/* For a supervisor, whose child has made that report: only lets go of the terminal. */
+void daemon_step_back(void);
+
 /* Start-up failed: prints "gcsfuse: LINE" on the command's stderr, as one line. The caller then
  * cleans up and exits 1; a waiting parent exits once it has. */
 void daemon_report_failure(const char *line);

@@ -88,3 +88,5 @@ extern const struct flag_type flag_format;    /* enum log_format */
 
 /* Resolves `path` against the current directory, or against $HOME if it starts with "~/". */
 char *flag_absolute_path(const char *path);
+/* Where that starts from; NULL for the current directory. */
+extern const char *flag_base_dir;

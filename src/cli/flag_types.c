@@ -154,12 +154,14 @@ static bool parse_regex(const struct flag *flag, const char *text, void *field, 
     return regex || fail_with(error, EINVAL, "use a regular expression (%s)", cause->message);
 }
 
+const char *flag_base_dir;
+
 char *flag_absolute_path(const char *path)
 {
     g_autofree char *expanded = g_str_has_prefix(path, "~/")
                                     ? g_build_filename(g_get_home_dir(), path + 1, NULL)
                                     : g_strdup(path);
-    return g_canonicalize_filename(expanded, NULL);
+    return g_canonicalize_filename(expanded, flag_base_dir);
 }
 
 static bool parse_path(const struct flag *flag, const char *text, void *field, GError **error)

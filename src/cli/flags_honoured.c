@@ -15,6 +15,8 @@
 static const struct flag mounting[] = {
     {"foreground", "foreground", &flag_bool, FIELD(foreground),
      "stay attached, and log to standard output", COMMON},
+    {"supervise", "supervise", &flag_bool, FIELD(supervise),
+     "keep the mount, and restart the daemon, after a crash"},
     {"o", "file-system.fuse-options", &flag_list, FIELD(mount_options),
      "mount options, such as ro,allow_other", .value_name = "OPTIONS", COMMON},
     {"only-dir", "only-dir", &flag_string, FIELD(only_dir),

@@ -119,7 +119,7 @@ bool mount_helper_translate(int argc, char **argv, struct mount_helper_call *cal
     if (!read_arguments(argc, argv, &found, call, error))
         return false;
 
-    g_strv_builder_add_many(command, "gcsfuse", BOOT_TIMEOUT, DETACH, NULL);
+    g_strv_builder_add_many(command, "gcsfuse", BOOT_TIMEOUT, DETACH, "--supervise", NULL);
     for (unsigned i = 0; i < lists->len; i++) {
         g_auto(GStrv) options = g_strsplit(lists->pdata[i], ",", -1);
 

@@ -189,8 +189,16 @@ enum options_outcome options_parse_flags(struct options *options, int argc, char
     return outcome;
 }
 
+void options_inherit(const char *dir, const GString *config_text)
+{
+    flag_base_dir = dir;
+    config_file_stand_in = config_text;
+}
+
 void options_clear(struct options *options)
 {
+    if (options->inputs.config_text)
+        g_string_free(options->inputs.config_text, TRUE);
     settings_clear(options);
     g_free(options->bucket);
     g_free(options->mount_point);

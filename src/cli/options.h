@@ -57,6 +57,7 @@ struct ignored_flag {
 struct option_inputs {
     GHashTable *settings;
     char *config_file;
+    GString *config_text; /* as it was read; NULL if none was */
     int profile;
     char *machine_type;
     bool disable_autoconfig;
@@ -78,6 +79,7 @@ struct options {
     int mount_fd;      /* N if the mount point is /dev/fd/N, else -1 */
     char *only_dir;    /* "" or ending in "/"; includes the prefix of gs://BUCKET/prefix */
     bool foreground;
+    bool supervise;
     bool check;               /* report on the set-up instead of mounting */
     GPtrArray *mount_options; /* char *, one option each; never NULL */
 
@@ -151,6 +153,10 @@ enum options_outcome {
     OPTIONS_DONE,    /* help or the version was printed */
     OPTIONS_INVALID, /* `error` says why */
 };
+
+/* For a daemon that follows another: from now on relative paths start at `dir`, and `config_text`,
+ * unless it is NULL, stands in for the config file. Both must last. */
+void options_inherit(const char *dir, const GString *config_text);
 
 /* Overwrites `options`, which needs options_clear whatever the outcome. */
 enum options_outcome options_parse(struct options *options, int argc, char **argv, GError **error);

@@ -136,10 +136,8 @@ static bool read_documents(const struct yaml_file *file, yaml_reader_fn *read, v
     }
 }
 
-bool yaml_file_read(const char *path, yaml_reader_fn *read, void *arg, GError **error)
+bool yaml_file_load(const char *path, GString *text, GError **error)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    struct yaml_file file = {path, text, error};
     int cause = -path_read(path, YAML_MAX_FILE_BYTES, text);
 
     if (cause == EFBIG)
@@ -148,5 +146,10 @@ bool yaml_file_read(const char *path, yaml_reader_fn *read, void *arg, GError **
     if (cause)
         return fail_with(error, cause, "cannot read the config file %s: %s", path,
                          g_strerror(cause));
-    return check_size_of_tree(&file) && read_documents(&file, read, arg);
+    return true;
+}
+
+bool yaml_file_parse(const struct yaml_file *file, yaml_reader_fn *read, void *arg)
+{
+    return check_size_of_tree(file) && read_documents(file, read, arg);
 }

@@ -20,7 +20,9 @@ struct yaml_file {
 
 /* Calls `read` with the document, unless that is empty. */
 typedef bool yaml_reader_fn(const struct yaml_file *file, yaml_document_t *document, void *arg);
-bool yaml_file_read(const char *path, yaml_reader_fn *read, void *arg, GError **error);
+bool yaml_file_parse(const struct yaml_file *file, yaml_reader_fn *read, void *arg);
+/* Appends the file to `text`. */
+bool yaml_file_load(const char *path, GString *text, GError **error);
 
 /* Sets the error, naming the file and the line, and returns false. */
 bool yaml_file_fail(const struct yaml_file *file, size_t line, const char *format, ...)

@@ -4,6 +4,7 @@
 
 #include "fs/attr/attributes.h"
 #include "fs/fs.h"
+#include "fs/node/node_links.h"
 #include "write/content/staging.h"
 
 struct dynamic_root {
@@ -39,11 +40,11 @@ static void share_cache(const struct fs *fs)
     }
 }
 
-static TASK_FN int open_bucket(struct fs *fs, const char *bucket)
+static TASK_FN int open_bucket(struct fs *fs, const char *bucket, bool was_open)
 {
     struct dynamic_root *dynamic_root = fs->dynamic_root;
     struct store *store;
-    int result = dynamic_root->open(dynamic_root->arg, bucket, &store);
+    int result = dynamic_root->open(dynamic_root->arg, bucket, was_open, &store);
 
     if (result < 0 || g_hash_table_contains(dynamic_root->buckets, bucket))
         return result;
@@ -51,8 +52,7 @@ static TASK_FN int open_bucket(struct fs *fs, const char *bucket)
     struct fs *opened = fs_new(&fs->config, store, fs->staging);
 
     /* A root's name is in no object's, but fs_path_of shows it. */
-    g_free(opened->root->name);
-    opened->root->name = g_strdup(bucket);
+    node_set_name(opened->root, bucket);
     g_hash_table_insert(dynamic_root->buckets, g_strdup(bucket), opened);
     share_cache(fs);
     return 0;
@@ -60,8 +60,9 @@ static TASK_FN int open_bucket(struct fs *fs, const char *bucket)
 
 int dynamic_root_lookup(struct fs *fs, const char *bucket, struct fs_entry *entry)
 {
-    int result =
-        g_hash_table_contains(fs->dynamic_root->buckets, bucket) ? 0 : open_bucket(fs, bucket);
+    int result = g_hash_table_contains(fs->dynamic_root->buckets, bucket)
+                     ? 0
+                     : open_bucket(fs, bucket, false);
 
     if (result == 0)
         *entry =
@@ -69,6 +70,20 @@ int dynamic_root_lookup(struct fs *fs, const char *bucket, struct fs_entry *entr
     else
         *entry = (struct fs_entry){.ttl = fs->config.negative_ttl};
     return result == -ENOENT ? 0 : result;
+}
+
+struct fs *dynamic_root_reopen(struct fs *fs, const char *bucket)
+{
+    if (!g_hash_table_contains(fs->dynamic_root->buckets, bucket))
+        open_bucket(fs, bucket, true);
+    return g_hash_table_lookup(fs->dynamic_root->buckets, bucket);
+}
+
+GList *filesystems_of(struct fs *fs)
+{
+    GList *buckets = fs->dynamic_root ? g_hash_table_get_values(fs->dynamic_root->buckets) : NULL;
+
+    return g_list_prepend(buckets, fs);
 }
 
 static TASK_FN int for_every_bucket(struct dynamic_root *dynamic_root, TASK_FN int (*fn)(void *))

@@ -4,9 +4,11 @@
 
 #include "base/timestamp.h"
 #include "fs/attr/abridge.h"
+#include "fs/dir/dir_handle.h"
 #include "fs/dir/lookup.h"
 #include "fs/dynamic_root.h"
 #include "fs/file/commit.h"
+#include "fs/file/handle.h"
 #include "fs/locks/locks.h"
 #include "fs/predict/file_sets.h"
 #include "fs/predict/predict.h"
@@ -81,6 +83,16 @@ struct node *fs_root(struct fs *fs)
 uint64_t fs_serial_of(const struct node *node)
 {
     return node->ino;
+}
+
+uint64_t fs_serial_of_file(const struct handle *handle)
+{
+    return handle->serial;
+}
+
+uint64_t fs_serial_of_dir(const struct dir_handle *handle)
+{
+    return handle->serial;
 }
 
 int fs_lookup(struct node *dir, const char *name, struct fs_entry *entry)

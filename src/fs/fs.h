@@ -16,8 +16,10 @@
 struct fs *fs_new(const struct fs_config *config, struct store *store, struct staging *staging);
 
 /* A root in which each name opens the bucket of that name, on its first lookup. `open` returns a
- * negative errno, or gives a store that outlives the filesystem. */
-typedef TASK_FN int open_bucket_fn(void *arg, const char *bucket, struct store **store);
+ * negative errno, or gives a store that outlives the filesystem. It never fails for a bucket that
+ * `was_open` in an earlier daemon. */
+typedef TASK_FN int open_bucket_fn(void *arg, const char *bucket, bool was_open,
+                                   struct store **store);
 struct fs *fs_new_dynamic(const struct fs_config *config, struct staging *staging,
                           open_bucket_fn *open, void *arg);
 
@@ -41,6 +43,9 @@ TASK_FN void fs_free(struct fs *fs);
 struct node *fs_root(struct fs *fs);
 /* Unlike its inode number, this is never another node's. That of the first root is 1. */
 uint64_t fs_serial_of(const struct node *node);
+/* Nor has a handle the serial of anything else. */
+uint64_t fs_serial_of_file(const struct handle *handle);
+uint64_t fs_serial_of_dir(const struct dir_handle *handle);
 
 /* These two wait until the changes to a file, or under way beneath `dir`, are in the bucket. They
  * also give -EIO for one there that failed with nobody to tell, until fs_note_heard says, before

@@ -103,7 +103,7 @@ static TASK_FN int change(struct node *node, struct handle *handle, pid_t thread
     if (wanted->size && (uint64_t)*wanted->size < file_size(node))
         commit_ask_for_way(node);
     claim_node(&claim, node);
-    if (fs_check_fence(node->fs) < 0)
+    if (file_check_fence(node) < 0)
         return -EIO;
     if (wanted->size && !in_use)
         return truncate_by_name(node, thread, wanted);
@@ -141,7 +141,9 @@ int fs_setxattr(struct node *node, const char *name, GBytes *value, int flags)
     if (result < 0)
         return result;
     claim_node(&claim, node);
-    result = fs_check_fence(node->fs) ?: put_xattr(patch, node, name, value, flags) ?: metadata_save(node, patch, DENIED_FAILS);
+    result = file_check_fence(node) ?: put_xattr(patch, node, name, value, flags);
+    if (result == 0)
+        result = metadata_save(node, patch, DENIED_FAILS);
     if (result == 0)
         node->changed = timestamp_now();
     return result;

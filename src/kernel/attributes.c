@@ -8,8 +8,10 @@ static TASK_FN void on_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_
 {
     AUTO(node) node = hold(req, ino);
     struct fs_entry entry;
+    int result = fs_getattr(node, &entry);
 
-    reply_attributes(req, fs_getattr(node, &entry), &entry);
+    /* No new lookup can help a file that is open. */
+    reply_attributes(req, info && result == -ESTALE ? -EIO : result, &entry);
 }
 
 static TASK_FN void on_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *values, int which,

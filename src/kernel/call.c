@@ -32,9 +32,9 @@ void call_free(struct call *call)
     g_free(call);
 }
 
-bool call_is_harmless(const struct call *call)
+static bool is_harmless(const struct fuse_in_header *request)
 {
-    switch (call->request->opcode) {
+    switch (request->opcode) {
     case FUSE_LOOKUP:
     case FUSE_GETATTR:
     case FUSE_READLINK:
@@ -44,13 +44,38 @@ bool call_is_harmless(const struct call *call)
     case FUSE_GETLK:
         return true;
     case FUSE_OPEN:
-        return (REQUEST_FIELD(call->request, fuse_open_in, flags) & (O_ACCMODE | O_TRUNC)) ==
-               O_RDONLY;
+        return (REQUEST_FIELD(request, fuse_open_in, flags) & (O_ACCMODE | O_TRUNC)) == O_RDONLY;
     case FUSE_SETLK:
     case FUSE_SETLKW:
-        return REQUEST_FIELD(call->request, fuse_lk_in, lk.type) != F_UNLCK;
+        return REQUEST_FIELD(request, fuse_lk_in, lk.type) != F_UNLCK;
     default:
         return false;
+    }
+}
+
+bool call_is_harmless(const struct call *call)
+{
+    return is_harmless(call->request);
+}
+
+/* A commit of content that has died fails of itself. */
+bool request_survives_a_crash(const struct fuse_in_header *request)
+{
+    switch (request->opcode) {
+    case FUSE_STATFS:
+    case FUSE_GETXATTR:
+    case FUSE_LISTXATTR:
+    case FUSE_OPENDIR:
+    case FUSE_RELEASE:
+    case FUSE_RELEASEDIR:
+    case FUSE_FLUSH:
+    case FUSE_FSYNC:
+    case FUSE_FSYNCDIR:
+    case FUSE_SETLK:
+    case FUSE_SETLKW:
+        return true;
+    default:
+        return is_harmless(request);
     }
 }
 

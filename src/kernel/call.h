@@ -11,6 +11,7 @@ enum call_state {
     CALL_STORING,  /* a WRITE that is putting its data away, and needs no place for that */
     CALL_ON_TRIAL, /* it runs with no place, cancelled, in case it need not wait for anything */
     CALL_PLACED,
+    CALL_PARKED, /* with no task, until the dispatcher goes on */
 };
 
 struct call {
@@ -19,6 +20,7 @@ struct call {
     struct ticket ticket;
     struct task *task; /* NULL while it waits for a place */
     GList link;
+    struct fuse_in_header *slot; /* see in_flight.h; NULL without a supervisor */
     int64_t began;
     char *description; /* for the debug log, until it is answered; otherwise NULL */
     /* The whole of a WRITE, in a buffer of the dispatcher's; NULL once its data is stored. */
@@ -27,6 +29,7 @@ struct call {
     bool waited;   /* it was here at the last patrol */
     bool abandoned;
     bool cancelled;
+    bool recalled;     /* cancelled by a pause: as on trial, but it keeps its place until it ends */
     bool failed_trial; /* its reply was held back, and it must run again */
     size_t length;
     struct fuse_in_header request[]; /* a copy, without the data of a WRITE */
@@ -38,6 +41,8 @@ void call_free(struct call *call);
 
 /* Whether it changes nothing, and so may be cancelled and repeated. */
 bool call_is_harmless(const struct call *call);
+/* Whether a successor may run it again, not knowing how far it got. */
+bool request_survives_a_crash(const struct fuse_in_header *request);
 /* Whether it is harmless, and a cache often has the answer. */
 bool call_is_worth_a_trial(const struct call *call);
 /* Whether it must clear the file's setuid and setgid bits. */

@@ -32,6 +32,10 @@ struct control_message {
 /* No arguments. The reply is the JSON of base/metrics_json.h. */
 #define STATS_JSON_VERSION 2
 
+/* The arguments are text that no other request has. The reply is the new program's version. */
+#define RELOAD_REQUEST "reload"
+#define RELOAD_VERSION 1
+
 /* All that the first release knows: the start of the reply to STATS_REQUEST. */
 #define OLD_STATS_SIZE 152
 #define OLD_STATS_IOCTL _IOR('g', 0xc1, char[OLD_STATS_SIZE])

@@ -16,6 +16,7 @@
 struct reply {
     GList link;
     int error;
+    struct fuse_in_header *slot; /* may be NULL */
     struct fuse_out_header header;
     size_t count;
     struct iovec iov[];
@@ -27,6 +28,8 @@ struct couriers {
     /* The main loop's own. */
     struct pool *pool;
     uv_async_t returned;
+    struct in_flight *requests;
+    struct reply *latest;
     unsigned in_flight;
     struct waitq drained;
 
@@ -74,6 +77,8 @@ static void retire(struct couriers *couriers, struct reply *reply)
     if (reply->error != 0 && reply->error != ENOENT && reply->error != ENODEV)
         log_error("cannot write to /dev/fuse: %s", g_strerror(reply->error));
     pool_unpin(couriers->pool, reply->iov + 1, reply->count - 1);
+    if (reply->slot)
+        in_flight_release(couriers->requests, reply->slot);
     g_free(reply);
     if (--couriers->in_flight == 0)
         waitq_wake_all(&couriers->drained);
@@ -101,12 +106,14 @@ static bool start_thread(struct couriers *couriers)
                                couriers) == 0;
 }
 
-struct couriers *couriers_new(int fd, struct pool *pool, unsigned threads)
+struct couriers *couriers_new(int fd, struct pool *pool, struct in_flight *in_flight,
+                              unsigned threads)
 {
     struct couriers *couriers = g_malloc0(sizeof *couriers + threads * sizeof(uv_thread_t));
 
     couriers->fd = fd;
     couriers->pool = pool;
+    couriers->requests = in_flight;
     pthread_mutex_init(&couriers->lock, NULL);
     pthread_cond_init(&couriers->ordered, NULL);
     uv_async_init(task_loop(), &couriers->returned, on_returned);
@@ -158,9 +165,20 @@ bool couriers_take(struct couriers *couriers, const struct iovec *iov, size_t co
     struct reply *reply = reply_new(iov, count);
 
     couriers->in_flight++;
+    couriers->latest = reply;
     pthread_mutex_lock(&couriers->lock);
     g_queue_push_tail_link(&couriers->waiting, &reply->link);
     pthread_mutex_unlock(&couriers->lock);
     pthread_cond_signal(&couriers->ordered);
     return true;
+}
+
+void couriers_keep_slot(struct couriers *couriers, struct fuse_in_header *slot)
+{
+    couriers->latest->slot = slot;
+}
+
+bool couriers_are_idle(const struct couriers *couriers)
+{
+    return couriers->in_flight == 0;
 }

@@ -6,11 +6,13 @@
 #include <sys/uio.h>
 
 #include "base/pool.h"
+#include "kernel/in_flight.h"
 
 struct couriers;
 
 /* With no `threads`, or if none can be started, they take nothing. */
-struct couriers *couriers_new(int fd, struct pool *pool, unsigned threads);
+struct couriers *couriers_new(int fd, struct pool *pool, struct in_flight *in_flight,
+                              unsigned threads);
 /* Drains them first. */
 TASK_FN void couriers_free(struct couriers *couriers);
 
@@ -18,5 +20,9 @@ TASK_FN void couriers_free(struct couriers *couriers);
  * its bytes are not in readers' blocks, or the threads have enough to do. */
 bool couriers_take(struct couriers *couriers, const struct iovec *iov, size_t count);
 
+/* Has the slot of the request whose reply was just taken released once that has gone. */
+void couriers_keep_slot(struct couriers *couriers, struct fuse_in_header *slot);
+
+bool couriers_are_idle(const struct couriers *couriers);
 /* Waits until no reply is on its way. That depends on nothing but the kernel's copying. */
 TASK_FN void couriers_drain(struct couriers *couriers);

@@ -1,6 +1,7 @@
 /* Requests on open directories. */
 #include <errno.h>
 
+#include "kernel/record.h"
 #include "kernel/request.h"
 
 static TASK_FN void on_opendir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
@@ -49,6 +50,11 @@ static TASK_FN void on_readdirplus(fuse_req_t req, fuse_ino_t ino, size_t size, 
     struct batch batch = {
         .req = req, .buffer = buffer, .size = size, .ids = ids_of(req), .counted = counted};
     int result = fs_readdir(dir_of(req, info), offset, add_to_batch, &batch);
+    /* NULL if the caller has been killed meanwhile. */
+    struct dir_handle *handle = dir_of(req, info);
+
+    if (handle && fs_dir_has_turned(handle))
+        record_dir(batch.ids->record, handle);
 
     if (result < 0)
         reply_status(req, result);

@@ -9,11 +9,12 @@
 #include "base/process.h"
 #include "kernel/call.h"
 #include "kernel/couriers.h"
+#include "kernel/dispatcher_state.h"
 #include "kernel/op_log.h"
 #include "kernel/op_metrics.h"
 #include "kernel/operations.h"
+#include "kernel/record.h"
 
-#define BUFFER_SIZE (DISPATCHER_MAX_WRITE + 4 * KIB)
 /* Requests taken in one turn of the loop, so that a busy mount cannot starve the network. */
 #define BATCH 16
 #define PATROL_MS 500
@@ -25,36 +26,13 @@
  * time. Without the second, the kernel asks about file capabilities before every write. */
 #define FLAGS_LIBFUSE_OMITS (FUSE_PARALLEL_DIROPS | FUSE_HANDLE_KILLPRIV_V2)
 
-struct dispatcher {
-    struct fuse_session *fuse;
-    const struct ids *ids;
-    struct waitq *news;
-    uv_poll_t poll;
-    uv_timer_t patrol;
-    uv_idle_t admitter;
-    void *buffer;
-    struct call *borrower; /* the WRITE whose data is in `buffer` */
-    GQueue calls;          /* the latest to arrive or to start is last */
-    struct couriers *couriers;
-    struct lanes *lanes;
-    unsigned trials;
-    /* Bytes of calls. Further requests wait in the kernel, where their callers can be killed. */
-    size_t held;
-    size_t held_max;
-    struct waitq call_ended;
-    bool reading;
-    bool interruptible;
-    bool ready;
-    bool ended;
-};
-
 static void on_readable(uv_poll_t *poll, int status, int events);
 static void admit_waiting_calls(uv_idle_t *admitter);
 
 static void *map_buffer(void)
 {
-    void *buffer =
-        mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *buffer = mmap(NULL, DISPATCHER_BUFFER_SIZE, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (buffer == MAP_FAILED)
         g_error("cannot allocate a buffer for requests: %s", g_strerror(errno));
@@ -63,13 +41,19 @@ static void *map_buffer(void)
 
 static bool has_room(const struct dispatcher *dispatcher)
 {
-    return dispatcher->held < dispatcher->held_max;
+    return dispatcher->held < dispatcher->held_max && !dispatcher->paused &&
+           !dispatcher->parked.head &&
+           (!dispatcher->in_flight || in_flight_has_room(dispatcher->in_flight));
 }
 
-/* Call it after `held` or the lanes have changed. */
-static void carry_on(struct dispatcher *dispatcher)
+static bool may_admit(const struct dispatcher *dispatcher)
 {
-    if (lanes_may_admit(dispatcher->lanes))
+    return !dispatcher->paused && (dispatcher->parked.head || lanes_may_admit(dispatcher->lanes));
+}
+
+void dispatcher_carry_on(struct dispatcher *dispatcher)
+{
+    if (may_admit(dispatcher))
         uv_idle_start(&dispatcher->admitter, admit_waiting_calls);
     if (dispatcher->ended || dispatcher->reading == has_room(dispatcher))
         return;
@@ -86,8 +70,8 @@ static void leave_buffer_to_borrower(struct dispatcher *dispatcher)
     size_t page = getpagesize();
 
     call->mapped = (call->request->len + page - 1) / page * page;
-    if (call->mapped < BUFFER_SIZE)
-        munmap((char *)call->write + call->mapped, BUFFER_SIZE - call->mapped);
+    if (call->mapped < DISPATCHER_BUFFER_SIZE)
+        munmap((char *)call->write + call->mapped, DISPATCHER_BUFFER_SIZE - call->mapped);
     dispatcher->held += call->mapped + TASK_COST;
     dispatcher->buffer = map_buffer();
 }
@@ -104,6 +88,11 @@ static void drop_write_data(struct call *call)
     call->mapped = 0;
 }
 
+static size_t cost_of(const struct call *call)
+{
+    return sizeof *call + call->length + (call->dispatcher->in_flight ? SLOT_SIZE : 0);
+}
+
 static void end_call(struct call *call)
 {
     struct dispatcher *dispatcher = call->dispatcher;
@@ -114,10 +103,12 @@ static void end_call(struct call *call)
     }
     drop_write_data(call);
     g_queue_unlink(&dispatcher->calls, &call->link);
-    dispatcher->held -= sizeof *call + call->length;
+    dispatcher->held -= cost_of(call);
+    if (call->slot)
+        in_flight_release(dispatcher->in_flight, call->slot);
     call_free(call);
     waitq_wake_all(&dispatcher->call_ended);
-    carry_on(dispatcher);
+    dispatcher_carry_on(dispatcher);
 }
 
 static bool fail_call(struct call *call, int error)
@@ -135,7 +126,10 @@ static void cancel(struct call *call)
     }
     if (!call->abandoned)
         fail_call(call, ECANCELED);
-    lanes_withdraw(call->dispatcher->lanes, &call->ticket);
+    if (call->state == CALL_PARKED)
+        g_queue_unlink(&call->dispatcher->parked, &call->ticket.link);
+    else
+        lanes_withdraw(call->dispatcher->lanes, &call->ticket);
     end_call(call);
 }
 
@@ -199,16 +193,26 @@ static void interrupt(struct dispatcher *dispatcher, const struct fuse_interrupt
         abandon(call);
 }
 
+void dispatcher_park(struct call *call)
+{
+    call->state = CALL_PARKED;
+    g_queue_push_tail_link(&call->dispatcher->parked, &call->ticket.link);
+}
+
 static void wait_for_a_place(struct call *call)
 {
     call->state = CALL_WAITING;
     call->task = NULL;
     call->failed_trial = false;
-    lanes_enqueue(call->dispatcher->lanes, &call->ticket);
+    if (call->recalled)
+        dispatcher_park(call);
+    else
+        lanes_enqueue(call->dispatcher->lanes, &call->ticket);
+    call->recalled = false;
     if (call->cancelled || call->abandoned)
         cancel(call);
     else
-        carry_on(call->dispatcher);
+        dispatcher_carry_on(call->dispatcher);
 }
 
 static void begin_trial(struct call *call)
@@ -251,31 +255,11 @@ static TASK_FN void run_call(void *arg)
         end_call(call);
 }
 
-static void admit_waiting_calls(uv_idle_t *admitter)
+static void start(struct call *call)
 {
-    struct dispatcher *dispatcher = admitter->data;
-    struct ticket *ticket;
+    struct dispatcher *dispatcher = call->dispatcher;
 
-    for (int i = 0; i < BATCH && (ticket = lanes_admit(dispatcher->lanes)); i++) {
-        struct call *call = ticket->link.data;
-
-        g_queue_unlink(&dispatcher->calls, &call->link);
-        g_queue_push_tail_link(&dispatcher->calls, &call->link);
-        call->state = CALL_PLACED;
-        task_enter(run_call, call);
-    }
-    if (!lanes_may_admit(dispatcher->lanes))
-        uv_idle_stop(admitter);
-}
-
-static void dispatch(struct dispatcher *dispatcher)
-{
-    struct call *call = call_new(dispatcher, dispatcher->buffer);
-
-    if (log_threshold <= SEVERITY_DEBUG)
-        call->description = op_log_describe(dispatcher->ids, dispatcher->buffer);
-    g_queue_push_tail_link(&dispatcher->calls, &call->link);
-    dispatcher->held += sizeof *call + call->length;
+    call->state = CALL_WAITING;
     if (call->write) {
         call->state = CALL_STORING;
         dispatcher->borrower = call;
@@ -290,6 +274,43 @@ static void dispatch(struct dispatcher *dispatcher)
         leave_buffer_to_borrower(dispatcher);
 }
 
+static void admit_waiting_calls(uv_idle_t *admitter)
+{
+    struct dispatcher *dispatcher = admitter->data;
+    struct ticket *ticket;
+
+    while (!dispatcher->paused && dispatcher->parked.head)
+        start(g_queue_pop_head_link(&dispatcher->parked)->data);
+    for (int i = 0; i < BATCH && !dispatcher->paused && (ticket = lanes_admit(dispatcher->lanes));
+         i++) {
+        struct call *call = ticket->link.data;
+
+        g_queue_unlink(&dispatcher->calls, &call->link);
+        g_queue_push_tail_link(&dispatcher->calls, &call->link);
+        call->state = CALL_PLACED;
+        task_enter(run_call, call);
+    }
+    uv_idle_stop(admitter);
+    dispatcher_carry_on(dispatcher);
+}
+
+struct call *dispatcher_add_call(struct dispatcher *dispatcher, struct fuse_in_header *request,
+                                 struct fuse_in_header *slot)
+{
+    struct call *call = call_new(dispatcher, request);
+
+    call->slot = slot;
+    if (request->opcode == FUSE_INIT && !dispatcher->handshake)
+        dispatcher->handshake = g_bytes_new(request, request->len);
+    if (log_threshold <= SEVERITY_DEBUG)
+        call->description = op_log_describe(dispatcher->ids, request);
+    g_queue_push_tail_link(&dispatcher->calls, &call->link);
+    dispatcher->held += cost_of(call);
+    if (!uv_is_active((uv_handle_t *)&dispatcher->patrol))
+        uv_timer_start(&dispatcher->patrol, release_dying_callers, PATROL_MS, PATROL_MS);
+    return call;
+}
+
 static void end(struct dispatcher *dispatcher)
 {
     uv_poll_stop(&dispatcher->poll);
@@ -297,9 +318,15 @@ static void end(struct dispatcher *dispatcher)
     waitq_wake_all(dispatcher->news);
 }
 
-static bool receive(struct dispatcher *dispatcher)
+static bool receive(struct dispatcher *dispatcher, struct fuse_in_header **slot)
 {
-    if (read(fuse_session_fd(dispatcher->fuse), dispatcher->buffer, BUFFER_SIZE) > 0)
+    int fd = fuse_session_fd(dispatcher->fuse);
+    ssize_t got = dispatcher->in_flight
+                      ? in_flight_read(dispatcher->in_flight, fd, dispatcher->buffer,
+                                       DISPATCHER_BUFFER_SIZE, slot)
+                      : read(fd, dispatcher->buffer, DISPATCHER_BUFFER_SIZE);
+
+    if (got > 0)
         return true;
     /* ENOENT: the request was withdrawn. */
     if (errno == EAGAIN || errno == EINTR || errno == ENOENT)
@@ -313,16 +340,15 @@ static bool receive(struct dispatcher *dispatcher)
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
     struct dispatcher *dispatcher = poll->data;
+    struct fuse_in_header *slot = NULL;
 
     if (status < 0) {
         end(dispatcher);
         return;
     }
-    for (int i = 0; i < BATCH && has_room(dispatcher) && receive(dispatcher); i++)
-        dispatch(dispatcher);
-    carry_on(dispatcher);
-    if (dispatcher->calls.head && !uv_is_active((uv_handle_t *)&dispatcher->patrol))
-        uv_timer_start(&dispatcher->patrol, release_dying_callers, PATROL_MS, PATROL_MS);
+    for (int i = 0; i < BATCH && has_room(dispatcher) && receive(dispatcher, &slot); i++)
+        start(dispatcher_add_call(dispatcher, dispatcher->buffer, slot));
+    dispatcher_carry_on(dispatcher);
 }
 
 bool dispatcher_write_is_stored(const struct dispatcher *dispatcher)
@@ -333,14 +359,15 @@ bool dispatcher_write_is_stored(const struct dispatcher *dispatcher)
 void dispatcher_release_write(struct dispatcher *dispatcher)
 {
     drop_write_data(own_call(dispatcher));
-    carry_on(dispatcher);
+    dispatcher_carry_on(dispatcher);
 }
 
 void dispatcher_begin_throttling(struct dispatcher *dispatcher)
 {
     struct call *call = own_call(dispatcher);
 
-    if (call->state == CALL_PLACED || lanes_try_enter(dispatcher->lanes, &call->ticket))
+    if (call->state == CALL_PLACED ||
+        (!dispatcher->paused && lanes_try_enter(dispatcher->lanes, &call->ticket)))
         call->state = CALL_PLACED;
     else
         begin_trial(call);
@@ -356,21 +383,39 @@ void dispatcher_expire_attributes(struct dispatcher *dispatcher, fuse_ino_t ino)
     fuse_lowlevel_notify_inval_inode(dispatcher->fuse, ino, -1, 0);
 }
 
-struct inode_pages {
+struct notification {
     struct fuse_session *fuse;
     fuse_ino_t ino;
+    const char *name; /* in that directory; NULL for the inode itself */
 };
 
-static int drop_pages(void *arg)
-{
-    const struct inode_pages *pages = arg;
+/* That threads are waiting on. One may outlast its dispatcher. */
+static unsigned notifications;
 
-    return fuse_lowlevel_notify_inval_inode(pages->fuse, pages->ino, 0, 0);
+bool dispatcher_is_notifying(void)
+{
+    return notifications > 0;
+}
+
+static int invalidate(void *arg)
+{
+    const struct notification *of = arg;
+
+    if (of->name)
+        return fuse_lowlevel_notify_inval_entry(of->fuse, of->ino, of->name, strlen(of->name));
+    return fuse_lowlevel_notify_inval_inode(of->fuse, of->ino, 0, 0);
+}
+
+void dispatcher_drop_name(struct dispatcher *dispatcher, fuse_ino_t dir, const char *name)
+{
+    notifications++;
+    task_offload(invalidate, &(struct notification){dispatcher->fuse, dir, name});
+    notifications--;
 }
 
 void dispatcher_drop_pages(struct dispatcher *dispatcher, fuse_ino_t ino)
 {
-    task_offload(drop_pages, &(struct inode_pages){dispatcher->fuse, ino});
+    dispatcher_drop_name(dispatcher, ino, NULL);
 }
 
 /* False if the reply must be held back, since it comes of being on trial. */
@@ -383,7 +428,7 @@ static bool note_reply(const struct dispatcher *dispatcher, const struct iovec *
 
     if (!call)
         return true;
-    if (is_suspect && call->state == CALL_ON_TRIAL) {
+    if (is_suspect && (call->state == CALL_ON_TRIAL || call->recalled)) {
         call->failed_trial = true;
         return false;
     }
@@ -399,6 +444,9 @@ static ssize_t send_reply(int fd, struct iovec *iov, int count, void *userdata)
     static bool initialised;
     struct dispatcher *dispatcher = ((struct kernel_context *)userdata)->dispatcher;
 
+    /* A notification, which may come from any thread. */
+    if (((const struct fuse_out_header *)iov[0].iov_base)->unique == 0)
+        return writev(fd, iov, count);
     if (!note_reply(dispatcher, iov, count)) {
         /* As if the caller had gone, so that the handler takes back what it would have given. */
         errno = ENOENT;
@@ -407,9 +455,12 @@ static ssize_t send_reply(int fd, struct iovec *iov, int count, void *userdata)
     if (!initialised && count == 2 && iov[1].iov_len >= FUSE_COMPAT_22_INIT_OUT_SIZE)
         ((struct fuse_init_out *)iov[1].iov_base)->flags |= FLAGS_LIBFUSE_OMITS;
     initialised = true;
-    if (task_self() && couriers_take(dispatcher->couriers, iov, count))
-        return (ssize_t)iov_length(iov, count);
-    return writev(fd, iov, count);
+    record_flush(dispatcher->ids->record);
+    if (!task_self() || !couriers_take(dispatcher->couriers, iov, count))
+        return writev(fd, iov, count);
+    if (dispatcher->in_flight)
+        couriers_keep_slot(dispatcher->couriers, g_steal_pointer(&own_call(dispatcher)->slot));
+    return (ssize_t)iov_length(iov, count);
 }
 
 static ssize_t read_request(int fd, void *buffer, size_t size, void *userdata)
@@ -419,27 +470,28 @@ static ssize_t read_request(int fd, void *buffer, size_t size, void *userdata)
 
 struct dispatcher *dispatcher_new(struct fuse_session *fuse, const struct ids *ids,
                                   const struct budget *budget, struct pool *pool,
-                                  struct waitq *news)
+                                  struct in_flight *in_flight, struct waitq *news)
 {
     static const struct fuse_custom_io io = {.writev = send_reply, .read = read_request};
     struct dispatcher *dispatcher = g_new(struct dispatcher, 1);
 
-    *dispatcher =
-        (struct dispatcher){.fuse = fuse,
-                            .ids = ids,
-                            .news = news,
-                            .poll.data = dispatcher,
-                            .patrol.data = dispatcher,
-                            .admitter.data = dispatcher,
-                            .buffer = map_buffer(),
-                            .lanes = lanes_new(budget->calls, budget->calls_on_one_file),
-                            .couriers = couriers_new(fuse_session_fd(fuse), pool, budget->couriers),
-                            .held_max = budget->request_bytes};
+    *dispatcher = (struct dispatcher){
+        .fuse = fuse,
+        .ids = ids,
+        .news = news,
+        .in_flight = in_flight,
+        .poll.data = dispatcher,
+        .patrol.data = dispatcher,
+        .admitter.data = dispatcher,
+        .buffer = map_buffer(),
+        .lanes = lanes_new(budget->calls, budget->calls_on_one_file),
+        .couriers = couriers_new(fuse_session_fd(fuse), pool, in_flight, budget->couriers),
+        .held_max = budget->request_bytes};
     fuse_session_custom_io(fuse, &io, fuse_session_fd(fuse));
     uv_timer_init(task_loop(), &dispatcher->patrol);
     uv_idle_init(task_loop(), &dispatcher->admitter);
     uv_poll_init(task_loop(), &dispatcher->poll, fuse_session_fd(fuse));
-    carry_on(dispatcher);
+    dispatcher_carry_on(dispatcher);
     return dispatcher;
 }
 
@@ -478,9 +530,10 @@ void dispatcher_free(struct dispatcher *dispatcher)
     while (dispatcher->calls.head)
         waitq_wait_uncancellable(&dispatcher->call_ended);
     couriers_free(dispatcher->couriers);
+    g_clear_pointer(&dispatcher->handshake, g_bytes_unref);
     task_close_handle(&dispatcher->patrol);
     task_close_handle(&dispatcher->admitter);
     lanes_free(dispatcher->lanes);
-    munmap(dispatcher->buffer, BUFFER_SIZE);
+    munmap(dispatcher->buffer, DISPATCHER_BUFFER_SIZE);
     g_free(dispatcher);
 }

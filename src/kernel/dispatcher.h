@@ -14,15 +14,18 @@
 #include "base/pool.h"
 #include "base/task.h"
 #include "kernel/ids.h"
+#include "kernel/in_flight.h"
 
 #define DISPATCHER_MAX_WRITE MIB
+#define DISPATCHER_BUFFER_SIZE (DISPATCHER_MAX_WRITE + 4 * KIB)
 
 struct dispatcher;
 
-/* `fuse` must be mounted. `news` is woken when either question below gets a new answer. */
+/* `fuse` must be mounted. `news` is woken when either question below gets a new answer.
+ * `in_flight` may be NULL. */
 struct dispatcher *dispatcher_new(struct fuse_session *fuse, const struct ids *ids,
                                   const struct budget *budget, struct pool *pool,
-                                  struct waitq *news);
+                                  struct in_flight *in_flight, struct waitq *news);
 
 /* From now on any signal to a caller, and not only a fatal one, ends its wait with EINTR, if it
  * waits for a request that changes nothing, or for an fsync, which carries on. A wait for a
@@ -51,6 +54,8 @@ void dispatcher_expire_attributes(struct dispatcher *dispatcher, fuse_ino_t ino)
 
 /* Makes it forget the node's pages. That waits for the reads in progress, so reply first. */
 TASK_FN void dispatcher_drop_pages(struct dispatcher *dispatcher, fuse_ino_t ino);
+/* And what a name stands for, which waits for the calls in that directory. */
+TASK_FN void dispatcher_drop_name(struct dispatcher *dispatcher, fuse_ino_t dir, const char *name);
 
 /* Stops reading, cancels the requests that change nothing, and waits for the rest. If the caller
  * is cancelled, so are they. */

@@ -72,10 +72,11 @@ static TASK_FN void on_create(fuse_req_t req, fuse_ino_t parent, const char *nam
     struct fuse_entry_param encoded = encode_entry(req, &entry);
 
     describe_handle(req, info, handle);
+    ids_count_lookup(ids, &entry);
     if (fuse_reply_create(req, &encoded, info) == 0)
-        ids_count_lookup(ids, &entry);
-    else
-        close_handle(ids_remove_file(ids, info->fh));
+        return;
+    ids_forget(ids, encoded.ino, 1);
+    close_handle(ids_remove_file(ids, info->fh));
 }
 
 static void reply_data(void *req, const struct iovec *iov, size_t count)

@@ -60,3 +60,27 @@ void *id_table_take_back(struct id_table *table, uint64_t id, uint64_t count)
     g_hash_table_remove(table->rows, &id);
     return item;
 }
+
+uint64_t id_table_count(const struct id_table *table, uint64_t id)
+{
+    const struct row *row = g_hash_table_lookup(table->rows, &id);
+
+    return row ? row->count : 0;
+}
+
+void id_table_restore(struct id_table *table, uint64_t id, void *item, uint64_t count)
+{
+    g_hash_table_add(table->rows, g_memdup2(&(struct row){id, count, item}, sizeof(struct row)));
+}
+
+GPtrArray *id_table_items(const struct id_table *table)
+{
+    GPtrArray *items = g_ptr_array_new();
+    GHashTableIter each;
+    void *row;
+
+    g_hash_table_iter_init(&each, table->rows);
+    while (g_hash_table_iter_next(&each, &row, NULL))
+        g_ptr_array_add(items, ((struct row *)row)->item);
+    return items;
+}

@@ -20,3 +20,10 @@ void *id_table_find(const struct id_table *table, uint64_t id);
 /* Takes back `count` givings. Returns the item if that leaves none, and otherwise NULL, as it does
  * for an unknown id. */
 void *id_table_take_back(struct id_table *table, uint64_t id, uint64_t count);
+
+/* How many givings are outstanding. */
+uint64_t id_table_count(const struct id_table *table, uint64_t id);
+/* Gives a new id `count` times. */
+void id_table_restore(struct id_table *table, uint64_t id, void *item, uint64_t count);
+/* A new array of the items. */
+GPtrArray *id_table_items(const struct id_table *table);

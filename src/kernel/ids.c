@@ -1,9 +1,12 @@
 #include "kernel/ids.h"
 
-void ids_init(struct ids *ids, struct node *root)
+#include "kernel/record.h"
+
+void ids_init(struct ids *ids, struct fs *fs)
 {
-    *ids = (struct ids){.nodes = id_table_new(), .files = id_table_new(), .dirs = id_table_new()};
-    id_table_give(ids->nodes, FUSE_ROOT_ID, root);
+    *ids = (struct ids){
+        .fs = fs, .nodes = id_table_new(), .files = id_table_new(), .dirs = id_table_new()};
+    id_table_give(ids->nodes, FUSE_ROOT_ID, fs_root(fs));
 }
 
 void ids_clear(struct ids *ids)
@@ -87,36 +90,46 @@ uint64_t id_of_entry(const struct fs_entry *entry)
 
 void ids_count_lookup(struct ids *ids, const struct fs_entry *entry)
 {
-    if (entry->node && id_table_give(ids->nodes, id_of_entry(entry), entry->node))
+    if (!entry->node)
+        return;
+    if (id_table_give(ids->nodes, id_of_entry(entry), entry->node))
         node_ref(entry->node);
+    record_node(ids->record, entry->node);
 }
 
 void ids_forget(struct ids *ids, uint64_t id, uint64_t lookups)
 {
-    struct node *node = id == FUSE_ROOT_ID ? NULL : id_table_take_back(ids->nodes, id, lookups);
+    struct node *node = id == FUSE_ROOT_ID ? NULL : id_table_find(ids->nodes, id);
 
-    if (node)
+    if (!node)
+        return;
+    record_node(ids->record, node);
+    if (id_table_take_back(ids->nodes, id, lookups))
         node_unref(node);
 }
 
 uint64_t ids_add_file(struct ids *ids, struct handle *handle)
 {
-    id_table_give(ids->files, ++ids->last_handle, handle);
-    return ids->last_handle;
+    id_table_give(ids->files, fs_serial_of_file(handle), handle);
+    record_file(ids->record, handle);
+    return fs_serial_of_file(handle);
 }
 
 uint64_t ids_add_dir(struct ids *ids, struct dir_handle *handle)
 {
-    id_table_give(ids->dirs, ++ids->last_handle, handle);
-    return ids->last_handle;
+    id_table_give(ids->dirs, fs_serial_of_dir(handle), handle);
+    record_dir(ids->record, handle);
+    return fs_serial_of_dir(handle);
 }
 
 struct handle *ids_remove_file(struct ids *ids, uint64_t id)
 {
+    record_closing(ids->record, ENTRY_FILE, id);
     return id_table_take_back(ids->files, id, 1);
 }
 
 struct dir_handle *ids_remove_dir(struct ids *ids, uint64_t id)
 {
+    record_closing(ids->record, ENTRY_DIR, id);
     return id_table_take_back(ids->dirs, id, 1);
 }

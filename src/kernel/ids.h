@@ -1,7 +1,7 @@
 /* Private to kernel/: the numbers by which the kernel knows nodes and handles.
  *
- * A node's id is its serial, and handles are numbered as they are opened, so no id is ever
- * used twice. The table counts the kernel's lookups of a node, and holds one reference for them
+ * An id is the serial of a node or a handle, so none is ever used twice, even by a successor.
+ * The table counts the kernel's lookups of a node, and holds one reference for them
  * all. */
 #pragma once
 
@@ -14,13 +14,14 @@
 #define REQUEST_FIELD(request, type, field) (((const struct type *)((request) + 1))->field)
 
 struct ids {
+    struct fs *fs;
     struct id_table *nodes;
     struct id_table *files;
     struct id_table *dirs;
-    uint64_t last_handle;
+    struct record *record; /* told of every change; NULL without a supervisor */
 };
 
-void ids_init(struct ids *ids, struct node *root);
+void ids_init(struct ids *ids, struct fs *fs);
 /* What the kernel still holds is left for fs_finish and fs_free. */
 void ids_clear(struct ids *ids);
 

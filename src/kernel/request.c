@@ -75,8 +75,10 @@ void reply_entry(fuse_req_t req, int result, const struct fs_entry *entry)
     /* The kernel is told of a missing name by a success, so that it may remember. */
     if (!node)
         metrics_count_op_error(FS_OP_LookUpInode, ENOENT);
-    if (fuse_reply_entry(req, &encoded) == 0)
-        ids_count_lookup(ids, entry);
+    /* Counted first, so that a record never knows less than the kernel. */
+    ids_count_lookup(ids, entry);
+    if (fuse_reply_entry(req, &encoded) != 0)
+        ids_forget(ids, encoded.ino, 1);
 }
 
 void reply_attributes(fuse_req_t req, int result, const struct fs_entry *entry)

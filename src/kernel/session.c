@@ -9,8 +9,11 @@
 #include "base/log.h"
 #include "base/sync.h"
 #include "kernel/dispatcher.h"
+#include "kernel/dispatcher_pause.h"
 #include "kernel/mount_point.h"
 #include "kernel/operations.h"
+#include "kernel/record.h"
+#include "kernel/session_state.h"
 
 #define BUSY_MOUNT_PATIENCE (30 * SECOND)
 #define COMMIT_PATIENCE (30 * SECOND)
@@ -21,22 +24,6 @@
 /* Larger requests cost less for each byte. */
 #define KERNEL_READ_AHEAD_KIB 1024
 #define FUSE_DEVICE makedev(10, 229)
-
-static const int stop_signals[] = {SIGINT, SIGTERM};
-
-struct session {
-    const struct session_config *config;
-    char *real_path; /* of the mount point; NULL if the mount is someone else's to take down */
-    struct fuse_session *fuse;
-    struct kernel_context context; /* its dispatcher is NULL unless it is mounted */
-    uv_signal_t signals[G_N_ELEMENTS(stop_signals)];
-    unsigned signals_seen;
-    unsigned signals_obeyed;
-    struct waitq news;
-    struct task_group finishing;
-    bool finished;
-    bool nothing_lost;
-};
 
 /* libfuse tells why a call failed only through its log. */
 static char last_complaint[512];
@@ -150,7 +137,9 @@ struct session *session_new(const struct session_config *config, struct fs *fs, 
 {
     if (!session_check_options(config->options, error))
         return NULL;
-    if (config->fd >= 0 ? !check_descriptor(config->fd, error) : !session_check_device(error))
+    int fd = config->descriptors->fuse >= 0 ? config->descriptors->fuse : config->fd;
+
+    if (fd >= 0 ? !check_descriptor(fd, error) : !session_check_device(error))
         return NULL;
 
     struct session *session = g_new(struct session, 1);
@@ -166,7 +155,7 @@ struct session *session_new(const struct session_config *config, struct fs *fs, 
         g_set_error(error, GCSFUSE_ERROR, EINVAL, "cannot start FUSE: %s", last_complaint);
         return NULL;
     }
-    ids_init(&session->context.ids, fs_root(fs));
+    ids_init(&session->context.ids, fs);
     session->context.control = control_new(config->control_handlers, config->control_arg);
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++) {
         uv_signal_init(task_loop(), &session->signals[i]);
@@ -179,7 +168,14 @@ static void on_stop_signal(uv_signal_t *handle, int number)
 {
     struct session *session = handle->data;
 
-    log_info("Received signal %d (%s); unmounting.", number, g_strsignal(number));
+    bool is_relayed = number == RELAYED_STOP_SIGNAL;
+
+    if (++session->signals_by_route[is_relayed] <= session->signals_seen)
+        return;
+    if (is_relayed)
+        log_info("The supervisor has received a signal; unmounting.");
+    else
+        log_info("Received signal %d (%s); unmounting.", number, g_strsignal(number));
     if (session->signals_seen++ == 0)
         session->config->on_stop_signal();
     waitq_wake_all(&session->news);
@@ -202,7 +198,7 @@ static int set_kernel_read_ahead(void *arg)
 static TASK_FN int take_over_window(struct session *session)
 {
     int64_t chosen = session->config->read_ahead_kib;
-    struct window_setup setup = {session->real_path, chosen ?: KERNEL_READ_AHEAD_KIB};
+    struct window_setup setup = {session->connection.real_path, chosen ?: KERNEL_READ_AHEAD_KIB};
     int result = task_offload(set_kernel_read_ahead, &setup);
 
     if (chosen)
@@ -212,34 +208,73 @@ static TASK_FN int take_over_window(struct session *session)
     return result;
 }
 
-bool session_mount(struct session *session, GError **error)
+bool session_connect(struct session *session, const char *source, GError **error)
 {
-    const char *mount_point = session->config->mount_point;
+    int slots = session->config->descriptors->in_flight;
 
+    if (slots >= 0 && !(session->in_flight = in_flight_open(slots)))
+        return fail_with(error, errno, "cannot share memory with the supervisor: %s",
+                         g_strerror(errno));
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
         uv_signal_start(&session->signals[i], on_stop_signal, stop_signals[i]);
-    if (session->config->fd < 0)
-        session->real_path = realpath(mount_point, NULL) ?: g_strdup(mount_point);
     g_strlcpy(last_complaint, "fusermount3 refused", sizeof last_complaint);
-    if (fuse_session_mount(session->fuse, session->real_path ?: mount_point) != 0)
-        return fail_with(error, EPERM, "cannot mount on %s: %s", mount_point, last_complaint);
+    if (fuse_session_mount(session->fuse, source) != 0)
+        return fail_with(error, EPERM, "cannot mount on %s: %s", session->config->mount_point,
+                         last_complaint);
+    session->config->descriptors->fuse = fuse_session_fd(session->fuse);
+    return true;
+}
 
+void session_start_dispatcher(struct session *session)
+{
     session->context.dispatcher =
         dispatcher_new(session->fuse, &session->context.ids, session->config->budget,
-                       session->config->pool, &session->news);
+                       session->config->pool, session->in_flight, &session->news);
     if (session->config->interruptible)
         dispatcher_allow_interrupts(session->context.dispatcher);
+}
+
+void session_start_record(struct session *session)
+{
+    const struct session_config *config = session->config;
+    struct ids *ids = &session->context.ids;
+
+    if (session->in_flight)
+        ids->record =
+            record_new(config->descriptors->records, &session->connection, ids, config->watcher);
+}
+
+void session_await_handshake(struct session *session)
+{
     while (!dispatcher_is_ready(session->context.dispatcher) &&
            !dispatcher_has_ended(session->context.dispatcher))
         waitq_wait_uncancellable(&session->news);
-    if (dispatcher_has_ended(session->context.dispatcher))
-        return fail_with(error, EIO, "%s was unmounted as it started", mount_point);
+}
 
+void session_choose_window(struct session *session)
+{
     int result = take_over_window(session);
 
     if (result < 0)
         log_at(session->config->read_ahead_kib ? SEVERITY_WARNING : SEVERITY_DEBUG,
                "Kernel read-ahead stays at its default: %s.", g_strerror(-result));
+}
+
+bool session_mount(struct session *session, GError **error)
+{
+    const char *mount_point = session->config->mount_point;
+
+    if (session->config->fd < 0)
+        session->connection.real_path = realpath(mount_point, NULL) ?: g_strdup(mount_point);
+    if (!session_connect(session, session->connection.real_path ?: mount_point, error))
+        return false;
+    session_start_dispatcher(session);
+    session_await_handshake(session);
+    if (dispatcher_has_ended(session->context.dispatcher))
+        return fail_with(error, EIO, "%s was unmounted as it started", mount_point);
+    session->connection.handshake = dispatcher_handshake(session->context.dispatcher);
+    session_start_record(session);
+    session_choose_window(session);
     return true;
 }
 
@@ -302,7 +337,8 @@ static TASK_FN void serve_until_unmounted(struct session *session)
     /* Whoever sent the signal may not wait for a busy mount. */
     task_group_spawn(&session->finishing, commit_open_files, session->context.fs);
 
-    int result = session->real_path ? task_offload(detach, session->real_path) : 0;
+    int result =
+        session->connection.real_path ? task_offload(detach, session->connection.real_path) : 0;
 
     if (result < 0)
         log_warning("Cannot unmount %s: %s.", mount_point, g_strerror(-result));
@@ -317,6 +353,8 @@ static TASK_FN int finish(void *arg)
 
     dispatcher_free(session->context.dispatcher);
     session->context.dispatcher = NULL;
+    record_free(g_steal_pointer(&session->context.ids.record));
+    session->config->before_hang_up(session->config->control_arg);
     hang_up(session->fuse);
     fs_note_hang_up(session->context.fs, in_use);
     session->nothing_lost = fs_finish(session->context.fs);
@@ -349,6 +387,8 @@ void session_free(struct session *session)
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
         task_close_handle(&session->signals[i]);
     kernel_window_free(session->context.window);
-    g_free(session->real_path);
+    g_free(session->connection.real_path);
+    g_clear_pointer(&session->connection.handshake, g_bytes_unref);
+    g_clear_pointer(&session->in_flight, in_flight_close);
     g_free(session);
 }

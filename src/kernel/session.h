@@ -1,10 +1,23 @@
 /* One mount: attaching a filesystem to the kernel, serving it, and taking it down. */
 #pragma once
 
+#include <signal.h>
+
 #include "base/budget.h"
 #include "base/pool.h"
 #include "fs/fs.h"
 #include "kernel/control.h"
+
+/* What a supervisor sends in place of SIGINT and SIGTERM. */
+#define RELAYED_STOP_SIGNAL SIGPWR
+
+/* What outlives a daemon; see succession.h. Each is -1 if there is none. */
+struct session_descriptors {
+    int fuse;      /* which session_mount fills in */
+    int estate;    /* that a reload has left */
+    int in_flight; /* these three are files in memory, which a supervisor holds too */
+    int records[2];
+};
 
 struct session_config {
     const char *source; /* as the mount table shows it */
@@ -18,6 +31,9 @@ struct session_config {
     bool shared_locks;
     struct page_cache *page_cache; /* that of the filesystem, which the session fills in */
     bool interruptible;            /* see dispatcher_allow_interrupts */
+    struct node_watcher *watcher;  /* likewise */
+    struct session_descriptors *descriptors;
+    void (*before_hang_up)(void *control_arg);
     const struct budget *budget;
     struct pool *pool;
 

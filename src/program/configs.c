@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "program/succession/supervisor.h"
 #include "store/gcs/gcs.h"
 #include "store/s3/s3.h"
 
@@ -32,7 +33,9 @@ static uint64_t connections_for_descriptors(void)
 struct budget budget_of(const struct options *options)
 {
     const struct ceilings *ceilings = &options->ceilings;
-    struct budget budget = budget_divide(options->memory_limit_mib * MIB, g_get_num_processors());
+    struct budget budget = budget_divide(options->memory_limit_mib * MIB -
+                                             (options->supervise ? SUPERVISOR_MEMORY : 0),
+                                         g_get_num_processors());
 
     budget.metadata_bytes = at_most(budget.metadata_bytes, ceilings->metadata_bytes);
     budget.connections =

@@ -1,29 +1,23 @@
 #include "program/mount.h"
 
+#include <fcntl.h>
+
 #include "base/error.h"
 #include "base/metrics.h"
 #include "cli/daemon.h"
 #include "cli/sidecar.h"
 #include "kernel/session.h"
+#include "kernel/succession.h"
 #include "net/metrics_listener.h"
 #include "program/await_bucket.h"
 #include "program/configs.h"
 #include "program/control_handlers.h"
+#include "program/mount_state.h"
+#include "program/succession/supervisor.h"
 #include "read/guess.h"
 
-struct mount {
-    const struct options *options;
-    struct budget budget;
-    struct http_client *http;
-    struct auth *auth;
-    struct pool *pool;
-    struct cache *cache; /* NULL without --cache-dir */
-    struct read_ahead *read_ahead;
-    struct staging *staging;
-    GPtrArray *stores; /* one, unless the mount is dynamic */
-    struct page_cache page_cache;
-    struct fs *fs;
-};
+/* Callers are waiting, and the store goes on to learn in the background what it has not by then. */
+#define SUCCESSOR_PATIENCE (2 * SECOND)
 
 static struct store *new_store(const struct mount *mount, const char *bucket)
 {
@@ -48,7 +42,8 @@ static bool could_be_a_bucket(const char *name)
     return g_regex_match_simple("^[a-z0-9][a-z0-9._-]{1,220}[a-z0-9]\\z", name, G_REGEX_RAW, 0);
 }
 
-static TASK_FN int open_on_demand(void *arg, const char *bucket, struct store **store)
+static TASK_FN int open_on_demand(void *arg, const char *bucket, bool was_open,
+                                  struct store **store)
 {
     struct mount *mount = arg;
     g_autoptr(GError) error = NULL;
@@ -56,7 +51,8 @@ static TASK_FN int open_on_demand(void *arg, const char *bucket, struct store **
     if (!could_be_a_bucket(bucket))
         return -ENOENT;
     *store = new_store(mount, bucket);
-    if (store_verify(*store, START_UP_PATIENCE, &error)) {
+    if (store_verify(*store, was_open ? SUCCESSOR_PATIENCE : START_UP_PATIENCE, &error) ||
+        was_open) {
         keep_store(mount, *store, bucket);
         return 0;
     }
@@ -71,6 +67,7 @@ static struct fs *new_fs(struct mount *mount)
 
     config.read_ahead = mount->read_ahead;
     config.page_cache = &mount->page_cache;
+    config.watcher = &mount->watcher;
     if (!mount->options->bucket)
         return fs_new_dynamic(&config, mount->staging, open_on_demand, mount);
     keep_store(mount, new_store(mount, mount->options->bucket), mount->options->bucket);
@@ -121,6 +118,58 @@ static TASK_FN bool open_journal(const struct mount *mount, GError **error)
     return fs_open_journal(mount->fs, &config, mount->budget.connections, error);
 }
 
+static TASK_FN bool mount_anew(struct mount *mount, struct service_manager *service_manager,
+                               GError **error)
+{
+    return verify_bucket(mount, service_manager, error) && fs_replay_journal(mount->fs, error) &&
+           mount_prepared(mount, mount->session, error);
+}
+
+/* A mount that is in use goes on, whatever the bucket says at the moment. */
+static TASK_FN bool take_over(struct mount *mount, GError **error)
+{
+    const struct succession *succession = mount->succession;
+    bool is_reload = succession_is_reload(succession);
+    g_autoptr(GError) ignored = NULL;
+
+    if (!is_reload)
+        log_error("The daemon %s; another takes over.", succession->mishap);
+    if (mount->options->bucket)
+        store_verify(mount->stores->pdata[0], SUCCESSOR_PATIENCE, &ignored);
+    if (!(is_reload || fs_replay_journal(mount->fs, error)) ||
+        !session_take_over(mount->session, error))
+        return false;
+    if (is_reload && succession->mishap)
+        log_warning("Not reloaded: %s.", succession->mishap);
+    else
+        log_info("gcsfuse " GCSFUSE_VERSION " has taken over the mount.");
+    if (mount->options->metadata_prefetch != METADATA_PREFETCH_DISABLED)
+        fs_start_preload(mount->fs);
+    return true;
+}
+
+static void replace_descriptor(int *fd, int with)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = MAX(with, -1);
+}
+
+static void provide_for_successor(struct mount *mount)
+{
+    struct succession *succession = mount->succession;
+
+    replace_descriptor(&succession->session.estate, -1);
+    replace_descriptor(&succession->program, open("/proc/self/exe", O_PATH | O_CLOEXEC));
+    replace_descriptor(&succession->deed, deed_write(mount->deed, mount->options));
+    supervisor_entrust(succession);
+}
+
+static void dismiss_supervisor(void *mount)
+{
+    supervisor_dismiss(((struct mount *)mount)->succession);
+}
+
 static TASK_FN bool serve(struct mount *mount, GError **error)
 {
     const struct options *options = mount->options;
@@ -135,25 +184,32 @@ static TASK_FN bool serve(struct mount *mount, GError **error)
                                     .shared_locks = options->shared_locks,
                                     .page_cache = &mount->page_cache,
                                     .interruptible = !options->ignore_interrupts,
+                                    .watcher = &mount->watcher,
+                                    .descriptors = &mount->succession->session,
+                                    .before_hang_up = dismiss_supervisor,
                                     .budget = &mount->budget,
                                     .pool = mount->pool,
                                     .control_handlers = control_handlers,
                                     .control_arg = mount};
-    struct session *session = session_new(&config, mount->fs, error);
+    bool is_successor = succession_is_due(mount->succession);
     bool succeeded = false;
 
-    if (!session)
+    mount->session = session_new(&config, mount->fs, error);
+    if (!mount->session)
         return false;
 
     struct service_manager *service_manager = service_manager_new(options->foreground);
 
-    if (open_journal(mount, error) && verify_bucket(mount, service_manager, error) &&
-        fs_replay_journal(mount->fs, error) && mount_prepared(mount, session, error)) {
-        daemon_report_ready();
-        service_manager_report_ready(service_manager);
-        succeeded = session_serve(session);
+    if (open_journal(mount, error) &&
+        (is_successor ? take_over(mount, error) : mount_anew(mount, service_manager, error))) {
+        provide_for_successor(mount);
+        if (!is_successor) {
+            daemon_report_ready();
+            service_manager_report_ready(service_manager);
+        }
+        succeeded = session_serve(mount->session);
     }
-    session_free(session);
+    session_free(mount->session);
     service_manager_free(service_manager);
     return succeeded;
 }
@@ -226,9 +282,11 @@ static TASK_FN bool run_watched(struct mount *mount, GError **error)
     return succeeded;
 }
 
-bool run_mount(const struct options *options, GError **error)
+bool run_mount(const struct options *options, struct succession *succession, struct deed *deed,
+               GError **error)
 {
-    struct mount mount = {.options = options, .budget = budget_of(options)};
+    struct mount mount = {
+        .options = options, .succession = succession, .deed = deed, .budget = budget_of(options)};
     struct http_config http = http_config_of(options, &mount.budget);
     struct auth_config auth = auth_config_of(options);
     bool succeeded = false;

@@ -35,7 +35,7 @@ static size_t measure_pairs(pairs list, size_t *text)
     return count > 0 ? count + 1 : 0;
 }
 
-static const char *pack_string(struct packer *packer, const char *string)
+static const char *copy_string(struct packer *packer, const char *string)
 {
     char *copy = packer->text;
 
@@ -43,14 +43,14 @@ static const char *pack_string(struct packer *packer, const char *string)
     return copy;
 }
 
-static pairs pack_pairs(struct packer *packer, pairs list)
+static pairs copy_pairs(struct packer *packer, pairs list)
 {
     pairs copy = packer->slot;
 
     if (!list || !*list)
         return NULL;
     while (*list)
-        *packer->slot++ = pack_string(packer, *list++);
+        *packer->slot++ = copy_string(packer, *list++);
     *packer->slot++ = NULL;
     return copy;
 }
@@ -70,9 +70,9 @@ struct object *object_new(const struct object *model)
     counted->read_notes = NULL;
     counted->footprint = size + ALLOCATOR_OVERHEAD;
     counted->object = *model;
-    counted->object.name = pack_string(&packer, model->name);
-    counted->object.metadata = pack_pairs(&packer, model->metadata);
-    counted->object.properties = pack_pairs(&packer, model->properties);
+    counted->object.name = copy_string(&packer, model->name);
+    counted->object.metadata = copy_pairs(&packer, model->metadata);
+    counted->object.properties = copy_pairs(&packer, model->properties);
     return &counted->object;
 }
 

@@ -25,10 +25,20 @@ struct object_job {
     const struct object *object;
 };
 
+static char owner[OWNER_LENGTH + 1];
+
+void store_pack_scratch(struct store *store, struct pack *pack)
+{
+    const char *packed = pack_text(pack, owner);
+
+    if (pack_reads(pack))
+        g_strlcpy(owner, packed ?: "", sizeof owner);
+    pack_owned_text(pack, &store->scratch.home);
+}
+
 /* A name of this process. */
 static char *own_name(const struct store *store, const char *ending)
 {
-    static char owner[OWNER_LENGTH + 1];
 
     if (!*owner)
         g_strlcpy(owner, random_id_new().text, sizeof owner);

@@ -7,6 +7,7 @@
  * lies under the store's prefix and has no subdirectories, which would stay behind as folders. */
 #pragma once
 
+#include "base/pack.h"
 #include "base/sync.h"
 #include "store/store.h"
 
@@ -44,6 +45,9 @@ TASK_FN void store_keep_scratch(struct store *store);
 TASK_FN int store_drop_idle_markers(struct store *store, const char *name);
 
 TASK_FN int store_collect_scratch(struct store *store);
+
+/* Lets the next process own those of this one. */
+void store_pack_scratch(struct store *store, struct pack *pack);
 
 /* For store/: its state in a store. All zeros to begin with. */
 struct scratch_lease {

@@ -40,6 +40,8 @@ struct draft {
     bool merging;
     bool keeps_local; /* no more of them are started before the next commit */
 
+    bool cut_short; /* `keeps_local` comes of draft_wind_down */
+
     /* Where parts are not used. */
     struct outflow outflow;
 

@@ -20,6 +20,7 @@ CLOSED_PORT = "127.0.0.1:1"
 SANITIZER_REPORT = re.compile(r"(ERROR|SUMMARY): \w+Sanitizer|runtime error: ")
 # ASan says this of any program with coroutines, even one that tells it of every switch.
 COROUTINE_NOTICE = re.compile(r"==\d+==WARNING: ASan doesn't fully support makecontext.*\n")
+RECOVERY = re.compile("another takes over.*?has taken over the mount", re.DOTALL)
 LIFETIME = 60.0
 EXIT_TIMEOUT = 10.0
 
@@ -143,6 +144,26 @@ class Mount:
 
     def cpu_seconds(self) -> float:
         return process.cpu_seconds(self.pid)
+
+    def reload(self) -> None:
+        done = subprocess.run([default_binary(), "reload", self.path], text=True, timeout=LIFETIME,
+                              capture_output=True, env=isolated_environment(self._scratch / "home"))
+        if done.returncode != 0:
+            raise MountError(done.returncode, done.stderr, done.stderr)
+
+    def supervised_pid(self) -> int:
+        """That of the daemon under --supervise, where `pid` is its parent's; 0 between two."""
+        children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
+        return int(children[-1]) if children else 0
+
+    def crash(self) -> None:
+        """Kills a supervised daemon, and waits until the next has taken over."""
+        def successions() -> int:
+            return len(RECOVERY.findall(self.log()))
+
+        before = successions()
+        os.kill(self.supervised_pid(), signal.SIGKILL)
+        wait_until(lambda: successions() > before, "the next daemon", 30)
 
     def table_entry(self) -> list[str] | None:
         """The fields of this mount's line in /proc/mounts."""

@@ -32,6 +32,7 @@ SMALL_FILE = 2 * MIB
 LARGEST_FILE = 24 * MIB
 MOST_HANDLES = 6
 OPENING_OPERATIONS = 60
+KILL_ODDS = 0.02
 FOLLOWING_OPERATIONS = 4
 # Equal weights would keep the tree almost empty.
 WEIGHTS = {"open": 3, "rename": 3, "write": 2, "use_mapping": 2, "save": 1.5, "set_attribute": 1.5,
@@ -146,6 +147,22 @@ class Machine(RuleBasedStateMachine):
         weights = [WEIGHTS.get(method.__name__, 1) for method in OPERATIONS]
         for method in self.history.dice.choices(OPERATIONS, weights, k=count):
             method(self, self.history.dice)
+            if self.rig.survives_a_kill() and self.history.dice.random() < KILL_ODDS:
+                self.kill_daemon()
+
+    def kill_daemon(self) -> None:
+        """Handles stay open, but first all that a kill may take away is made safe."""
+        while self.mappings:
+            self.unmap(self.mappings[-1])
+        for handle in list(self.handles):
+            if self.name_of(handle.local) is None:
+                self.close_handle(handle)
+            else:
+                os.fsync(handle.mounted)
+        if self.commits_in_background:
+            self.sync_folder()
+        self.history.lines.append("kill the daemon")
+        self.rig.kill_daemon()
 
     def teardown(self) -> None:
         # Hypothesis calls this after a failure too, which a second one must not hide.
@@ -458,15 +475,18 @@ class Machine(RuleBasedStateMachine):
         while self.mappings:
             self.unmap(self.mappings[-1])
 
+    def sync_folder(self) -> None:
+        folder = os.open(self.mounted, os.O_RDONLY)
+        result = outcome(os.fsync, folder)
+        os.close(folder)
+        self.record("fsync", (".",), None, result)
+        self.commits_in_background = False
+
     def check_both_mounts(self) -> None:
         self.release_all()
         # Otherwise `close` alone must have been enough.
         if self.commits_in_background or "write-back" in self.rig.setup:
-            folder = os.open(self.mounted, os.O_RDONLY)
-            result = outcome(os.fsync, folder)
-            os.close(folder)
-            self.record("fsync", (".",), None, result)
-            self.commits_in_background = False
+            self.sync_folder()
         expected = tree.snapshot(self.local)
         for what, mount in (("the other mount", self.rig.other), ("the mount", self.rig.active)):
             tree.expect_same(what, expected, tree.snapshot(f"{mount.path}/{self.prefix}"))

@@ -11,12 +11,13 @@ from emulator.client import Emulator
 from harness.bucket import Bucket
 from harness.credentials import TokenServer
 from harness.mount import Mount
+from harness.succession import KILLS_SURVIVED, Reloader
 
 from model import tree, weather
 
 KINDS = ("flat", "hns", "rapid", "s3")
 OPTIONS = ("cache", "write-back", "two-mounts", "resumable", "faults", "outage", "mishaps",
-           "guessing")
+           "guessing", "reloads", "kills")
 UNCACHED = ["--metadata-cache-ttl-secs=0", "--metadata-cache-negative-ttl-secs=0"]
 
 
@@ -65,6 +66,8 @@ class Rig:
             self._tokens = stack.enter_context(TokenServer())
             self.weather = weather.Weather(emulator, self._tokens, seed)
         self._names: dict[Mount, str] = {}
+        self._reloader: Reloader | None = None
+        self._kills: Counter[Mount] = Counter()
         self.active = self._mount("first", cached="two-mounts" not in setup)
         self.other = self._mount("second", cached=False)
         if self.weather:
@@ -74,7 +77,7 @@ class Rig:
     def _mount(self, name: str, cached: bool) -> Mount:
         os.makedirs(f"{self._folder}/temp", exist_ok=True)
         flags = ["--memory-limit=32", f"--temp-dir={self._folder}/temp"]
-        flags += ["--log-severity=warning"]
+        flags += ["--supervise"] if "kills" in self.setup else ["--log-severity=warning"]
         flags += [] if cached else UNCACHED
         if "cache" in self.setup:
             flags += [f"--cache-dir={self._folder}/cache", "--file-cache-max-size-mb=24"]
@@ -87,11 +90,27 @@ class Rig:
         mount = Mount(self._emulator.url, self.bucket.name, *flags, env=env,
                       anonymous=not self.weather or "s3" in self.setup, timeout=self._timeout)
         self._names[mount] = name
-        return self._stack.enter_context(mount)
+        self._stack.enter_context(mount)
+        if "reloads" in self.setup and name == "first":
+            self._reloader = self._stack.enter_context(Reloader(mount, self.seed))
+        return mount
+
+    def _close(self, mount: Mount) -> None:
+        if self._reloader and self._reloader.mount is mount:
+            self.counts["reload"] += self._reloader.stop()
+        mount.close()
+
+    def kill_daemon(self) -> None:
+        self._kills[self.active] += 1
+        self.counts["kill"] += 1
+        self.active.crash()
+
+    def survives_a_kill(self) -> bool:
+        return "kills" in self.setup and self._kills[self.active] < KILLS_SURVIVED
 
     def remount(self) -> None:
         """The new daemon knows only what is in the bucket, the disk cache and the journal."""
-        self.active.close()
+        self._close(self.active)
         self.active = self._mount(self._names[self.active], cached="two-mounts" not in self.setup)
 
     def logs(self) -> str:
@@ -99,8 +118,8 @@ class Rig:
 
     def check_remounted(self) -> None:
         """Both daemons exit cleanly, and the bucket and a new mount hold every example's tree."""
-        self.active.close()
-        self.other.close()
+        self._close(self.active)
+        self._close(self.other)
         assert not os.listdir(f"{self._folder}/temp"), "a file was left in --temp-dir"
         if self.weather:
             assert self.weather.failed_requests(), "no fault struck"

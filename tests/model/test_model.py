@@ -10,6 +10,8 @@ EXAMPLES = 3
 HUNG_SECONDS = 100
 VARIANTS = ["", "+cache+write-back", "+two-mounts+cache", "+faults", "+cache+write-back+faults"]
 SETUPS = [kind + variant for kind in KINDS for variant in VARIANTS] + ["flat+resumable+faults"]
+SUCCESSIONS = ["flat+reloads", "hns+write-back+cache+reloads", "rapid+reloads", "s3+reloads",
+               "flat+write-back+kills", "rapid+kills"]
 EPISODES = 2
 MISHAP_SETUPS = ["flat", "flat+write-back+cache", "rapid"]
 
@@ -36,3 +38,9 @@ def test_mishaps_lose_nothing(emulator, seed, setup):
 def test_guesses_show_no_other_generation_and_undo_no_write(emulator, seed, setup):
     counts = runner.run(emulator, Setup(f"{setup}+guessing"), seed, 1, HUNG_SECONDS)
     assert counts.total() > 100
+
+
+@pytest.mark.parametrize("seed, setup", enumerate(SUCCESSIONS, 1))
+def test_no_program_notices_a_new_daemon(emulator, seed, setup):
+    counts = runner.run(emulator, Setup(setup), seed, EXAMPLES, HUNG_SECONDS)
+    assert counts.total() > 200 and counts["reload"] + counts["kill"] > 1

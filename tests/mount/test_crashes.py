@@ -228,6 +228,24 @@ def crash(emulator, mounted, workers, chance, is_told_to_stop):
     emulator.clear_faults()
 
 
+def crash_supervised(emulator, mounted, workers, chance):
+    """After a reload among the first changes. Each worker goes on until it meets an error."""
+    killed = threading.Event()
+    with ThreadPoolExecutor(WORKERS) as threads:
+        jobs = [threads.submit(worker.work, mounted.path, killed) for worker in workers]
+        mounted.reload()
+        has_come = choose_moment(emulator, workers, chance)
+        wait_until(has_come, "the moment to kill", timeout=50)
+        killed.set()
+        daemon = mounted.supervised_pid()
+        os.kill(daemon, signal.SIGSTOP)
+        settled_counters(emulator)
+        emulator.clear_faults()
+        mounted.crash()
+    for job in jobs:
+        job.result()
+
+
 def crash_replay(emulator, start, pid_file, chance):
     """Kills the next daemon at a held request of its replay, and says whether it had that many."""
     skip = chance.randrange(3)
@@ -286,3 +304,25 @@ def test_a_crash_loses_nothing(emulator, bucket, mount, tmp_path, write_back):
             bucket.delete(name)
     assert totals["acknowledged"] + totals["interrupted"] > 0
     print(f"{KILLS} kills on {bucket.kind}, write-back {write_back}: {dict(totals)}")
+
+
+@pytest.mark.kinds("flat", "rapid", "s3")
+@pytest.mark.timeout(120 + 30 * KILLS)
+@pytest.mark.parametrize("write_back", [False, True], ids=["direct", "write-back"])
+def test_a_supervised_kill_loses_nothing(emulator, bucket, mount, tmp_path, write_back):
+    flags = [TIGHT, "--supervise"] + [f"--write-back={tmp_path}/journal"] * write_back
+    emulator.configure(latency_ms=2)
+    for seed in range(SEED, SEED + KILLS):
+        mounted = mount(*flags)
+        title = f"{seed}-{bucket.kind}-{write_back}"
+        workers = [Worker(bucket, f"{title}/{index}/", seed) for index in range(WORKERS)]
+        os.listdir(mounted.path)
+        with repeatable("the workload", seed):
+            crash_supervised(emulator, mounted, workers, random.Random(title))
+        mounted.unmount()
+        with mount(TIGHT) as fresh:
+            for worker in workers:
+                with repeatable(f"{worker.prefix} after {worker.story}", seed):
+                    worker.check_wholeness()
+                    worker.check_acknowledged(fresh.path)
+        assert not list(tmp_path.glob("journal/kept-*")), mounted.log()

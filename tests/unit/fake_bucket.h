@@ -163,14 +163,16 @@ int store_stream_open(struct store *store, const struct store_target *target,
     return 0;
 }
 
-struct stream_shape store_stream_shape(const struct store_stream *stream)
+struct stream_shape store_stream_shape(const struct store_stream *stream, unsigned index)
 {
     return fake_shape;
 }
 
-int store_stream_send(struct store_stream *stream, uint64_t offset, const struct store_body *body)
+int store_stream_send(struct store_stream *stream, struct stream_place place,
+                      const struct store_body *body)
 {
     g_autoptr(GByteArray) chunk = g_byte_array_new();
+    uint64_t offset = place.offset;
 
     stream->in_flight++;
     ck_assert_uint_le(stream->in_flight, fake_shape.in_flight);
@@ -184,6 +186,12 @@ int store_stream_send(struct store_stream *stream, uint64_t offset, const struct
     g_byte_array_set_size(stream->bytes, MAX(stream->bytes->len, offset + chunk->len));
     memcpy(stream->bytes->data + offset, chunk->data, chunk->len);
     return 0;
+}
+
+int store_stream_copy(struct store_stream *stream, struct stream_place place,
+                      const struct object *source, uint64_t offset, uint64_t length)
+{
+    ck_abort_msg("the shape does not offer copies");
 }
 
 int store_stream_finish(struct store_stream *stream, const struct store_body *last, pairs metadata,

@@ -1,9 +1,14 @@
 #include "cli/commands/commands.h"
 
+#include <errno.h>
+
+#include "base/error.h"
+#include "cli/commands/reload.h"
 #include "cli/commands/stats.h"
 
 const struct command commands[] = {
     {"stats", "[--json] DIR", "shows what the mount on DIR is doing", stats_run},
+    {"reload", "[--json] DIR", "has the installed program take over the mount", reload_run},
     {"recover", "[--help]", "gets back what could not be uploaded"},
     {0},
 };
@@ -15,4 +20,23 @@ bool commands_run(char **argv, GError **error)
             return command->run(argv + 2, error);
     }
     return false;
+}
+
+const char *command_lone_dir(char **arguments, bool *as_json)
+{
+    *as_json = g_strv_contains((const char *const *)arguments, "--json");
+    if (g_strv_length(arguments) != 1U + *as_json)
+        return NULL;
+
+    const char *dir = arguments[g_str_equal(arguments[0], "--json")];
+
+    return dir[0] == '-' ? NULL : dir;
+}
+
+/* As ASCII, so that no name can act on a terminal. */
+void command_print_json(const json_t *json, GError **error)
+{
+    if (json_dumpf(json, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9)) < 0 ||
+        puts("") < 0 || fflush(stdout) != 0)
+        g_set_error(error, GCSFUSE_ERROR, EIO, "cannot print the figures: %s", g_strerror(errno));
 }

@@ -7,6 +7,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "base/json.h"
+
 struct command {
     const char *name;
     const char *operands; /* these two are for the help */
@@ -23,3 +25,9 @@ extern const struct command commands[];
 
 /* Runs the command that the line names, if any. False if the line is to be read as a mount. */
 bool commands_run(char **argv, GError **error);
+
+/* For the commands. */
+
+/* DIR, if the arguments are that and at most --json; otherwise NULL. */
+const char *command_lone_dir(char **arguments, bool *as_json);
+void command_print_json(const json_t *json, GError **error);

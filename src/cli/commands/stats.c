@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "cli/commands/commands.h"
 #include "cli/commands/control_client.h"
 #include "cli/commands/stats_format.h"
 
@@ -52,15 +53,6 @@ static bool print(const char *preamble, const char *text, const char *ending, GE
     return true;
 }
 
-/* As ASCII, so that no name can act on a terminal. */
-static void show_json(const json_t *report, GError **error)
-{
-    char *text = json_dumps(report, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
-
-    print("", text, "\n", error);
-    free(text);
-}
-
 /* With `before`, the page replaces the last one on the screen. */
 static bool show(const struct mounted *target, const json_t *report,
                  const struct metrics_summary *before, GError **error)
@@ -100,21 +92,10 @@ static void watch(const struct mounted *target, json_t **report, GError **error)
     }
 }
 
-/* DIR, if the arguments are that and at most --json. */
-static const char *dir_among(char **arguments, bool as_json)
-{
-    if (g_strv_length(arguments) != 1U + as_json)
-        return NULL;
-
-    const char *dir = arguments[g_str_equal(arguments[0], "--json")];
-
-    return dir[0] == '-' ? NULL : dir;
-}
-
 bool stats_run(char **arguments, GError **error)
 {
-    bool as_json = g_strv_contains((const char *const *)arguments, "--json");
-    const char *dir = dir_among(arguments, as_json);
+    bool as_json;
+    const char *dir = command_lone_dir(arguments, &as_json);
     AUTO(mounted) target = dir ? control_find_mount(dir) : NULL;
     g_autoptr(GError) failure = NULL;
 
@@ -133,7 +114,7 @@ bool stats_run(char **arguments, GError **error)
         g_propagate_prefixed_error(error, g_steal_pointer(&failure),
                                    "cannot get the figures of %s: ", target->path);
     } else if (as_json) {
-        show_json(report, error);
+        command_print_json(report, error);
     } else if (isatty(STDOUT_FILENO)) {
         watch(target, &report, error);
     } else {

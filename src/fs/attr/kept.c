@@ -26,6 +26,7 @@ void kept_add(struct node *node)
 {
     struct fs *fs = node->fs;
 
+    node_report(node);
     if (node->kept)
         return;
     if (fs->kept.length == 0)

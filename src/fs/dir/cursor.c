@@ -20,7 +20,7 @@ static void begin(struct cursor *cursor, struct pager *pager)
                                        .implicit_dirs = fs_shows_unmarked_dirs(cursor->dir->fs)};
 }
 
-struct cursor *cursor_new(struct node *dir, uint64_t origin, struct walk_visit visit)
+static struct cursor *cursor_at(struct node *dir, uint64_t origin)
 {
     struct cursor *cursor = g_new(struct cursor, 1);
 
@@ -28,12 +28,34 @@ struct cursor *cursor_new(struct node *dir, uint64_t origin, struct walk_visit v
         .dir = dir,
         .origin = origin,
         .trail = trail_new(&dir->fs->trail_bytes, dir->fs->config.cache_bytes / TRAILS_PART),
-        .bare_dirs = !visit.descends && markers_may_be_slow(dir),
-        .walk = visit.walk,
-        .walk_knows_page = visit.ahead != NULL,
+
         .window = listed_array_new(),
         .window_offset = origin};
+    return cursor;
+}
+
+struct cursor *cursor_new(struct node *dir, uint64_t origin, struct walk_visit visit)
+{
+    struct cursor *cursor = cursor_at(dir, origin);
+
+    cursor->bare_dirs = !visit.descends && markers_may_be_slow(dir);
+    cursor->walk = visit.walk;
+    cursor->walk_knows_page = visit.ahead != NULL;
     begin(cursor, visit.ahead ?: pager_new(dir, ""));
+    return cursor;
+}
+
+struct cursor *cursor_pack(struct cursor *cursor, struct node *dir, struct pack *pack, bool whole)
+{
+    cursor = cursor ?: cursor_at(dir, 0);
+
+    uint64_t end = pack_number(pack, cursor_window_end(cursor));
+
+    if (pack_reads(pack))
+        cursor->window_offset = end;
+    PACK(pack, cursor->origin);
+    PACK(pack, cursor->bare_dirs);
+    trail_pack(cursor->trail, pack, whole);
     return cursor;
 }
 
@@ -164,6 +186,8 @@ static uint64_t offset_to_resume_at(const struct cursor *cursor)
 
     if (cursor->dir->fs->config.list_ttl == 0)
         return cursor->window_offset + 1;
+    /* An earlier daemon's offsets may be in use too. */
+    resumptions = resumptions ?: (uint64_t)(g_get_monotonic_time() / MILLISECOND % (1 << 30));
     return ++resumptions * CURSOR_RESUMED_OFFSETS;
 }
 

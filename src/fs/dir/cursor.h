@@ -45,3 +45,6 @@ TASK_FN int cursor_seek(struct cursor *cursor, uint64_t *offset);
 
 /* The offset after the last in the window. */
 uint64_t cursor_window_end(const struct cursor *cursor);
+
+/* Writes `cursor`, or reads one for `dir`, which is resumed at its next read. As trail_pack. */
+struct cursor *cursor_pack(struct cursor *cursor, struct node *dir, struct pack *pack, bool whole);

@@ -9,6 +9,7 @@
 #include "fs/node/claim.h"
 #include "fs/node/follow.h"
 #include "fs/node/growth.h"
+#include "fs/node/open_file.h"
 #include "fs/predict/descriptions.h"
 #include "fs/predict/predict.h"
 #include "fs/predict/subtree.h"
@@ -238,7 +239,8 @@ int fs_getattr(struct node *node, struct fs_entry *entry)
         return result;
     follow_catch_up(node);
     /* The name that led to it now means something else, so the kernel must look again. */
-    if (node->kind == NODE_FILE && !node->parent && !node->file && !node->removed)
+    if (file_is_lost(node) ||
+        (node->kind == NODE_FILE && !node->parent && !node->file && !node->removed))
         return -ESTALE;
     *entry = node_entry(node);
     return 0;

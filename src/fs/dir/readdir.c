@@ -5,26 +5,13 @@
 #include "fs/attr/attributes.h"
 #include "fs/dir/cursor.h"
 #include "fs/dir/dir.h"
+#include "fs/dir/dir_handle.h"
 #include "fs/dir/handover.h"
 #include "fs/node/claim.h"
 #include "fs/node/inode_number.h"
 
 /* "." and ".." take the offsets before this one. The local names follow, and then the bucket's. */
 #define FIRST_NAME_OFFSET 2
-
-struct dir_handle {
-    struct node *dir;
-    GList link;
-    struct task_mutex reading;
-    pid_t thread;
-    struct list_caching caching;
-
-    struct cursor *cursor; /* NULL until the first read */
-    /* What was ahead of the bucket at that read. It is shown first, and left out of the pages. */
-    GPtrArray *local_names;
-    GHashTable *local_nodes; /* by those names; held, so that the cache cannot forget them */
-    struct handover handover;
-};
 
 /* One reply to the kernel. */
 struct batch {
@@ -60,7 +47,8 @@ struct dir_handle *fs_opendir(struct node *dir, pid_t thread)
 {
     struct dir_handle *handle = g_new(struct dir_handle, 1);
 
-    *handle = (struct dir_handle){.dir = node_ref(dir),
+    *handle = (struct dir_handle){.serial = next_serial(),
+                                  .dir = node_ref(dir),
                                   .link.data = handle,
                                   .thread = thread,
                                   .caching = choose_caching(dir),
@@ -84,6 +72,7 @@ static TASK_FN void stop_listing(struct dir_handle *handle)
     g_hash_table_remove_all(handle->local_nodes);
     g_ptr_array_set_size(handle->local_names, 0);
     handover_clear(&handle->handover);
+    handle->packed_end = 0;
 }
 
 void fs_releasedir(struct dir_handle *handle)
@@ -222,11 +211,12 @@ static TASK_FN int fill_batch(struct dir_handle *handle, uint64_t offset, struct
 
 static TASK_FN int read_locked(struct dir_handle *handle, uint64_t offset, struct batch *batch)
 {
-    bool afresh = offset == 0 || !handle->cursor;
+    bool afresh = (offset == 0 && !handle->may_repeat) || !handle->cursor;
     struct walk_visit visit =
         afresh ? walk_visit(handle->dir, handle->thread) : (struct walk_visit){0};
     CLAIM(claim);
 
+    handle->may_repeat = false;
     claim_paths(&claim, handle->dir, NULL);
 
     int result = afresh ? start_listing(handle, visit) : 0;

@@ -136,6 +136,7 @@ static TASK_FN int commit(struct node *node, bool closing)
     if (result < 0)
         return result;
     node->file->committed = revision;
+    node_report(node);
     fs_note_upload(node->fs);
     node_set_local(node, file_is_dirty(node));
     return 0;
@@ -239,6 +240,7 @@ static TASK_FN bool commit_or_rescue(struct node *node)
         return result == 0;
     rescue(node, name, result, was_heard);
     file->committed = file->revision;
+    node_report(node);
     file->failure = result == -ESTALE ? result : -EIO;
     node_detach(node);
     return true;
@@ -279,11 +281,16 @@ int commit_handle(struct handle *handle)
 
 int fs_flush(struct handle *handle, pid_t thread)
 {
-    const struct open_file *file = handle->node->file;
+    struct open_file *file = handle->node->file;
 
     /* A forked child closes what it inherited. The release commits if nothing else does. */
     if (!handle->writable || !handle_belongs_to(handle, thread))
         return 0;
+
+    if (file->lost) {
+        file->loss_is_known |= !process_is_exiting(thread);
+        return -EIO;
+    }
 
     bool was_duplicated = handle->flushed;
 

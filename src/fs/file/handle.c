@@ -50,6 +50,8 @@ void handle_note_change(struct handle *handle, pid_t thread, uint64_t start)
     struct node *node = handle->node;
 
     note_thread(handle, thread);
+    if (!file_is_at_risk(node))
+        node_report(node);
     node->file->revision++;
     if (start < MAX(node->object ? node->object->size : 0, node->file->sent_size))
         node->file->overwrote = node->file->revision;
@@ -81,13 +83,11 @@ struct handle *handle_open(struct node *node, int flags, pid_t thread)
     struct fs *fs = node->fs;
     struct handle *handle = g_new(struct handle, 1);
 
-    *handle = (struct handle){
-        .node = node_ref(node), .link.data = handle, .writable = opens_to_write(flags)};
-    if (!node->file) {
-        node->file = g_new0(struct open_file, 1);
-        node->file->draft = draft_new(fs->staging, fs->store, node->object);
-    }
-    node->file->handles++;
+    *handle = (struct handle){.serial = next_serial(),
+                              .node = node_ref(node),
+                              .link.data = handle,
+                              .writable = opens_to_write(flags)};
+    file_retain(node);
     node->file->writers += handle->writable;
     if (handle->writable)
         note_thread(handle, thread);
@@ -106,8 +106,10 @@ void handle_close(struct handle *handle)
     g_slist_free(handle->processes);
     g_free(handle);
     commit_unattended(node);
-    if (was_last_writer && file->writers == 0)
+    if (was_last_writer && file->writers == 0) {
+        file_report_loss(node);
         appending_end(node);
+    }
     file_release(node);
 }
 
@@ -221,7 +223,7 @@ static TASK_FN int open_checked(struct node *node, int flags, pid_t thread, int6
     if (result < 0)
         return result;
     /* A removed file that is still open can be opened again, through /proc. */
-    if (!node_is_linked(node) && !(node->removed && node->file))
+    if (!node_is_linked(node) && !(node->removed && node->file && !node->file->lost))
         return -ESTALE;
     if (!follow_applies(node))
         result = growth_check_on_open(node, flags, thread, arrived);
@@ -238,8 +240,10 @@ static TASK_FN int open_checked(struct node *node, int flags, pid_t thread, int6
 int fs_open(struct node *node, int flags, pid_t thread, struct handle **handle)
 {
     int64_t arrived = node_clock();
-    int result = check_before_open(node, flags) ?: permit_opening(node, flags) ?: node_restore(node) ?: open_checked(node, flags, thread, arrived, handle);
+    int result = check_before_open(node, flags) ?: permit_opening(node, flags);
 
+    if (result == 0)
+        result = node_restore(node) ?: open_checked(node, flags, thread, arrived, handle);
     if (result < 0 || proof_for(node, flags) != PROOF_FETCH)
         return result;
     result = handle_fetch_early(*handle);

@@ -8,6 +8,7 @@
 #define LOOKUP_FRESHNESS (250 * MILLISECOND)
 
 struct handle {
+    uint64_t serial;
     struct node *node;
     GList link;
     bool writable;

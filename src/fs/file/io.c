@@ -80,6 +80,10 @@ int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *del
 {
     AUTO(handle) in_use = handle_use(handle);
     struct node *node = in_use->node;
+
+    if (file_is_lost(node))
+        return -EIO;
+
     int result = offset >= file_size(node) ? growth_follow(node) : 0;
 
     if (offset == 0 && !node->file->start_is_noted)
@@ -98,11 +102,12 @@ int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *del
 int fs_write(struct handle *handle, pid_t thread, uint64_t offset, const void *data, size_t size)
 {
     AUTO(handle) in_use = handle_use(handle);
-    int result = fs_check_fence(in_use->node->fs)
+    int result = file_check_fence(in_use->node)
                      ?: draft_write(in_use->node->file->draft, offset, data, size);
 
     if (result == 0)
         handle_note_change(handle, thread, offset);
+    in_use->node->file->loss_is_known |= in_use->node->file->lost && thread != 0;
     return result;
 }
 
@@ -128,7 +133,7 @@ int fs_allocate(struct handle *handle, pid_t thread, int mode, uint64_t offset, 
     if (grows && offset + length > STORE_SIZE_MAX)
         return -EFBIG;
 
-    int result = fs_check_fence(handle->node->fs)
+    int result = file_check_fence(handle->node)
                      ?: zeroes ? draft_zero(draft, offset, MIN(length, size - offset))
                                : 0;
 
@@ -208,6 +213,8 @@ int64_t fs_copy(struct handle *from, uint64_t from_offset, struct handle *to, ui
     struct node *node = source->node;
     CLAIM(claim);
 
+    if (file_is_lost(node) || file_is_lost(to->node))
+        return -EIO;
     if (from_offset >= file_size(node))
         return 0;
     if (from_offset != to_offset || node->fs != to->node->fs || node == to->node ||

@@ -100,7 +100,7 @@ void trail_turn(struct trail *trail, const struct bookmark *mark)
     trail->end = bookmark_copy(mark);
 }
 
-static GBytes *pack_names(const GPtrArray *entries)
+static GBytes *compress_names(const GPtrArray *entries)
 {
     g_autoptr(GString) packed = g_string_new(NULL);
     const char *previous = "";
@@ -176,7 +176,7 @@ void trail_add(struct trail *trail, uint64_t first, const GPtrArray *entries, co
                                 .count = entries->len,
                                 .before = bookmark_copy(&trail->end),
                                 .later = g_strdup(later),
-                                .names = pack_names(entries)};
+                                .names = compress_names(entries)};
     g_ptr_array_add(trail->stretches, stretch);
     advance(&trail->end, entries, later);
     *trail->used += g_bytes_get_size(stretch->names);
@@ -202,4 +202,41 @@ uint64_t trail_find(const struct trail *trail, uint64_t origin, uint64_t offset,
     }
     *mark = (struct bookmark){.from = g_strdup("")};
     return offset + 1 - origin;
+}
+
+static void pack_bookmark(struct pack *pack, struct bookmark *mark)
+{
+    pack_owned_text(pack, &mark->last[false]);
+    pack_owned_text(pack, &mark->last[true]);
+    pack_owned_text(pack, &mark->from);
+}
+
+static void pack_stretch(struct trail *trail, struct stretch *stretch, struct pack *pack)
+{
+    size_t size = 0;
+    const void *names = stretch->names ? g_bytes_get_data(stretch->names, &size) : NULL;
+
+    PACK(pack, stretch->first);
+    PACK(pack, stretch->count);
+    pack_bookmark(pack, &stretch->before);
+    pack_owned_text(pack, &stretch->later);
+    names = pack_bytes(pack, names, &size);
+    if (!pack_reads(pack))
+        return;
+    stretch->names = size > 0 ? g_bytes_new(names, size) : NULL;
+    trail->forgotten += size == 0;
+    *trail->used += size;
+}
+
+void trail_pack(struct trail *trail, struct pack *pack, bool whole)
+{
+    GPtrArray *stretches = trail->stretches;
+    unsigned count =
+        pack_number(pack, whole ? stretches->len : MIN(stretches->len, PAGES_ALWAYS_KEPT));
+
+    while (stretches->len < count)
+        g_ptr_array_add(stretches, g_new0(struct stretch, 1));
+    for (unsigned i = stretches->len - count; i < stretches->len; i++)
+        pack_stretch(trail, stretches->pdata[i], pack);
+    pack_bookmark(pack, &trail->end);
 }

@@ -2,6 +2,7 @@
  * can be taken up again after any of them whatever has been added or removed since. No I/O. */
 #pragma once
 
+#include "base/pack.h"
 #include "fs/listing/entries.h"
 
 /* A place in a listing. A bucket with folders may give them later than the objects around them, so
@@ -36,3 +37,6 @@ void trail_add(struct trail *trail, uint64_t first, const GPtrArray *entries, co
  * offset of the listing's first entry; the offset before it gives the start. */
 uint64_t trail_find(const struct trail *trail, uint64_t origin, uint64_t offset,
                     struct bookmark *mark);
+
+/* Reads into a trail that is new. Unless `whole`, only the latest pages are packed. */
+void trail_pack(struct trail *trail, struct pack *pack, bool whole);

@@ -114,6 +114,7 @@ void lease_apply(struct lock_lease *lease, const struct lock *lock)
     struct node *node = lock->handle->node;
     bool was_holding = lease->held->len > 0;
 
+    node_report(node);
     lease->used_at = node_clock();
     if (lock_set_apply(lease->held, lock)) {
         lease->releases++;
@@ -298,8 +299,10 @@ static TASK_FN int amend_ledger(struct lock_lease *lease)
 
     changed |=
         result > 0 || (lease->held->len > 0 && node_clock() - lease->written_at > REWRITE_INTERVAL);
+    lease->locks->writing++;
     if (result >= 0 && changed)
         result = task_cancelled() ? -ECANCELED : write_ledger(lease, &next);
+    lease->locks->writing--;
     if (result >= 0 && tells)
         lease->told = releases;
     return MIN(result, 0);

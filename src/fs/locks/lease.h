@@ -14,6 +14,7 @@ struct locks {
     struct task_group keepers;
     unsigned keeping; /* leases whose tasks have yet to be done with the presence */
     unsigned holding; /* leases in which a program holds a lock */
+    unsigned writing; /* ledgers */
     bool closing;
 };
 
@@ -48,6 +49,9 @@ struct lock_lease {
     int64_t written_at;
 };
 
+/* Makes them at the first call. */
+struct locks *locks_of(struct fs *fs);
+
 /* Gives a use of the lease on the object name `path`. */
 struct lock_lease *lease_use(struct locks *locks, const char *path);
 void lease_unuse(struct lock_lease *lease);
@@ -64,7 +68,7 @@ const struct lock *lease_conflict_elsewhere(const struct lock_lease *lease,
 void lease_apply(struct lock_lease *lease, const struct lock *lock);
 
 /* Sets the fence of the fs by what is held and by the presence, and tells of a loss. */
-void locks_review(void *locks);
+void locks_review(void *arg);
 
 /* Gives up the presence, in the background, if nothing needs it. */
 void locks_leave_if_idle(struct locks *locks);

@@ -12,7 +12,7 @@
 
 #define LEAVING_PATIENCE (3 * SECOND)
 
-static struct locks *locks_of(struct fs *fs)
+struct locks *locks_of(struct fs *fs)
 {
     if (fs->locks)
         return fs->locks;

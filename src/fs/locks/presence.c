@@ -7,6 +7,7 @@
 #include "base/random_id.h"
 #include "base/timestamp.h"
 #include "base/units.h"
+#include "store/object_pack.h"
 
 #define RENEWALS_PER_LEASE 4
 #define ID_DIGITS 14
@@ -45,7 +46,13 @@ bool presence_is_lost(struct presence *presence)
     return presence->lost;
 }
 
-/* The time counts from before the request, and leaves a tenth for clocks that run unevenly. */
+/* A tenth of the lease is left for clocks that run unevenly. */
+static int64_t trusted_part(const struct presence *presence)
+{
+    return presence->lease / 10 * 9;
+}
+
+/* The time counts from before the request. */
 static TASK_FN int write_note(struct presence *presence)
 {
     g_autofree char *text = g_strdup_printf(NOTE_PREFIX "%" PRId64, presence->lease / MILLISECOND);
@@ -53,7 +60,7 @@ static TASK_FN int write_note(struct presence *presence)
     int result = note_write(presence->store, presence->name, text, &presence->note);
 
     if (result == 0 && !presence_is_lost(presence)) {
-        presence->trusted_until = began + presence->lease / 10 * 9;
+        presence->trusted_until = began + trusted_part(presence);
         presence->on_news(presence->arg);
     }
     return result;
@@ -63,9 +70,17 @@ static TASK_FN int keep_renewing(void *arg)
 {
     struct presence *presence = arg;
 
-    while (task_sleep(presence->lease / RENEWALS_PER_LEASE) == 0 && !presence_is_lost(presence))
+    int64_t interval = presence->lease / RENEWALS_PER_LEASE;
+    /* The last renewal may have been another process's. */
+    int64_t age = boot_clock() - presence->trusted_until + trusted_part(presence);
+
+    for (int64_t pause = CLAMP(interval - age, 0, interval);
+         task_sleep(pause) == 0 && !presence_is_lost(presence); pause = interval) {
+        presence->renewing = true;
         if (write_note(presence) == -ESTALE)
             lose(presence);
+        presence->renewing = false;
+    }
     return 0;
 }
 
@@ -78,6 +93,23 @@ static TASK_FN int watch_the_time(void *arg)
            task_sleep(MAX(presence->trusted_until - boot_clock(), 1)) == 0)
         continue;
     return 0;
+}
+
+static void start_tasks(struct presence *presence)
+{
+    task_group_spawn(&presence->renewal, keep_renewing, presence);
+    task_group_spawn(&presence->watch, watch_the_time, presence);
+}
+
+void presence_pack(struct presence *presence, struct pack *pack)
+{
+    PACK(pack, presence->id);
+    PACK(pack, presence->trusted_until);
+    PACK(pack, presence->lost);
+    pack_owned_text(pack, &presence->name);
+    pack_object(pack, &presence->note);
+    if (pack_reads(pack) && presence->id)
+        start_tasks(presence);
 }
 
 static uint64_t new_id(void)
@@ -105,8 +137,7 @@ static TASK_FN int enter(struct presence *presence)
         return result;
     }
     presence->id = id;
-    task_group_spawn(&presence->renewal, keep_renewing, presence);
-    task_group_spawn(&presence->watch, watch_the_time, presence);
+    start_tasks(presence);
     return 0;
 }
 

@@ -3,6 +3,7 @@
  * mount with no note has no locks. Nobody compares clocks. */
 #pragma once
 
+#include "base/pack.h"
 #include "base/sync.h"
 #include "store/note.h"
 
@@ -16,6 +17,7 @@ struct presence {
     int64_t trusted_until; /* by boot_clock: before this, nobody can have given it up for dead */
     bool lost;             /* that time has passed; it stays so until it leaves */
 
+    bool renewing;
     char *name;
     struct object *note;
     struct task_mutex changing;
@@ -34,3 +36,6 @@ bool presence_is_lost(struct presence *presence);
 
 /* Whether another mount is known to be dead. Only repeated asking can show that. */
 TASK_FN bool presence_is_dead(struct presence *presence, uint64_t mount);
+
+/* Reading carries on where the last process left off. No note may be being changed. */
+void presence_pack(struct presence *presence, struct pack *pack);

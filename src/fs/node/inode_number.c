@@ -119,3 +119,12 @@ void node_release_number(struct node *node)
     if (node->number && g_hash_table_lookup(numbers.in_use, &node->number) == &node->number)
         g_hash_table_remove(numbers.in_use, &node->number);
 }
+
+void node_inherit_number(struct node *node, uint64_t number)
+{
+    prepare();
+    node_release_number(node);
+    node->number = number;
+    if (number && is_free(number))
+        g_hash_table_add(numbers.in_use, &node->number);
+}

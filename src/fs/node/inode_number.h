@@ -16,3 +16,6 @@ void node_keep_number(struct node *node);
 
 /* For a node that is about to be freed. */
 void node_release_number(struct node *node);
+
+/* Gives a new node the number that an earlier daemon showed for it, unless that is 0. */
+void node_inherit_number(struct node *node, uint64_t number);

@@ -25,15 +25,36 @@ static size_t footprint(const struct node *node)
            (node->kind == NODE_DIR ? sizeof *node->dir + TABLE_OVERHEAD : 0);
 }
 
-static struct node *node_new(struct fs *fs, const char *name, enum node_kind kind)
+static uint64_t last_serial;
+
+uint64_t next_serial(void)
 {
-    /* One series for all the buckets of a dynamic mount. */
-    static uint64_t last_ino;
+    return ++last_serial;
+}
+
+/* No daemon gives out a thousand in a microsecond. */
+void skip_earlier_serials(void)
+{
+    last_serial = (uint64_t)g_get_monotonic_time() * 1024;
+}
+
+void node_report(struct node *node)
+{
+    const struct node_watcher *watcher = node->fs->config.watcher;
+
+    if (node->watched && watcher->on_change) {
+        node->watched = false;
+        watcher->on_change(watcher->arg, node);
+    }
+}
+
+struct node *node_new(struct fs *fs, const char *name, enum node_kind kind)
+{
     struct node *node = g_new(struct node, 1);
 
     *node = (struct node){.fs = fs,
                           .name = g_strdup(name),
-                          .ino = ++last_ino,
+                          .ino = next_serial(),
                           .link.data = node,
                           .refs = 1,
                           .kind = kind};
@@ -145,6 +166,7 @@ void node_set_local(struct node *node, bool local)
     GHashTable **locals = &parent->dir->locals;
 
     node->local = local;
+    node_report(node);
     if (local) {
         *locals = *locals ?: g_hash_table_new(NULL, NULL);
         g_hash_table_add(*locals, node_ref(node));
@@ -169,6 +191,7 @@ static void leave_parent(struct node *node)
         return;
     g_hash_table_remove(parent->dir->children, node->name);
     file_note_leaving(node, parent);
+    node_report(node);
 }
 
 void node_join_parent(struct node *node, struct node *dir)
@@ -180,6 +203,7 @@ void node_join_parent(struct node *node, struct node *dir)
         leave_parent(displaced);
     node->parent = dir;
     g_hash_table_insert(dir->dir->children, node->name, node);
+    node_report(node);
 }
 
 void node_detach(struct node *node)
@@ -207,6 +231,7 @@ void node_set_object(struct node *node, const struct object *object)
     if (object && !object->undescribed)
         node->described_at = node_clock();
     node->fs->held_bytes += footprint(node);
+    node_report(node);
 }
 
 void node_set_name(struct node *node, const char *name)

@@ -73,6 +73,7 @@ struct node {
     bool queued;       /* a change in the backlog will give it its object; see backlog.h */
     bool size_is_news; /* it has grown since its attributes were last given out */
     bool was_read_whole; /* so the kernel has its pages, unless it has needed the room */
+    bool watched;        /* the watcher of its fs wants to hear of its next change */
     bool kept;           /* in the `kept` of its fs; see attr/kept.h */
     bool removed;        /* by us; unlike one that was detached, it has nothing to commit */
 };
@@ -80,7 +81,16 @@ struct node {
 /* A clock for `known_at`, which never gives the same time twice. */
 int64_t node_clock(void);
 
+/* Nodes and handles share one series of serials, in all the buckets of a dynamic mount. */
+uint64_t next_serial(void);
+/* Moves it past any that an earlier daemon can have given. */
+void skip_earlier_serials(void);
+
 struct node *node_new_root(struct fs *fs);
+/* A reference to a node that is in no directory. */
+struct node *node_new(struct fs *fs, const char *name, enum node_kind kind);
+/* Tells the watcher that what a successor would need to know of a held node has changed. */
+void node_report(struct node *node);
 /* Frees every node, whoever holds it. */
 void node_free_all(struct fs *fs);
 

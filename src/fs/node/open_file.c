@@ -44,7 +44,34 @@ void file_note_leaving(struct node *node, struct node *dir)
 
 void file_retain(struct node *node)
 {
+    if (!node->file) {
+        node->file = g_new0(struct open_file, 1);
+        node->file->draft = draft_new(node->fs->staging, node->fs->store, node->object);
+        node_report(node);
+    }
     node->file->handles++;
+}
+
+bool file_is_at_risk(const struct node *node)
+{
+    return file_is_dirty(node) && node->file->journaled != node->file->revision;
+}
+
+bool file_is_lost(const struct node *node)
+{
+    return node->kind == NODE_FILE && node->file && node->file->lost;
+}
+
+void file_report_loss(struct node *node)
+{
+    if (node->file->lost && !node->file->loss_is_known && !node->removed)
+        unreported_errors_note_file(node);
+    node->file->loss_is_known = node->file->lost;
+}
+
+int file_check_fence(const struct node *node)
+{
+    return file_is_lost(node) ? -EIO : fs_check_fence(node->fs);
 }
 
 void file_release(struct node *node)
@@ -56,6 +83,7 @@ void file_release(struct node *node)
     if (file->successor || file->pages_are_old)
         node_detach(node);
     node->file = NULL;
+    node_report(node);
     draft_free(file->draft);
     object_unref(file->original);
     object_unref(file->successor);

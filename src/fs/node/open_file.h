@@ -42,11 +42,13 @@ struct open_file {
     bool start_is_noted;      /* by predict/, at an open, ahead of the first read */
     bool may_give_way;        /* the commit that is under way */
     bool proved_wrong;        /* reads have failed the checksum, and none has succeeded since */
-    bool streaming;           /* a task is appending what is written */
-    bool awaits_close;        /* to record the mtime and the size of what has been appended */
+    bool lost;          /* its content died with an earlier daemon, so it can only be closed */
+    bool loss_is_known; /* to a writer, or to unreported_errors.h */
+    bool streaming;     /* a task is appending what is written */
+    bool awaits_close;  /* to record the mtime and the size of what has been appended */
 };
 
-/* Keep an open file's draft without a handle. */
+/* Keep a file's draft, with or without a handle. The first to do so makes it. */
 void file_retain(struct node *node);
 TASK_FN void file_release(struct node *node);
 
@@ -60,6 +62,13 @@ char *file_object_name(const struct node *node);
 
 /* Whether it is a file with content that is yet to be committed. */
 bool file_is_dirty(const struct node *node);
+/* Whether that content is not in the journal either. */
+bool file_is_at_risk(const struct node *node);
+bool file_is_lost(const struct node *node);
+/* For a file that has no writer left: leaves an error for fsync if nobody has heard of its loss. */
+void file_report_loss(struct node *node);
+/* As fs_check_fence, and -EIO for a file that is lost. */
+int file_check_fence(const struct node *node);
 
 /* Records that we have renamed the object of a locked node. */
 void file_repin(struct node *node, const struct object *moved);

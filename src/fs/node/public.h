@@ -15,6 +15,15 @@ struct page_cache {
     void *arg;
 };
 
+struct node;
+
+/* Whoever keeps a record of nodes; see estate/estate.h. */
+struct node_watcher {
+    /* Called once, at the first change since the node was last packed. Must change nothing. */
+    void (*on_change)(void *arg, struct node *node);
+    void *arg;
+};
+
 struct fs_config {
     /* Shown in place of what is stored; -1 to show what is stored. */
     int64_t uid;
@@ -40,11 +49,11 @@ struct fs_config {
     bool shared_locks; /* see locks/locks.h */
     int64_t lease;     /* for how long those outlast a mount that has fallen silent */
     const struct page_cache *page_cache;
+    const struct node_watcher *watcher;
     bool verify_opens; /* fs_open asks the bucket */
 };
 
 struct fs;
-struct node;
 
 struct node *node_ref(struct node *node);
 void node_unref(struct node *node);

@@ -6,10 +6,21 @@
 /* Enough for a whole backlog. */
 #define MOST_BYTES MIB
 #define NAME_OVERHEAD 80
+/* A brief estate has them all again after each change. */
+#define MOST_BRIEF_BYTES (32 * KIB)
 
 static int compare_names(const void *a, const void *b, void *unused)
 {
     return strcmp(a, b);
+}
+
+/* They are packed with the root. */
+static void report(struct unreported_errors *errors)
+{
+    struct fs *fs = (struct fs *)((char *)errors - offsetof(struct fs, unreported));
+
+    if (fs->root)
+        node_report(fs->root);
 }
 
 static void add(struct unreported_errors *errors, const char *name)
@@ -71,6 +82,7 @@ static bool may_have_some(const struct node *node)
 void unreported_errors_note(struct unreported_errors *errors, const char *name)
 {
     errors->any = true;
+    report(errors);
     if (errors->bytes < MOST_BYTES) {
         add(errors, name);
     } else if (!errors->forgot_some) {
@@ -108,6 +120,7 @@ void unreported_errors_forget(const struct node *node)
         drop(&node->fs->unreported, found);
     if (node == node->fs->root)
         node->fs->unreported.forgot_some = false;
+    node_report(node->fs->root);
 }
 
 void unreported_errors_follow(const struct node *node, const struct node *dir, const char *name)
@@ -130,4 +143,22 @@ void unreported_errors_follow(const struct node *node, const struct node *dir, c
 void unreported_errors_clear(struct unreported_errors *errors)
 {
     g_clear_pointer(&errors->names, g_tree_unref);
+}
+
+void unreported_errors_pack(struct unreported_errors *errors, struct pack *pack, bool whole)
+{
+    GTreeNode *next = errors->names ? g_tree_node_first(errors->names) : NULL;
+    bool has_names = pack_number(pack, whole || errors->bytes <= MOST_BRIEF_BYTES);
+    bool forgot_some = pack_number(pack, errors->forgot_some || !has_names);
+
+    PACK(pack, errors->any);
+    if (pack_reads(pack))
+        errors->forgot_some = forgot_some;
+    for (const char *name;
+         has_names && (name = pack_text(pack, next ? g_tree_node_key(next) : NULL));) {
+        if (next)
+            next = g_tree_node_next(next);
+        else
+            add(errors, name);
+    }
 }

@@ -8,6 +8,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "base/pack.h"
+
 struct node;
 
 /* All zeros has none. */
@@ -31,3 +33,6 @@ void unreported_errors_forget(const struct node *node);
 void unreported_errors_follow(const struct node *node, const struct node *dir, const char *name);
 
 void unreported_errors_clear(struct unreported_errors *errors);
+
+/* Unless `whole`, more than a few hundred cannot be told apart afterwards. */
+void unreported_errors_pack(struct unreported_errors *errors, struct pack *pack, bool whole);

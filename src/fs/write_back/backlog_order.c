@@ -96,6 +96,17 @@ static uint64_t bytes_of(const struct queued_change *queued)
     return queued->change->kind == CHANGE_PUT ? queued->change->size : 0;
 }
 
+void backlog_bind(struct backlog *backlog, struct queued_change *queued)
+{
+    backlog->footprint += queued->footprint;
+    if (!queued->node)
+        return;
+    g_hash_table_insert(backlog->by_node, queued->node, queued);
+    if (queued->revision)
+        file_retain(queued->node);
+    node_set_queued(queued->node, true);
+}
+
 void backlog_enlist(struct backlog *backlog, struct queued_change *queued)
 {
     queued->backlog = backlog;
@@ -107,13 +118,7 @@ void backlog_enlist(struct backlog *backlog, struct queued_change *queued)
     join_name(backlog, queued->change->from, queued);
     backlog->bytes += bytes_of(queued);
     metrics.unsent_bytes += bytes_of(queued);
-    backlog->footprint += queued->footprint;
-    if (queued->node) {
-        g_hash_table_insert(backlog->by_node, queued->node, queued);
-        if (queued->revision)
-            file_retain(queued->node);
-        node_set_queued(queued->node, true);
-    }
+    backlog_bind(backlog, queued);
     waitq_wake_all(&backlog->work);
 }
 

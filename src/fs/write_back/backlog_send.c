@@ -238,7 +238,7 @@ static TASK_FN int64_t start_what_is_due(struct backlog *backlog)
 {
     int64_t next_retry = end_pauses(backlog);
 
-    while (backlog->waiting.head && backlog->sending < backlog->sending_max) {
+    while (backlog->waiting.head && backlog->sending < backlog->sending_max && !backlog->on_hold) {
         struct queued_change *queued = backlog->waiting.head->data;
         int64_t wait = queued->due - g_get_monotonic_time();
 

@@ -28,6 +28,7 @@ struct backlog {
     GSList *lingering; /* see backlog_linger.c */
     struct task_mutex mending;
 
+    bool on_hold; /* no more are begun; see backlog_pack.h */
     bool replaying;
     bool stopped;
     int obstacle; /* that stopped a replay */
@@ -48,6 +49,8 @@ void backlog_release_followers(struct backlog *backlog, struct queued_change *qu
 void backlog_hurry(struct backlog *backlog, struct queued_change *queued);
 
 void backlog_enlist(struct backlog *backlog, struct queued_change *queued);
+/* The part of that which ties a change to its node. */
+void backlog_bind(struct backlog *backlog, struct queued_change *queued);
 /* Frees `queued`. Everything that others can see happens before it yields. */
 TASK_FN void backlog_retire(struct backlog *backlog, struct queued_change *queued, bool failed);
 

@@ -85,8 +85,7 @@ static bool decode_metadata(json_t *json, GHashTable *metadata)
     const char *key;
     json_t *value;
 
-    json_object_foreach(json, key, value)
-    {
+    json_object_foreach (json, key, value) {
         if (!json_is_string(value) && !json_is_null(value))
             return false;
         copy_pair((void *)key, (void *)json_string_value(value), metadata);

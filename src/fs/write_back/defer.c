@@ -70,6 +70,7 @@ bool write_back_content(struct node *node)
     if (backlog_add(fs, &put, held) < 0)
         return false;
     file->journaled = put.revision;
+    node_report(node);
     fs_note_upload(fs);
     return true;
 }

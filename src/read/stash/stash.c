@@ -64,6 +64,7 @@ void stash_enqueue(struct stash_entry *entry, GQueue *queue)
 {
     struct stash *stash = entry->stash;
 
+    g_assert(stash);
     if (entry->queue == &stash->spent)
         stash->spent_bytes -= footprint(entry->object);
     if (entry->queue)

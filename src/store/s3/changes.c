@@ -183,8 +183,9 @@ static TASK_FN int copy_at_once(struct s3 *s3, const struct object *source,
 int s3_copy(struct store *store, const struct object *source, const struct store_target *target,
             struct object **made)
 {
-    if (is_special(target) && source->size == 0)
-        return upload_as_one_part(store, target, &(struct store_body){0}, made);
+    /* Some servers cannot copy a directory's marker, and it has no bytes to lose. */
+    if (source->size == 0 && (is_special(target) || g_str_has_suffix(source->name, "/")))
+        return s3_upload(store, target, &(struct store_body){0}, made);
 
     int result = source->size > LARGEST_SINGLE_COPY || is_special(target)
                      ? -EFBIG

@@ -310,6 +310,12 @@ static bool should_leave(const struct buffer *buffer, enum pool_use use, int64_t
            (use != POOL_AHEAD && shelf->resting.length > shelf->capacity / 4);
 }
 
+static void start_mover(struct shelf *shelf)
+{
+    if (shelf->leaving.length > 0 && g_queue_is_empty(&shelf->mover.children))
+        task_group_spawn(&shelf->mover, move_leavers, shelf);
+}
+
 void shelf_evict(struct shelf *shelf, enum pool_use use, size_t missing)
 {
     int64_t now = g_get_monotonic_time();
@@ -320,8 +326,34 @@ void shelf_evict(struct shelf *shelf, enum pool_use use, size_t missing)
     while (shelf->leaving.length + shelf->moving < missing &&
            (oldest = g_queue_peek_head(&shelf->resting)) && should_leave(oldest, use, now))
         enqueue(oldest, &shelf->leaving);
-    if (shelf->leaving.length > 0 && g_queue_is_empty(&shelf->mover.children))
-        task_group_spawn(&shelf->mover, move_leavers, shelf);
+    start_mover(shelf);
+}
+
+int shelf_empty(struct shelf *shelf)
+{
+    while (shelf->resting.head && g_get_monotonic_time() >= shelf->retry_at)
+        enqueue(shelf->resting.head->data, &shelf->leaving);
+    start_mover(shelf);
+    return shelf->held == 0 ? 0 : shelf->disk_error ?: -EAGAIN;
+}
+
+void shelf_pack(struct shelf *shelf, struct pack *pack)
+{
+    spill_pack(shelf->spill, pack);
+}
+
+struct buffer *buffer_pack(struct shelf *shelf, struct buffer *buffer, struct pack *pack)
+{
+    uint64_t offset = pack_number(pack, buffer ? buffer->slot.offset : 0);
+
+    buffer = buffer ?: buffer_new(shelf, NULL, spill_adopt(shelf->spill, offset));
+    PACK(pack, buffer->length);
+    PACK(pack, buffer->unsent);
+    PACK(pack, buffer->crc32c);
+    PACK(pack, buffer->fate);
+    if (pack_reads(pack))
+        metrics.unsent_bytes += buffer->unsent;
+    return buffer;
 }
 
 void shelf_limit(struct shelf *shelf, size_t count)

@@ -91,3 +91,10 @@ struct chunk span_chunk(struct span span);
 /* Sets the most blocks that writes may fill, and tells whether `count` more are within that. */
 void shelf_limit(struct shelf *shelf, size_t count);
 bool shelf_admits(const struct shelf *shelf, size_t count);
+
+/* Starts moving every block to disk. Returns 0 once all are there; until then -EAGAIN, or the
+ * disk's errno. */
+int shelf_empty(struct shelf *shelf);
+/* These are for a shelf that is empty. Reading a buffer gives a reference. */
+void shelf_pack(struct shelf *shelf, struct pack *pack);
+struct buffer *buffer_pack(struct shelf *shelf, struct buffer *buffer, struct pack *pack);

@@ -193,3 +193,20 @@ int spill_sync(const struct spill *spill)
 {
     return fsync(spill->fd) < 0 ? -errno : 0;
 }
+
+void spill_pack(struct spill *spill, struct pack *pack)
+{
+    if (!pack_number(pack, spill->taken > 0))
+        return;
+    pack_descriptor(pack, &spill->fd);
+    PACK(pack, spill->size);
+    PACK(pack, spill->outlives_us);
+    pack_array(pack, spill->spare);
+    pack_array(pack, spill->punched);
+}
+
+struct slot spill_adopt(struct spill *spill, uint64_t offset)
+{
+    spill->taken++;
+    return (struct slot){spill->fd, offset};
+}

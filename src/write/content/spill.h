@@ -2,6 +2,7 @@
  * only while a slot is taken. */
 #pragma once
 
+#include "base/pack.h"
 #include "base/pool.h"
 
 struct spill;
@@ -27,3 +28,7 @@ int spill_sync(const struct spill *spill);
 
 /* In place of spill_give, for a slot whose bytes are to stay in the file that has been linked. */
 void spill_abandon(struct spill *spill);
+
+/* Reading takes the file over, with no slot taken: spill_adopt counts each that is in use. */
+void spill_pack(struct spill *spill, struct pack *pack);
+struct slot spill_adopt(struct spill *spill, uint64_t offset);

@@ -54,10 +54,12 @@ struct saved *saved_new_blank(void);
 void saved_free(struct saved *saved);
 DEFINE_AUTO(saved, saved_free)
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared. */
 #define SAVED_FOREACH(name, saved)                                                                 \
     for (struct saved_range *name = (struct saved_range *)(saved)->ranges->data;                   \
          name && name < (struct saved_range *)(saved)->ranges->data + (saved)->ranges->len;        \
          name++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Adds a range at the end, and takes a reference of its own. */
 void saved_add(struct saved *saved, struct saved_range range);
