@@ -127,6 +127,45 @@ def test_a_lock_carries_every_change_to_its_next_holder(bucket, mount, tmp_path,
     assert bucket.get("f") == b"New and longer"
 
 
+@flat_only
+@pytest.mark.parametrize("write_back", [False, True])
+def test_a_lock_does_not_pass_on_ahead_of_a_change_that_is_refused_for_a_while(
+    emulator, bucket, mount, tmp_path, write_back
+):
+    bucket.put_many({"f": b"old", "closed": b"old"})
+    changed = "closed" if write_back else "f"
+    first = mount(FLAG, *[f"--write-back={tmp_path}/journal"] * write_back).path
+    second = mount(FLAG).path
+    with opened(first / "f", os.O_RDWR) as a, opened(second / "f") as b:
+        assert gets(a, EXCLUSIVE)
+        emulator.add_fault("status", status=403, op="upload", name=f"^{changed}$", times=None)
+        if write_back:
+            (first / changed).write_bytes(b"new")
+        else:
+            os.pwrite(a, b"new", 0)
+        fcntl.flock(a, fcntl.LOCK_UN)
+        with ThreadPoolExecutor() as pool:
+            waiting = pool.submit(fcntl.flock, b, fcntl.LOCK_EX)
+            time.sleep(3)
+            passed_early = waiting.done()
+            emulator.clear_faults()
+            waiting.result(20)
+        assert not passed_early and (second / changed).read_bytes() == b"new"
+
+
+@flat_only
+def test_a_lock_passes_on_once_its_holder_has_heard_of_the_refusal(emulator, roots):
+    with opened(roots[0] / "f", os.O_RDWR) as a, opened(roots[1] / "f") as b:
+        assert gets(a, EXCLUSIVE)
+        emulator.add_fault("status", status=403, op="upload", name="^f$", times=None)
+        os.pwrite(a, b"new", 0)
+        with fails_with(errno.EACCES):
+            os.fsync(a)
+        fcntl.flock(a, fcntl.LOCK_UN)
+        assert gets(b, EXCLUSIVE) and os.pread(b, 9, 0) == b"old"
+        emulator.clear_faults()
+
+
 def test_o_excl_is_decided_at_open_and_publishes_nothing(bucket, roots):
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
     with opened(roots[0] / "new", flags) as fd:

@@ -255,8 +255,24 @@ static TASK_FN bool strike_the_dead(struct lock_lease *lease, struct ledger *nex
     return changed;
 }
 
-/* Lists what is held here, having first sent what was done under the locks that are not. */
-static TASK_FN bool list_own_locks(struct lock_lease *lease, struct ledger *next)
+/* The next holder would work on old content, so a refusal is waited out while it may pass. */
+static TASK_FN int settle_debts(struct lock_lease *lease, const GArray *kept)
+{
+    int result = send_owed(lease->locks->fs, lease->owed, kept);
+
+    if (result < 0 && !lease->refusal.error && !task_cancelled())
+        log_warning("The lock on %s cannot pass on until earlier changes have been sent: %s.",
+                    lease->path, g_strerror(-result));
+    if (result < 0 &&
+        refusal_pause(&lease->refusal, result, node_clock(), REFUSAL_PATIENCE) != REFUSAL_GIVE_UP)
+        return result;
+    lease->refusal = (struct refusal){0};
+    return 0;
+}
+
+/* Lists what is held here, having first sent what was done under the locks that are not. Gives 1 if
+ * that changes `next`. */
+static TASK_FN int list_own_locks(struct lock_lease *lease, struct ledger *next)
 {
     g_autoptr(GArray) summary = lock_set_summarise(lease->held, own_id(lease), MOST_LISTED_LOCKS);
     bool changed = ledger_set_locks(next, own_id(lease), summary);
@@ -264,7 +280,7 @@ static TASK_FN bool list_own_locks(struct lock_lease *lease, struct ledger *next
     if (lease->passing)
         changed |= ledger_leave_queue(next, own_id(lease));
     if (changed && lease->told != lease->releases)
-        send_owed(lease->locks->fs, lease->owed, summary);
+        return settle_debts(lease, summary) ?: 1;
     return changed;
 }
 
@@ -291,12 +307,11 @@ static TASK_FN int amend_ledger(struct lock_lease *lease)
     bool changed = strike_the_dead(lease, &next);
     uint64_t releases = lease->releases;
     bool tells = !lease->has_turn;
+    int result = tells ? list_own_locks(lease, &next) : 0;
 
-    if (tells)
-        changed |= list_own_locks(lease, &next);
-
-    int result = tells ? ask_for_turn(lease, &next) : 0;
-
+    changed |= result > 0;
+    if (tells && result >= 0)
+        result = ask_for_turn(lease, &next);
     changed |=
         result > 0 || (lease->held->len > 0 && node_clock() - lease->written_at > REWRITE_INTERVAL);
     lease->locks->writing++;

@@ -5,6 +5,7 @@
 #include "fs/locks/ledger.h"
 #include "fs/locks/presence.h"
 #include "fs/node/node.h"
+#include "fs/write_back/refusal.h"
 
 /* What one filesystem has of shared locks. */
 struct locks {
@@ -47,6 +48,7 @@ struct lock_lease {
     int64_t asked_at; /* when another mount was first seen to want the turn; 0 if none does */
     int64_t used_at;
     int64_t written_at;
+    struct refusal refusal; /* of what is owed */
 };
 
 /* Makes them at the first call. */
