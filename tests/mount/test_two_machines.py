@@ -37,6 +37,17 @@ def test_filling_a_directory_stops_costing_lookups_until_a_name_is_left_missing(
     assert (step / "theirs").exists()
 
 
+@flat_only
+def test_a_listing_ends_a_row_of_creations(bucket, mount):
+    step = mount().path / "step"
+    step.mkdir()
+    for index in range(9):
+        (step / f"mine-{index}").touch()
+    assert len(listing(step)) == 9
+    bucket.put("step/theirs", b"x")
+    assert (step / "theirs").read_text() == "x"
+
+
 @pytest.mark.parametrize("old, new", [(10, 5), (10, 3 * MIB), (3 * MIB, 4 * MIB), (3 * MIB, 1)])
 def test_a_fresh_open_gives_the_new_file_whole(bucket, mount, old, new):
     bucket.put("f", noise(old))

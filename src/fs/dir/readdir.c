@@ -108,6 +108,8 @@ static TASK_FN int start_listing(struct dir_handle *handle, struct walk_visit vi
         pager_free(g_steal_pointer(&visit.ahead));
     if (!node_is_linked(handle->dir))
         return -ENOENT;
+    /* Whoever lists it is not just filling it, and may be waiting for another machine. */
+    handle->dir->dir->creations = 0;
     add_local_names(handle);
     handle->cursor = cursor_new(handle->dir, FIRST_NAME_OFFSET + handle->local_names->len, visit);
     return 0;

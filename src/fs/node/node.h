@@ -37,7 +37,7 @@ struct directory {
     /* A GRefString, while it was last listed without its marker, so that `object` may be out of
      * date: the first directory on that page, relative to the parent. Otherwise NULL. */
     char *markers_from;
-    unsigned creations;   /* in a row: no name that was found missing between them was left so */
+    unsigned creations;   /* in a row: with no listing between them, nor a name left missing */
     unsigned last_miss;   /* a digest of such a name, until it is made; otherwise 0 */
     bool few_folders;     /* its last listing had so few that their markers cost no time */
     bool listing_markers; /* of its children; see dir/markers.h */
