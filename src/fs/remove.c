@@ -92,6 +92,9 @@ static TASK_FN int remove_name(struct node *dir, const char *name, enum node_kin
 
     if (result == -ESTALE)
         node_expire(node);
+    /* The caller will list it to find what is left, which the kernel's copy may not show. */
+    if (result == -ENOTEMPTY && kind == NODE_DIR)
+        node->dir->kernel_copy.began = NEVER_KNOWN;
     if (result == 0 && node->parent) {
         node_remove(node);
         backlog_hide(dir, name);

@@ -128,3 +128,36 @@ def test_strong_consistency_on_open(bucket, mount, on):
     assert path.read_bytes() == b"old"
     bucket.put("f", b"newer")
     assert path.read_bytes() == (b"newer" if on else b"old")
+
+
+@pytest.mark.kinds("flat", "rapid")
+@pytest.mark.parametrize("rival", ["none", "replaces", "deletes"])
+def test_strong_consistency_on_open_sees_past_a_draft_that_has_lost(bucket, mount, rival):
+    bucket.put("f", b"old")
+    path = mount("--strong-consistency-on-open").path / "f"
+    fd = os.open(path, os.O_WRONLY)
+    os.write(fd, b"our")
+    if rival == "none":
+        assert path.read_bytes() == b"our"
+        os.close(fd)
+        return
+    if rival == "replaces":
+        bucket.put("f", b"theirs")
+        assert path.read_bytes() == b"theirs"
+    else:
+        bucket.delete("f")
+        with fails_with(errno.ENOENT):
+            path.read_bytes()
+    with fails_with(errno.ESTALE):
+        os.close(fd)
+
+
+def test_a_refused_rmdir_ends_the_kernels_copy_of_the_listing(bucket, mount):
+    bucket.put("d/", b"")
+    directory = mount("--kernel-list-cache-ttl-secs=-1").path / "d"
+    assert listing(directory) == []
+    bucket.put("d/theirs", b"")
+    assert listing(directory) == []
+    with fails_with(errno.ENOTEMPTY):
+        directory.rmdir()
+    assert listing(directory) == ["theirs"]

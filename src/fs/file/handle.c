@@ -134,9 +134,31 @@ static void empty_on_open(struct handle *handle, pid_t thread)
         file->only_emptied = file->revision;
 }
 
+/* A lookup would only find the draft. The claim keeps our own commit from passing for a rival's. */
+static TASK_FN int verify_base_of_draft(struct node *node)
+{
+    AUTO(object) live = NULL;
+    CLAIM(claim);
+
+    claim_node(&claim, node);
+    if (!node_is_linked(node) || !node->object || node->queued)
+        return 0;
+
+    int result = store_stat(node->fs->store, node->object->name, &live);
+
+    if (result < 0 && result != -ENOENT)
+        return result;
+    if (!live || !object_same_version(live, node->object))
+        node_detach(node);
+    return 0;
+}
+
 /* Detaches the node if its object has been replaced or deleted. */
 static TASK_FN int verify(struct node *node)
 {
+    /* A commit that is under way will find out, and may have to be asked to give way. */
+    if (file_is_dirty(node) && !node->locked)
+        return verify_base_of_draft(node);
     if (!node_is_linked(node) || node->local)
         return 0;
     node_expire(node);
