@@ -17,9 +17,10 @@ const struct flag *const *flag_table(void)
     static GPtrArray *table;
 
     if (!table) {
-        table = g_ptr_array_new_null_terminated(0, NULL, true);
+        table = g_ptr_array_new();
         add_rows(table, honoured_topics);
         add_rows(table, ignored_topics);
+        g_ptr_array_add(table, NULL);
     }
     return (const struct flag *const *)table->pdata;
 }

@@ -66,8 +66,8 @@ struct object *message_to_object(const Pb__Object *message, const char *prefix, 
         message->size < 0)
         return NULL;
 
-    g_autoptr(GPtrArray) metadata = g_ptr_array_new_null_terminated(0, NULL, TRUE);
-    g_autoptr(GPtrArray) properties = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+    g_autoptr(GPtrArray) metadata = g_ptr_array_new();
+    g_autoptr(GPtrArray) properties = g_ptr_array_new();
     g_autofree char *custom_time =
         message->custom_time ? timestamp_format(time_of(message->custom_time)) : NULL;
     bool has_crc32c =
@@ -80,6 +80,8 @@ struct object *message_to_object(const Pb__Object *message, const char *prefix, 
                  G_STRUCT_MEMBER(char *, message, text_properties[i].offset));
     add_pair(properties, CUSTOM_TIME, custom_time);
     add_pair(properties, STORAGE_CLASS, message->storage_class);
+    g_ptr_array_add(metadata, NULL);
+    g_ptr_array_add(properties, NULL);
     return object_new(&(struct object){
         .name = name,
         .size = message->size,
