@@ -1,4 +1,5 @@
 /* Empty, unless configure has had compat.h included. */
+#include <fcntl.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -35,6 +36,16 @@ struct fuse_session *compat_session_end(struct fuse_session *session)
         custom_fd = -1;
     g_dataset_destroy(session);
     return session;
+}
+
+void compat_process(struct fuse_session *session, const struct fuse_buf *buffer)
+{
+    const struct fuse_in_header *request = buffer->mem;
+    g_autofree void *copy =
+        request->opcode == FUSE_SETATTR ? g_memdup2(request, buffer->size) : NULL;
+    struct fuse_buf spare = {.size = buffer->size, .mem = copy};
+
+    (fuse_session_process_buf)(session, copy ? &spare : buffer);
 }
 
 ssize_t compat_writev(int fd, const struct iovec *iov, int count)
@@ -153,5 +164,20 @@ const char *g_get_user_state_dir(void)
     g_autofree char *usual = g_build_filename(g_get_home_dir(), ".local/state", NULL);
 
     return g_intern_string(chosen && *chosen ? chosen : usual);
+}
+#endif
+
+#ifdef COMPAT_REALPATH
+char *compat_realpath(const char *path, char *real)
+{
+    int fd = open(path, O_PATH | O_CLOEXEC);
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autofree char *target = g_file_read_link(link, NULL);
+
+    if (fd >= 0)
+        close(fd);
+    if (!target || target[0] != '/' || g_str_has_suffix(target, " (deleted)"))
+        return (realpath)(path, real);
+    return real ? memcpy(real, target, strlen(target) + 1) : strdup(target);
 }
 #endif

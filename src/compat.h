@@ -9,6 +9,7 @@
 #include <nghttp2/nghttp2.h>
 #include <openssl/opensslv.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <sys/uio.h>
 
 #ifndef FUSE_HANDLE_KILLPRIV_V2 /* Linux 5.11 */
@@ -28,6 +29,18 @@ struct fuse_open_in {
 #define EVP_PKEY_is_a(key, name) (g_str_equal(name, "RSA") && EVP_PKEY_base_id(key) == EVP_PKEY_RSA)
 /* It is how these versions behave anyway. */
 #define SSL_OP_IGNORE_UNEXPECTED_EOF 0
+
+#include <openssl/ssl.h>
+/* It takes no address for a host. */
+#define SSL_set1_host(tls, host)                                                                   \
+    (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(tls), host) ?: SSL_set1_host(tls, host))
+#endif
+
+#if !__GLIBC_PREREQ(2, 33)
+#define COMPAT_REALPATH
+/* It asks for the attributes of each name, which a dead mount cannot give. */
+char *compat_realpath(const char *path, char *real);
+#define realpath(path, real) compat_realpath(path, real)
 #endif
 
 #if NGHTTP2_VERSION_NUM < 0x013200
@@ -58,6 +71,10 @@ struct fuse_session *compat_session_new(struct fuse_args *arguments,
 struct fuse_session *compat_session_end(struct fuse_session *session);
 #define fuse_session_unmount(session) fuse_session_unmount(compat_session_end(session))
 #define fuse_session_destroy(session) fuse_session_destroy(compat_session_end(session))
+
+/* It wipes from a SETATTR the flags that it does not know, and we read one of those. */
+void compat_process(struct fuse_session *session, const struct fuse_buf *buffer);
+#define fuse_session_process_buf(...) compat_process(__VA_ARGS__)
 
 /* The program defines writev, to hear libfuse's replies. Its own calls go straight to Linux. */
 ssize_t compat_writev(int fd, const struct iovec *iov, int count);

@@ -130,8 +130,23 @@ static bool take_read_ahead_option(struct options *options, GError **error)
     return true;
 }
 
+/* libfuse 3.17 refuses -o atime, which does no more than undo an earlier noatime. */
+static void take_atime_option(GPtrArray *options)
+{
+    bool undone = false;
+
+    for (unsigned i = options->len; i-- > 0;) {
+        bool undoes = g_str_equal(options->pdata[i], "atime");
+
+        undone |= undoes;
+        if (undoes || (undone && g_str_equal(options->pdata[i], "noatime")))
+            g_ptr_array_remove_index(options, i);
+    }
+}
+
 bool settings_review(struct options *options, GError **error)
 {
+    take_atime_option(options->mount_options);
     if (!take_read_ahead_option(options, error))
         return false;
     for (const struct flag *const *row = flag_table(); *row; row++) {

@@ -60,7 +60,7 @@ def test_an_authority_with_the_right_name_and_another_key(https_emulator, mount_
 
 @pytest.mark.parametrize(
     "certificate, cause",
-    [({"host": "elsewhere.invalid"}, "host name"), ({"days_left": -1}, "expired")],
+    [({"host": "elsewhere.invalid"}, "subject name"), ({"days_left": -1}, "expired")],
     ids=["wrong host", "expired"],
 )
 def test_a_bad_certificate(https_emulator, mount_error, trusting, certificate, cause):
