@@ -1,7 +1,10 @@
 # make                 build/gcsfuse and its mount helper, optimised and hardened
 # make install         honours ./configure --prefix and DESTDIR
 # make deb             build/gcsfuse-c_VERSION_ARCH.deb
-# make check-install   that package, then `make install`, in a clean Debian root; needs root
+# make image           build/gcsfuse-c-image.tar, an OCI image
+# make dist-binary     build/gcsfuse-c-VERSION-linux-ARCH.tar.gz, relocatable; needs root
+# make check-install   the package under systemd, and `make install`, in a clean root; needs root
+# make check-distributions   builds and mount tests on Debian 11 and 13, and the archive; needs root
 # make demo            mount the emulator, read from it and write to it
 # make check           unit tests, then real mounts under ASan and UBSan
 # make unit            only the unit tests; `make unit-log` runs tests/unit/test_log.c
@@ -41,7 +44,8 @@ show = $(if $(filter 1,$(V)),,@printf '  %-5s %s\n' $(1) $(2);)
 
 # These goals must start on a machine where configure would fail. Those that compile install
 # what is missing and then run make again.
-UNCONFIGURED_GOALS = deb check-install check-spark check-sharing check-s3 \
+UNCONFIGURED_GOALS = deb image dist-binary check-install check-distributions \
+    check-spark check-sharing check-s3 \
     demo check bench bench-epochs check-clients check-gcs lint format deps configure clean distclean
 ifneq ($(filter-out $(UNCONFIGURED_GOALS),$(or $(MAKECMDGOALS),all)),)
 include build/config.mk
@@ -133,49 +137,15 @@ build/tsan/gcsfuse: src/main.c tests/mount/many_cores.c $(LIBRARY_SOURCES) \
 -include $(wildcard $(SOURCES:%.c=build/obj/%.d) \
     $(patsubst %.c,build/asan/obj/%.d,$(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT)))
 
-# Installing
+include packaging/rules.mk
 
-# mount(8) looks for helpers in /sbin alone, so every system-wide prefix puts them there.
-helperdir ?= $(if $(filter /usr /usr/local,$(prefix)),,$(prefix))/sbin
-unitdir ?= $(prefix)/lib/systemd/system
-exampledir ?= $(datarootdir)/doc/gcsfuse-c/examples
-COMPLETION = $(datarootdir)/bash-completion/completions/gcsfuse
-MAN_PAGES = $(notdir $(wildcard man/*.[1-8]))
-man_path = $(mandir)/man$(subst .,,$(suffix $(1)))/$(1)
-EXAMPLES = $(wildcard contrib/*.mount contrib/*.automount contrib/*.yaml) contrib/fstab
-
-.PHONY: install uninstall deb check-install deps clean distclean
-install: all
-	install -D -m 755 build/gcsfuse '$(DESTDIR)$(bindir)/gcsfuse'
-	install -D -m 755 build/mount.fuse.gcsfuse '$(DESTDIR)$(helperdir)/mount.gcsfuse'
-	ln -sf mount.gcsfuse '$(DESTDIR)$(helperdir)/mount.fuse.gcsfuse'
-	$(foreach page,$(MAN_PAGES),\
-	    install -D -m 644 man/$(page) '$(DESTDIR)$(call man_path,$(page))' &&) true
-	sed 's|/usr/bin/gcsfuse|$(bindir)/gcsfuse|' contrib/gcsfuse@.service | \
-	    install -D -m 644 /dev/stdin '$(DESTDIR)$(unitdir)/gcsfuse@.service'
-	$(foreach file,$(wildcard contrib/*.bash),install -D -m 644 $(file) '$(DESTDIR)$(COMPLETION)')
-	install -D -m 644 -t '$(DESTDIR)$(exampledir)' $(EXAMPLES)
-
-uninstall:
-	rm -f $(patsubst %,'$(DESTDIR)%',$(bindir)/gcsfuse $(helperdir)/mount.gcsfuse \
-	    $(helperdir)/mount.fuse.gcsfuse $(unitdir)/gcsfuse@.service $(COMPLETION) \
-	    $(foreach page,$(MAN_PAGES),$(call man_path,$(page))) \
-	    $(addprefix $(exampledir)/,$(notdir $(EXAMPLES))))
-
-deb:
-	@$(INSTALL_DEPS) build deb
-	@packaging/build-deb
-
-check-install: deb
-	@$(INSTALL_DEPS) emulator trial
-	packaging/try-install build/gcsfuse-c_*.deb
-
+.PHONY: deps clean distclean
 deps:
 	@$(INSTALL_DEPS) build
 
 clean:
 	rm -rf $(filter-out build/config.mk build/peers build/google-client build/spark \
-	    build/programs build/s3-servers,$(wildcard build/*))
+	    build/programs build/s3-servers build/roots,$(wildcard build/*))
 
 distclean:
 	rm -rf build configure config.log config.status autom4te.cache

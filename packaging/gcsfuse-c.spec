@@ -8,8 +8,8 @@ License:        Apache-2.0
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make autoconf protobuf-c-compiler
-BuildRequires:  pkgconfig(fuse3) >= 3.14 pkgconfig(libuv) >= 1.44 pkgconfig(libcurl) >= 7.88
-BuildRequires:  pkgconfig(glib-2.0) >= 2.74 pkgconfig(openssl) >= 3.0 pkgconfig(jansson)
+BuildRequires:  pkgconfig(fuse3) >= 3.10 pkgconfig(libuv) >= 1.40 pkgconfig(libcurl) >= 7.74
+BuildRequires:  pkgconfig(glib-2.0) >= 2.66 pkgconfig(openssl) >= 1.1.1 pkgconfig(jansson)
 BuildRequires:  pkgconfig(libnghttp2) pkgconfig(libprotobuf-c) pkgconfig(libisal)
 BuildRequires:  pkgconfig(yaml-0.1) pkgconfig(zlib) pkgconfig(libsystemd)
 Requires:       fuse3 ca-certificates mailcap
@@ -32,12 +32,17 @@ make configure
 %install
 %make_install helperdir=%{_sbindir}
 
+%posttrans
+%{_prefix}/libexec/gcsfuse-c/after-install
+
 %files
 %license LICENSE
 %{_bindir}/gcsfuse
 %{_sbindir}/mount.gcsfuse
 %{_sbindir}/mount.fuse.gcsfuse
-%{_prefix}/lib/systemd/system/gcsfuse@.service
+%{_prefix}/lib/systemd/system/gcsfuse*.service
+%{_prefix}/lib/systemd/system/remote-fs.target.wants/gcsfuse-shutdown.service
+%{_prefix}/libexec/gcsfuse-c
 %{_datadir}/bash-completion/completions/gcsfuse
 %{_datadir}/doc/gcsfuse-c
 %{_mandir}/man?/*gcsfuse*
