@@ -23,7 +23,7 @@ spec:
       # Fails until the bucket is mounted.
       startupProbe:
         exec:
-          command: [/gcsfuse, stats, /data]
+          command: [/gcsfuse, stats, --json, /data]
         periodSeconds: 1
         failureThreshold: 60
       volumeMounts:
