@@ -32,6 +32,7 @@ static struct {
     struct task *current;
     GQueue ready;
     GQueue spare;
+    sigset_t signal_mask; /* for every context, each of which would otherwise bring its own */
 } scheduler;
 
 uv_loop_t *task_loop(void)
@@ -44,10 +45,17 @@ struct task *task_self(void)
     return scheduler.current;
 }
 
+void task_mask_signals(int how, const sigset_t *signals)
+{
+    pthread_sigmask(how, signals, NULL);
+    pthread_sigmask(SIG_BLOCK, NULL, &scheduler.signal_mask);
+}
+
 static TASK_FN void yield(void)
 {
     struct task *task = scheduler.current;
 
+    scheduler.context.uc_sigmask = scheduler.signal_mask;
     fiber_leave(&task->fiber, &scheduler.fiber);
     swapcontext(&task->context, &scheduler.context);
     fiber_arrive(&task->fiber, &scheduler.fiber);
@@ -112,6 +120,7 @@ static void resume(struct task *task)
 {
     g_assert(!scheduler.current);
     scheduler.current = task;
+    task->context.uc_sigmask = scheduler.signal_mask;
     fiber_leave(&scheduler.fiber, &task->fiber);
     swapcontext(&scheduler.context, &task->context);
     fiber_arrive(&scheduler.fiber, NULL);
@@ -157,6 +166,7 @@ void task_run_main(TASK_FN void (*fn)(void *), void *arg)
 {
     GList *spare;
 
+    task_mask_signals(SIG_BLOCK, NULL);
     uv_loop_init(&scheduler.loop);
     uv_idle_init(&scheduler.loop, &scheduler.runner);
     fiber_init_current(&scheduler.fiber);

@@ -58,6 +58,9 @@ TASK_FN int task_offload(int (*fn)(void *), void *arg);
 /* Closes a libuv handle and waits until its memory may be reused. */
 TASK_FN void task_close_handle(void *handle);
 
+/* As pthread_sigmask, which by itself would hold only until the next switch between tasks. */
+void task_mask_signals(int how, const sigset_t *signals);
+
 /* Waits to be woken. Returns 0, -ETIMEDOUT or -ECANCELED. `timeout` may be FOREVER. */
 TASK_FN int waitq_wait(struct waitq *queue, int64_t timeout);
 TASK_FN void waitq_wait_uncancellable(struct waitq *queue);

@@ -20,7 +20,7 @@ void session_hold_stop_signals(bool hold)
     sigemptyset(&signals);
     for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
         sigaddset(&signals, stop_signals[i]);
-    pthread_sigmask(hold ? SIG_BLOCK : SIG_UNBLOCK, &signals, NULL);
+    task_mask_signals(hold ? SIG_BLOCK : SIG_UNBLOCK, &signals);
 }
 
 bool session_is_ending(const struct session *session)

@@ -6,6 +6,7 @@ import mmap
 import os
 import resource
 import shutil
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -242,3 +243,12 @@ def test_thousands_of_open_files_cost_no_requests(emulator, bucket, mount):
 def test_a_bucket_called_reload_still_mounts(emulator, mount):
     emulator.create_bucket("reload")
     assert os.listdir(mount(source="reload").path) == []
+
+
+@flat_only
+@pytest.mark.parametrize("flags", [[], ["--supervise"]], ids=["alone", "supervised"])
+def test_a_signal_still_stops_it(bucket, mount, flags):
+    mounted = mount(*flags)
+    mounted.reload()
+    os.kill(mounted.pid, signal.SIGTERM)
+    assert mounted.wait() == 0 and not mounted.is_mounted()
