@@ -14,7 +14,7 @@ from harness.mount import CLOSED_PORT
 from harness.process import wait_until
 
 ROOT = Path(os.environ["TRIAL_ROOT"])
-PATIENCE = 120
+PATIENCE = 45
 DATA, UNIT_DATA, UNIT = "/mnt/data", "/mnt/gcs/trial", "gcsfuse@trial"
 # The emulator is on this loopback, so the machine really does lose its bucket.
 NETWORK = """[Unit]
@@ -72,7 +72,9 @@ def booted():
             yield machine
             machine.power_off()
         finally:
-            nspawn.kill()
+            # The machine would outlive systemd-nspawn, and spoil the next test.
+            if nspawn.poll() is None:
+                subprocess.run(["pkill", "-KILL", "--parent", str(nspawn.pid)])
             subprocess.run(["journalctl", "--root", ROOT, "--no-pager", "--lines=80"])
 
 
