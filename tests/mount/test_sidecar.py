@@ -101,7 +101,7 @@ def test_a_volume_serves_logs_json_and_stops_without_a_word(volume, bucket):
         assert b"fs_ops_count" in reply.read()
     started = time.monotonic()
     assert volume.stop() == 0
-    assert time.monotonic() - started < 2
+    assert time.monotonic() - started < GRACE - 1.5
     assert bucket.get("g") == b"more"
     assert "File system has been successfully mounted." in volume.messages()
     assert volume.error() == ""
@@ -155,7 +155,7 @@ def test_a_stop_sends_a_file_that_is_still_open(volume, bucket):
 @pytest.mark.parametrize("closing", [False, True], ids=["open", "closing"])
 def test_a_stop_saves_in_time_what_the_bucket_does_not_take(emulator, volume, bucket, closing):
     data = os.urandom(MIB)
-    volume.start()
+    volume.start(program=[release_binary()])  # A sanitizer's exit could use up the last second.
     with ThreadPoolExecutor() as pool, ExitStack() as stack:
         stack.callback(volume.daemon.kill)
         emulator.add_fault("stall", op="upload", times=None)
