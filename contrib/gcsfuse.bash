@@ -15,7 +15,15 @@ _gcsfuse() {
     *) [[ $word == -* ]] && choices=$("${1/#\~/$HOME}" --help-all 2>/dev/null |
         sed -n 's/^  \(-[[:alnum:]_-]*\).*/\1/p') ;;
     esac
-    [[ ${COMP_WORDS[1]} =~ ^(stats|reload)$ && $word == -* ]] && choices+=' --json'
+    ((COMP_CWORD == 1)) && [[ $word != -* ]] &&
+        choices='stats reload warm refresh versions restore recover'
+    if [[ $word == -* ]]; then
+        case ${COMP_WORDS[1]} in
+        stats | reload | refresh | versions) choices+=' --json' ;;
+        warm) choices+=' --json --from --pin --status --evict' ;;
+        restore) choices+=' --json --generation --dry-run' ;;
+        esac
+    fi
     if [[ ${COMP_WORDS[1]} == recover ]]; then
         [[ $word == -* ]] && choices+=' --json --replace --allow-gaps'
         ((COMP_CWORD == 2)) && choices+=' list rebuild upload discard'

@@ -62,6 +62,7 @@ struct metrics {
     struct histogram file_cache_latencies[2];
 
     uint64_t lookups[2];
+    uint64_t stale_answers;
     uint64_t read_ahead_used;
     uint64_t read_ahead_wasted;
 

@@ -175,6 +175,8 @@ static void render_our_own(GString *out, const struct metrics_summary *now)
                  "Bytes fetched ahead and then read.");
     put_counters(out, "gcsfuse_read_ahead_wasted_bytes_total", unlabelled, &now->read_ahead_wasted,
                  "Bytes fetched ahead and dropped unread.");
+    put_counters(out, "gcsfuse_stale_answers_total", unlabelled, &metrics.stale_answers,
+                 "Lookups, opens and listings answered without the server, by --serve-stale.");
     put_gauge(out, "gcsfuse_unsent_bytes", now->unsent_bytes,
               "Written bytes that are only on this machine.");
     put_gauge(out, "gcsfuse_buffer_bytes", now->buffer_bytes, "Memory that holds file data.");

@@ -1,4 +1,4 @@
-/* A compact encoding, for state that one process leaves to the next on the same machine.
+/* A compact encoding, for state that one process leaves to another on the same machine.
  *
  * Every function works in both directions, so that one piece of code both writes a structure and
  * reads it back: `size = pack_number(pack, size)` writes `size`, or replaces it. Reading past the

@@ -61,3 +61,18 @@ bool process_is_exiting(pid_t thread)
     /* Its memory goes before its files do. */
     return status && !strstr(status, "\nVmSize:");
 }
+
+GArray *process_groups(pid_t thread)
+{
+    static const char label[] = "\nGroups:\t";
+    g_autofree char *status = thread > 0 ? status_of(thread) : NULL;
+    char *next = status ? strstr(status, label) : NULL;
+    GArray *groups = g_array_new(FALSE, FALSE, sizeof(gid_t));
+
+    for (next = next ? next + strlen(label) : ""; g_ascii_isdigit(*next); next += *next == ' ') {
+        gid_t group = g_ascii_strtoull(next, &next, 10);
+
+        g_array_append_val(groups, group);
+    }
+    return groups;
+}

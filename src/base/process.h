@@ -2,6 +2,7 @@
  * since other files there can wait on the mount too. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -16,3 +17,6 @@ size_t process_own_memory(const char *name);
 
 /* Whether it is closing its files on the way out, with no program left to hear the results. */
 bool process_is_exiting(pid_t thread);
+
+/* A new array of its supplementary groups, as gid_t; empty if they cannot be told. */
+GArray *process_groups(pid_t thread);

@@ -1,6 +1,7 @@
 #include "base/timestamp.h"
 
 #include <glib.h>
+#include <string.h>
 
 #define FIRST_SECOND G_GINT64_CONSTANT(-62135596800)
 #define LAST_SECOND G_GINT64_CONSTANT(253402300799)
@@ -61,4 +62,48 @@ time_t timestamp_parse_http(const char *text)
     struct tm fields = {0};
 
     return text && strptime(text, "%a, %d %b %Y %H:%M:%S GMT", &fields) ? timegm(&fields) : 0;
+}
+
+int timestamp_compare(struct timespec a, struct timespec b)
+{
+    if (a.tv_sec != b.tv_sec)
+        return a.tv_sec < b.tv_sec ? -1 : 1;
+    return (a.tv_nsec > b.tv_nsec) - (a.tv_nsec < b.tv_nsec);
+}
+
+static time_t seconds_of_age(const char *age)
+{
+    static const time_t units[] = {
+        ['s'] = 1, ['m'] = 60, ['h'] = 3600, ['d'] = 86400, ['w'] = 604800};
+    time_t seconds = 0;
+
+    for (char *unit; *age; age = unit + 1) {
+        time_t count = g_ascii_strtoll(age, &unit, 10);
+
+        seconds += count * units[(guchar)g_ascii_tolower(*unit)];
+    }
+    return seconds;
+}
+
+static bool parse_local_time(const char *text, struct timespec *moment)
+{
+    g_autoptr(GTimeZone) local = g_time_zone_new_local();
+    g_autofree char *whole = g_strconcat(text, strchr(text, ':') ? "" : "T00:00:00", NULL);
+    g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(whole, local);
+
+    if (time)
+        *moment =
+            (struct timespec){g_date_time_to_unix(time), g_date_time_get_microsecond(time) * 1000L};
+    return time != NULL;
+}
+
+bool timestamp_parse_moment(const char *text, struct timespec now, struct timespec *moment)
+{
+    bool is_age = g_regex_match_simple("^([0-9]{1,6}[smhdw]){1,5}\\z", text,
+                                       G_REGEX_CASELESS | G_REGEX_RAW, 0);
+
+    if (!is_age && g_ascii_strcasecmp(text, "now") != 0)
+        return timestamp_parse(text, moment) || parse_local_time(text, moment);
+    *moment = (struct timespec){now.tv_sec - (is_age ? seconds_of_age(text) : 0), now.tv_nsec};
+    return true;
 }

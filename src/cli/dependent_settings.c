@@ -153,6 +153,14 @@ static void resolve_s3(struct options *options)
     options->implicit_dirs = options->standard_symlinks = true;
 }
 
+/* The past does not change. */
+static void resolve_as_of(struct options *options)
+{
+    g_ptr_array_add(options->mount_options, g_strdup("ro"));
+    options->metadata_ttl_secs = options->negative_ttl_secs = options->kernel_list_ttl_secs = -1;
+    options->strong_consistency_on_open = options->shared_locks = false;
+}
+
 void resolve_dependent_settings(struct options *options)
 {
     if (!options->inputs.disable_autoconfig)
@@ -161,6 +169,8 @@ void resolve_dependent_settings(struct options *options)
         resolve_s3(options);
     resolve_ceilings(options);
     resolve_caching(options);
+    if (options->as_of)
+        resolve_as_of(options);
     resolve_credentials(options);
     resolve_logging(options);
     if (!options->temp_dir)

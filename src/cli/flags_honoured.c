@@ -21,6 +21,8 @@ static const struct flag mounting[] = {
      "mount options, such as ro,allow_other", .value_name = "OPTIONS", COMMON},
     {"only-dir", "only-dir", &flag_string, FIELD(only_dir),
      "mount only this directory of the bucket", .value_name = "PREFIX", COMMON},
+    {"as-of", "as-of", &flag_string, FIELD(as_of), "show the bucket as it was then, read-only",
+     .value_name = "TIME"},
     {"config-file", NULL, &flag_path, FIELD(inputs.config_file),
      "YAML settings, which flags override", COMMON},
     {"profile", "profile", &flag_choice, FIELD(inputs.profile),
@@ -186,6 +188,8 @@ static const struct flag memory[] = {
 static const struct flag disk_cache[] = {
     {"cache-dir", "cache-dir", &flag_path, FIELD(file_cache.dir),
      "keep what is read in this directory", .value_name = "DIR"},
+    {"serve-stale", "serve-stale", &flag_bool, FIELD(serve_stale),
+     "serve what is cached while the server does not answer"},
     {"file-cache-max-size-mb", "file-cache.max-size-mb", &flag_integer,
      FIELD(file_cache.max_size_mib), "most disk for it; -1 is no limit", "-1", MIB_FROM(-1)},
     {"file-cache-cache-file-for-range-read", "file-cache.cache-file-for-range-read", &flag_bool,

@@ -80,6 +80,8 @@ struct options {
     char *only_dir;    /* "" or ending in "/"; includes the prefix of gs://BUCKET/prefix */
     bool foreground;
     bool supervise;
+    char *as_of; /* as it was written */
+    bool serve_stale;
     bool check;               /* report on the set-up instead of mounting */
     GPtrArray *mount_options; /* char *, one option each; never NULL */
 

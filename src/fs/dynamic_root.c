@@ -46,10 +46,15 @@ static TASK_FN int open_bucket(struct fs *fs, const char *bucket, bool was_open)
     struct store *store;
     int result = dynamic_root->open(dynamic_root->arg, bucket, was_open, &store);
 
-    if (result < 0 || g_hash_table_contains(dynamic_root->buckets, bucket))
+    if (result < 0)
         return result;
 
     struct fs *opened = fs_new(&fs->config, store, fs->staging);
+
+    if (g_hash_table_contains(dynamic_root->buckets, bucket)) {
+        fs_free(opened);
+        return 0;
+    }
 
     /* A root's name is in no object's, but fs_path_of shows it. */
     node_set_name(opened->root, bucket);

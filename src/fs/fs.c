@@ -4,6 +4,8 @@
 
 #include "base/timestamp.h"
 #include "fs/attr/abridge.h"
+#include "fs/catalog/catalog.h"
+#include "fs/catalog/outage.h"
 #include "fs/dir/dir_handle.h"
 #include "fs/dir/lookup.h"
 #include "fs/dynamic_root.h"
@@ -26,6 +28,7 @@ struct fs *fs_new(const struct fs_config *config, struct store *store, struct st
                       .own_uid = getuid(),
                       .own_gid = getgid()};
     fs->root = node_new_root(fs);
+    catalogs_open(fs);
     return fs;
 }
 
@@ -54,6 +57,16 @@ bool fs_finish(struct fs *fs)
            !fs->unreported.any;
 }
 
+bool fs_has_names_on_disk(const struct fs *fs)
+{
+    return fs->touched.when != NULL;
+}
+
+void fs_note_outage(struct fs *fs)
+{
+    outage_begin(fs);
+}
+
 void fs_cancel_chores(struct fs *fs)
 {
     task_group_cancel(&fs->chores);
@@ -67,6 +80,7 @@ void fs_free(struct fs *fs)
     task_group_join(&fs->chores);
     backlog_free(fs);
     g_clear_pointer(&fs->dynamic_root, dynamic_root_free);
+    catalogs_free(fs);
     next_files_free(fs->next_files);
     file_sets_free(fs->file_sets);
     node_free_all(fs);

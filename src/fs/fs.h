@@ -13,19 +13,24 @@
 #include "fs/locks/locks.h"
 #include "fs/write_back/write_back.h"
 
-struct fs *fs_new(const struct fs_config *config, struct store *store, struct staging *staging);
+TASK_FN struct fs *fs_new(const struct fs_config *config, struct store *store,
+                          struct staging *staging);
 
 /* A root in which each name opens the bucket of that name, on its first lookup. `open` returns a
  * negative errno, or gives a store that outlives the filesystem. It never fails for a bucket that
  * `was_open` in an earlier daemon. */
 typedef TASK_FN int open_bucket_fn(void *arg, const char *bucket, bool was_open,
                                    struct store **store);
-struct fs *fs_new_dynamic(const struct fs_config *config, struct staging *staging,
-                          open_bucket_fn *open, void *arg);
+TASK_FN struct fs *fs_new_dynamic(const struct fs_config *config, struct staging *staging,
+                                  open_bucket_fn *open, void *arg);
 
 /* Tries to commit the open files that overwrite nothing, as a precaution when the daemon may soon
  * be killed. */
 TASK_FN void fs_commit_open_files(struct fs *fs);
+
+bool fs_has_names_on_disk(const struct fs *fs);
+/* For a mount that `serves_stale`, and starts without an answer from the server. */
+void fs_note_outage(struct fs *fs);
 
 /* Gives up on what is being done in the background, which operations may be waiting for. */
 void fs_cancel_chores(struct fs *fs);

@@ -103,8 +103,11 @@ static TASK_FN int change(struct node *node, struct handle *handle, pid_t thread
     if (wanted->size && (uint64_t)*wanted->size < file_size(node))
         commit_ask_for_way(node);
     claim_node(&claim, node);
-    if (file_check_fence(node) < 0)
-        return -EIO;
+
+    int fenced = file_check_fence(node);
+
+    if (fenced < 0)
+        return fenced;
     if (wanted->size && !in_use)
         return truncate_by_name(node, thread, wanted);
 

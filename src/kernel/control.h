@@ -27,10 +27,19 @@ struct control;
 struct control *control_new(const struct control_handler *handlers, void *arg);
 void control_free(struct control *control);
 
-/* Answers an ioctl on the root directory, opened as `handle`. `message` holds what was sent, and
- * then what to send back. Returns the size of that, or a negative errno. */
-TASK_FN int control_answer(struct control *control, uint64_t handle, struct caller caller,
+struct control_asker {
+    struct caller caller;
+    struct node *dir;
+    bool is_at_root;
+    uint64_t handle;
+};
+
+/* Answers an ioctl on a directory. `message` holds what was sent, and then what to send back.
+ * Returns the size of that, or a negative errno. */
+TASK_FN int control_answer(struct control *control, const struct control_asker *asker,
                            unsigned command, struct control_message *message);
 
-/* Drops what is unread of a reply on `handle`. */
+/* Drops what is unread of a reply on `handle`, and ends its job. */
 void control_hang_up(struct control *control, uint64_t handle);
+
+void control_end_jobs(struct control *control);

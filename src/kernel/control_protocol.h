@@ -1,6 +1,7 @@
 /* The control channel, by which a command talks to a running daemon: ioctls on the root directory
  * of its mount. That needs no address and ends with the mount, and the kernel says who is asking.
- * Only root and the user who runs the daemon may; anyone else gets EPERM.
+ * Only root and the user who runs the daemon may; anyone else gets EPERM. Jobs are the exception:
+ * they are open to anyone, on any directory, and have their caller's permissions.
  *
  * The two ends may be of different releases, so nothing here ever changes. A request whose
  * arguments or reply must change gets a new version. */
@@ -35,6 +36,13 @@ struct control_message {
 /* The arguments are text that no other request has. The reply is the new program's version. */
 #define RELOAD_REQUEST "reload"
 #define RELOAD_VERSION 1
+
+/* The arguments are an order, as fs/jobs/jobs.h has it, whose paths start at the directory that is
+ * asked. It takes the place of any job on that descriptor, and ends when that is closed. */
+#define JOB_REQUEST "job"
+/* No arguments. The reply is as job_poll gives it; ESRCH if a new daemon has taken over. */
+#define JOB_POLL_REQUEST "job-poll"
+#define JOB_VERSION 1
 
 /* All that the first release knows: the start of the reply to STATS_REQUEST. */
 #define OLD_STATS_SIZE 152

@@ -87,18 +87,20 @@ static TASK_FN void on_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, v
                              struct fuse_file_info *info, unsigned flags, const void *in,
                              size_t in_size, size_t out_size)
 {
-    if (ino != FUSE_ROOT_ID) {
+    if (!(flags & FUSE_IOCTL_DIR)) {
         reply_status(req, -ENOTTY);
         return;
     }
 
     struct control *control = context_of(req)->control;
+    AUTO(node) dir = hold(req, ino);
+    struct control_asker asker = {caller_of(req), dir, ino == FUSE_ROOT_ID, info->fh};
     g_autofree struct control_message *message = g_new0(struct control_message, 1);
 
     if (in_size == sizeof *message)
         memcpy(message, in, in_size);
 
-    int result = control_answer(control, info->fh, caller_of(req), command, message);
+    int result = control_answer(control, &asker, command, message);
 
     if (result < 0)
         reply_status(req, result);

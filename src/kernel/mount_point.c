@@ -18,25 +18,44 @@ static unsigned id_option(const struct mntent *entry, const char *name)
     return option ? g_ascii_strtoull(option + strlen(name) + 1, NULL, 10) : 0;
 }
 
-struct mounted *mount_point_find(const char *path)
+static bool holds(const char *dir, const char *path)
+{
+    return g_str_has_prefix(path, dir) &&
+           (!path[strlen(dir)] || path[strlen(dir)] == '/' || !dir[1]);
+}
+
+static struct mounted *find(const char *path, bool may_be_above)
 {
     FILE *table = setmntent("/proc/self/mounts", "re");
     struct mounted *top = NULL;
+    size_t deepest = 0;
 
     if (!table)
         return NULL;
     for (const struct mntent *entry; (entry = getmntent(table));) {
-        if (!g_str_equal(entry->mnt_dir, path))
+        if (may_be_above ? !holds(entry->mnt_dir, path) || strlen(entry->mnt_dir) < deepest
+                         : !g_str_equal(entry->mnt_dir, path))
             continue;
+        deepest = strlen(entry->mnt_dir);
         g_clear_pointer(&top, mounted_free);
         if (!g_str_equal(entry->mnt_type, "fuse.gcsfuse"))
             continue;
         top = g_new(struct mounted, 1);
-        *top = (struct mounted){g_strdup(path), g_strdup(entry->mnt_fsname),
+        *top = (struct mounted){g_strdup(entry->mnt_dir), g_strdup(entry->mnt_fsname),
                                 id_option(entry, "user_id"), id_option(entry, "group_id")};
     }
     endmntent(table);
     return top;
+}
+
+struct mounted *mount_point_find(const char *path)
+{
+    return find(path, false);
+}
+
+struct mounted *mount_point_find_above(const char *path)
+{
+    return find(path, true);
 }
 
 void mounted_free(struct mounted *mounted)

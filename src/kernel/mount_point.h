@@ -17,6 +17,8 @@ struct mounted {
 
 /* NULL unless the uppermost mount on `path`, which has no symlinks, is of gcsfuse's type. */
 struct mounted *mount_point_find(const char *path);
+/* The same for the mount that holds `path`. */
+struct mounted *mount_point_find_above(const char *path);
 void mounted_free(struct mounted *mounted);
 DEFINE_AUTO(mounted, mounted_free)
 

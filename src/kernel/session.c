@@ -133,6 +133,14 @@ static TASK_FN void drop_pages(void *arg, uint64_t serial)
         dispatcher_drop_pages(session->context.dispatcher, serial);
 }
 
+static TASK_FN void drop_name(void *arg, uint64_t dir, const char *name)
+{
+    struct session *session = arg;
+
+    if (session->context.dispatcher)
+        dispatcher_drop_name(session->context.dispatcher, dir, name);
+}
+
 struct session *session_new(const struct session_config *config, struct fs *fs, GError **error)
 {
     if (!session_check_options(config->options, error))
@@ -148,7 +156,7 @@ struct session *session_new(const struct session_config *config, struct fs *fs, 
                                 .context.fs = fs,
                                 .context.direct_io = config->direct_io,
                                 .context.shared_locks = config->shared_locks};
-    *config->page_cache = (struct page_cache){drop_pages, session};
+    *config->page_cache = (struct page_cache){drop_pages, drop_name, session};
     session->fuse = new_fuse_session(config, &session->context);
     if (!session->fuse) {
         g_free(session);
@@ -353,6 +361,7 @@ static TASK_FN int finish(void *arg)
 
     dispatcher_free(session->context.dispatcher);
     session->context.dispatcher = NULL;
+    control_end_jobs(session->context.control);
     record_free(g_steal_pointer(&session->context.ids.record));
     session->config->before_hang_up(session->config->control_arg);
     hang_up(session->fuse);

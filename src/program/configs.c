@@ -219,5 +219,9 @@ struct fs_config fs_config_of(const struct options *options, const struct budget
         .shared_locks = options->shared_locks,
         .lease = options->shared_locks_lease_secs * SECOND,
         .verify_opens = options->strong_consistency_on_open,
+        .read_only = has_mount_option(options, "ro"),
+        .serves_stale = options->serve_stale,
+        .view = "",
+        .connections = budget->connections,
     };
 }

@@ -9,6 +9,7 @@
 #include "kernel/session.h"
 #include "kernel/succession.h"
 #include "net/metrics_listener.h"
+#include "program/as_of.h"
 #include "program/await_bucket.h"
 #include "program/configs.h"
 #include "program/control_handlers.h"
@@ -18,6 +19,7 @@
 
 /* Callers are waiting, and the store goes on to learn in the background what it has not by then. */
 #define SUCCESSOR_PATIENCE (2 * SECOND)
+#define STALE_START_PATIENCE (2500 * MILLISECOND)
 
 static struct store *new_store(const struct mount *mount, const char *bucket)
 {
@@ -61,28 +63,59 @@ static TASK_FN int open_on_demand(void *arg, const char *bucket, bool was_open,
     return error->code == ENOKEY ? -EACCES : -error->code;
 }
 
-static struct fs *new_fs(struct mount *mount)
+/* The names that are kept on disk depend on the instant, so that is settled first. */
+static TASK_FN bool turn_back(struct mount *mount, GError **error)
 {
-    struct fs_config config = fs_config_of(mount->options, &mount->budget);
+    struct store *store = mount->stores->pdata[0];
+    struct deed *deed = mount->deed;
+
+    if (!deed->instant && await_bucket(store, mount->options, mount->service_manager, error))
+        deed->instant = as_of_resolve(store, mount->options, error);
+    if (deed->instant)
+        as_of_apply(store, deed->instant);
+    return deed->instant != NULL;
+}
+
+static TASK_FN struct fs *new_fs(struct mount *mount, GError **error)
+{
+    const struct options *options = mount->options;
+    struct fs_config config = fs_config_of(options, &mount->budget);
 
     config.read_ahead = mount->read_ahead;
     config.page_cache = &mount->page_cache;
     config.watcher = &mount->watcher;
-    if (!mount->options->bucket)
+    if (!as_of_check(options, error))
+        return NULL;
+    if (!options->bucket)
         return fs_new_dynamic(&config, mount->staging, open_on_demand, mount);
-    keep_store(mount, new_store(mount, mount->options->bucket), mount->options->bucket);
+    keep_store(mount, new_store(mount, options->bucket), options->bucket);
+    if (options->as_of && !turn_back(mount, error))
+        return NULL;
+    config.view = mount->deed->instant ?: "";
     return fs_new(&config, mount->stores->pdata[0], mount->staging);
 }
 
-static TASK_FN bool verify_bucket(const struct mount *mount,
-                                  struct service_manager *service_manager, GError **error)
+/* A mount that has something stale to serve need not wait for the server. */
+static TASK_FN bool starts_cut_off(const struct mount *mount)
 {
-    if (!mount->options->bucket)
+    g_autoptr(GError) failure = NULL;
+
+    if (!mount->options->serve_stale || !fs_has_names_on_disk(mount->fs) ||
+        store_verify(mount->stores->pdata[0], STALE_START_PATIENCE, &failure) ||
+        failure->code != ETIMEDOUT)
+        return false;
+    fs_note_outage(mount->fs);
+    return true;
+}
+
+static TASK_FN bool verify_bucket(const struct mount *mount, GError **error)
+{
+    if (!mount->options->bucket || mount->options->as_of || starts_cut_off(mount))
         return true;
 
     struct store *store = mount->stores->pdata[0];
 
-    if (!await_bucket(store, mount->options, service_manager, error))
+    if (!await_bucket(store, mount->options, mount->service_manager, error))
         return false;
     return !mount->options->shared_locks || store_honours(store, CONDITIONS_FOR_LOCKS) ||
            fail_with(error, ENOTSUP,
@@ -118,10 +151,9 @@ static TASK_FN bool open_journal(const struct mount *mount, GError **error)
     return fs_open_journal(mount->fs, &config, mount->budget.connections, error);
 }
 
-static TASK_FN bool mount_anew(struct mount *mount, struct service_manager *service_manager,
-                               GError **error)
+static TASK_FN bool mount_anew(struct mount *mount, GError **error)
 {
-    return verify_bucket(mount, service_manager, error) && fs_replay_journal(mount->fs, error) &&
+    return verify_bucket(mount, error) && fs_replay_journal(mount->fs, error) &&
            mount_prepared(mount, mount->session, error);
 }
 
@@ -198,19 +230,17 @@ static TASK_FN bool serve(struct mount *mount, GError **error)
     if (!mount->session)
         return false;
 
-    struct service_manager *service_manager = service_manager_new(options->foreground);
-
     if (open_journal(mount, error) &&
-        (is_successor ? take_over(mount, error) : mount_anew(mount, service_manager, error))) {
+        (is_successor ? take_over(mount, error) : mount_anew(mount, error))) {
         provide_for_successor(mount);
         if (!is_successor) {
             daemon_report_ready();
-            service_manager_report_ready(service_manager);
+            service_manager_report_ready(mount->service_manager);
         }
         succeeded = session_serve(mount->session);
     }
     session_free(mount->session);
-    service_manager_free(service_manager);
+
     return succeeded;
 }
 
@@ -252,11 +282,14 @@ static TASK_FN bool run_filesystem(struct mount *mount, GError **error)
     guess_use_temp_dir(mount->read_ahead, mount->options->temp_dir);
     staging_limit(mount->staging, staging_limit_of(mount->options));
     mount->stores = g_ptr_array_new();
-    mount->fs = new_fs(mount);
+    mount->service_manager = service_manager_new(mount->options->foreground);
+    mount->fs = new_fs(mount, error);
 
-    bool succeeded = serve(mount, error);
+    bool succeeded = mount->fs && serve(mount, error);
 
-    fs_free(mount->fs);
+    service_manager_free(mount->service_manager);
+    if (mount->fs)
+        fs_free(mount->fs);
     staging_free(g_steal_pointer(&mount->staging));
     read_ahead_free(g_steal_pointer(&mount->read_ahead));
     g_clear_pointer(&mount->cache, cache_free);

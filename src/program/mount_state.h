@@ -19,6 +19,7 @@ struct mount {
     struct node_watcher watcher;
     struct fs *fs;
     struct session *session;
+    struct service_manager *service_manager;
     struct succession *succession;
     struct deed *deed;
 };

@@ -16,6 +16,7 @@ struct cache;
 struct read_ahead *read_ahead_new(struct pool *pool, unsigned connections);
 /* Reads go through `cache`, which is freed after `shared`. */
 void read_ahead_use_cache(struct read_ahead *shared, struct cache *cache);
+struct cache *read_ahead_cache(const struct read_ahead *shared);
 /* Every prefetcher must have been freed. Waits for their cancelled requests to end. */
 TASK_FN void read_ahead_free(struct read_ahead *shared);
 

@@ -57,6 +57,11 @@ void read_ahead_limit(struct read_ahead *shared, size_t bytes)
     shared->lead = MIN(shared->lead, bytes - shared->capacity);
 }
 
+struct cache *read_ahead_cache(const struct read_ahead *shared)
+{
+    return shared->fetcher.cache;
+}
+
 void read_ahead_use_cache(struct read_ahead *shared, struct cache *cache)
 {
     shared->fetcher.cache = cache;

@@ -8,6 +8,7 @@
 #include "base/sync.h"
 #include "store/append.h"
 #include "store/call/call.h"
+#include "store/history.h"
 #include "store/parts_verdict.h"
 #include "store/rights.h"
 #include "store/stream.h"
@@ -69,6 +70,15 @@ struct store_operations {
 
     /* Undoes what a scratch object stands for, before it is collected. May be NULL. */
     TASK_FN int (*collect)(struct store *store, const struct object *object);
+
+    /* For history.h. `describe_version` is only for a back end that `lists_bare_names`. */
+    TASK_FN int (*list_versions)(struct store *store, const struct store_query *query,
+                                 bool soft_deleted, struct history_page *page);
+    TASK_FN int (*describe_version)(struct store *store, const struct past_version *version,
+                                    struct object **object);
+    TASK_FN int (*restore)(struct store *store, const struct past_version *version,
+                           const struct object *replaces, struct object **made);
+    TASK_FN enum versioning (*versioning)(struct store *store);
 
     /* With `streams`. */
     TASK_FN int (*stream_open)(struct store *store, const struct store_target *target,
@@ -164,6 +174,8 @@ struct store {
     struct scratch_lease scratch;
     struct parts_verdict parts;
     struct rights rights;
+    bool shows_past; /* see store_turn_back */
+    struct timespec instant;
 };
 
 /* For a back end's constructor. store_free undoes it. */

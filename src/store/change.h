@@ -51,6 +51,7 @@ struct store_target {
     const struct object *like;
     pairs metadata;
     bool reuses; /* for a stream: much of the content lies in objects, and is worth copying there */
+    bool from_history; /* for a copy: its source need not be live */
 };
 
 struct store_body {

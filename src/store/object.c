@@ -139,3 +139,8 @@ const char *pairs_get(pairs list, const char *key)
             return list[1];
     return NULL;
 }
+
+int object_compare_names(const void *a, const void *b)
+{
+    return strcmp((*(struct object *const *)a)->name, (*(struct object *const *)b)->name);
+}

@@ -50,6 +50,9 @@ bool object_same_metadata(const struct object *a, const struct object *b);
  * they both lack shows nothing. */
 bool object_same_content(const struct object *a, const struct object *b);
 
+/* For sorting an array of pointers. */
+int object_compare_names(const void *a, const void *b);
+
 /* The bytes of memory that it takes. */
 size_t object_footprint(const struct object *object);
 

@@ -1,4 +1,5 @@
-/* Objects as base/pack.h has them. */
+/* Objects as base/pack.h has them. The files of read/cache/name_file.h hold this form, so a change
+ * to it needs a new version of those. */
 #pragma once
 
 #include "base/pack.h"

@@ -60,13 +60,13 @@ int store_stat(struct store *store, const char *name, struct object **object)
 {
     if (store_check_name(store, name) < 0)
         return -ENOENT;
-    return store->operations->stat(store, name, object);
+    return (store->shows_past ? past_stat : store->operations->stat)(store, name, object);
 }
 
 int store_list(struct store *store, const struct store_query *query, struct store_page *page)
 {
     if (store->operations->can_begin_name(store, query->prefix))
-        return store->operations->list(store, query, page);
+        return (store->shows_past ? past_list : store->operations->list)(store, query, page);
     *page = (struct store_page){.objects = g_ptr_array_new(), .dirs = g_ptr_array_new()};
     return 0;
 }

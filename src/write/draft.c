@@ -44,6 +44,7 @@ void draft_free(struct draft *draft)
     draft->keeps_local = true;
     outflow_end(draft);
     join_within(&draft->background, PART_PATIENCE);
+    caching_end(draft);
     append_target_close(&draft->append_target);
     stage_drop_tail(&draft->tail);
     gaps_truncate(&draft->gaps, 0);
@@ -162,6 +163,7 @@ int draft_write(struct draft *draft, uint64_t offset, const void *data, size_t s
         gaps_add(&draft->gaps, extent, result);
         return result;
     }
+    caching_note_change(draft, offset);
     gaps_remove(&draft->gaps, extent);
     draft->edited |= offset < draft_size(draft);
     map_resize(draft->content, MAX(draft_size(draft), extent.end));
@@ -182,6 +184,7 @@ int draft_truncate(struct draft *draft, uint64_t size)
 
     if (result < 0)
         return result;
+    caching_note_change(draft, MIN(size, draft_size(draft)));
     map_resize(draft->content, size);
     outflow_note_truncation(draft);
     runs_truncate(&draft->runs, size);
@@ -200,6 +203,7 @@ int draft_zero(struct draft *draft, uint64_t offset, uint64_t length)
 
     struct extent zeroed = {offset, offset + MIN(length, draft_size(draft) - offset)};
 
+    caching_note_change(draft, offset);
     draft->edited = true;
     map_set(draft->content, (struct span){.extent = zeroed});
     gaps_remove(&draft->gaps, zeroed);
@@ -215,6 +219,7 @@ void draft_assign(struct draft *draft, const struct object *source)
 
 void draft_relocate(struct draft *draft, const struct map *before, const struct map *after)
 {
+    caching_note_relocation(draft, before, after);
     map_relocate(draft->content, before, after);
     if (draft->committing && draft->committing != before)
         map_relocate(draft->committing, before, after);

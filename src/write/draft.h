@@ -49,3 +49,11 @@ TASK_FN int draft_save(struct draft *draft, const struct store_target *target, c
  * takes, or are not all on this machine. */
 TASK_FN int draft_copy_out(struct draft *draft, const char *path, uint64_t most, uint64_t *size,
                            uint32_t *crc32c);
+
+/* Puts what the draft holds at the call in the disk cache, as the content of `made`. A commit does
+ * that by itself. */
+TASK_FN void draft_cache(struct draft *draft, const struct object *replaced,
+                         const struct object *made);
+/* Has the disk cache follow our own rename of an object. */
+void staging_note_move(struct staging *staging, struct store *store, const struct object *from,
+                       const struct object *to);

@@ -6,6 +6,7 @@
  * pointed at the new one, and what was written meanwhile is left alone. */
 #pragma once
 
+#include "write/caching.h"
 #include "write/content/remote.h"
 #include "write/draft.h"
 #include "write/gaps.h"
@@ -41,6 +42,8 @@ struct draft {
     bool keeps_local; /* no more of them are started before the next commit */
 
     bool cut_short; /* `keeps_local` comes of draft_wind_down */
+
+    struct caching caching;
 
     /* Where parts are not used. */
     struct outflow outflow;

@@ -161,6 +161,7 @@ class Mount:
         def successions() -> int:
             return len(RECOVERY.findall(self.log()))
 
+        wait_until(lambda: "successfully mounted" in self.log(), "the first daemon")
         before = successions()
         os.kill(self.supervised_pid(), signal.SIGKILL)
         wait_until(lambda: successions() > before, "the next daemon", 30)

@@ -490,6 +490,7 @@ class Machine(RuleBasedStateMachine):
         expected = tree.snapshot(self.local)
         for what, mount in (("the other mount", self.rig.other), ("the mount", self.rig.active)):
             tree.expect_same(what, expected, tree.snapshot(f"{mount.path}/{self.prefix}"))
+        self.rig.record_moment(self.prefix)
 
     @operation
     def hand_over(self, dice: random.Random) -> None:

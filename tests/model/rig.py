@@ -6,6 +6,7 @@ import tempfile
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import datetime, timezone
 
 from emulator.client import Emulator
 from harness.bucket import Bucket
@@ -17,7 +18,8 @@ from model import tree, weather
 
 KINDS = ("flat", "hns", "rapid", "s3")
 OPTIONS = ("cache", "write-back", "two-mounts", "resumable", "faults", "outage", "mishaps",
-           "guessing", "reloads", "kills")
+           "guessing", "reloads", "kills", "past")
+MOMENTS = 4
 UNCACHED = ["--metadata-cache-ttl-secs=0", "--metadata-cache-negative-ttl-secs=0"]
 
 
@@ -60,7 +62,8 @@ class Rig:
         emulator.reset()
         # Small pages make every listing a paged one. The seed's parity would go with the setup.
         emulator.configure(page_size=random.Random(seed).choice((3, 1000)))
-        self.bucket = Bucket(emulator, "model", setup.kind)
+        self.bucket = Bucket(emulator, "model", setup.kind, versioning="past" in setup)
+        self._moments: list[tuple[str, str, tree.Tree]] = []
         self.weather: weather.Weather | None = None
         if "faults" in setup or "outage" in setup:
             self._tokens = stack.enter_context(TokenServer())
@@ -113,6 +116,23 @@ class Rig:
         self._close(self.active)
         self.active = self._mount(self._names[self.active], cached="two-mounts" not in self.setup)
 
+    def record_moment(self, folder: str) -> None:
+        """Call it when the bucket has all of that local folder."""
+        if "past" in self.setup:
+            now = datetime.now(timezone.utc).isoformat()
+            self._moments.append((now, folder, tree.snapshot(f"{self.local}/{folder}")))
+
+    def _check_the_past(self) -> None:
+        chosen = random.Random(self.seed).sample(self._moments, min(len(self._moments), MOMENTS))
+        for moment, folder, expected in chosen:
+            with Mount(self._emulator.url, self.bucket.name, f"--as-of={moment}") as mount:
+                found = tree.snapshot(f"{mount.path}/{folder}")
+            # A change of attributes makes no version on Cloud Storage, so only content counts.
+            contents = ({name: value[-1] for name, value in each.items()}
+                        for each in (expected, found))
+            tree.expect_same(f"the mount as of {moment}", *contents)
+            self.counts["moment"] += 1
+
     def logs(self) -> str:
         return "\n".join(mount.log()[-2000:] for mount in (self.active, self.other))
 
@@ -125,5 +145,6 @@ class Rig:
             assert self.weather.failed_requests(), "no fault struck"
             self.weather.stop()
         tree.expect_bucket(self.local, self.bucket)
+        self._check_the_past()
         fresh = tree.snapshot(str(self._mount("first", cached=True).path))
         tree.expect_same("a new mount", tree.snapshot(self.local), fresh)

@@ -44,3 +44,8 @@ def test_guesses_show_no_other_generation_and_undo_no_write(emulator, seed, setu
 def test_no_program_notices_a_new_daemon(emulator, seed, setup):
     counts = runner.run(emulator, Setup(setup), seed, EXAMPLES, HUNG_SECONDS)
     assert counts.total() > 200 and counts["reload"] + counts["kill"] > 1
+
+
+@pytest.mark.parametrize("seed, kind", enumerate(["flat", "s3"], 1))
+def test_a_mount_of_the_past_agrees_with_what_was_recorded(emulator, seed, kind):
+    assert runner.run(emulator, Setup(f"{kind}+past"), seed, EXAMPLES, HUNG_SECONDS)["moment"] > 1

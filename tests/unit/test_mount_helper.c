@@ -16,7 +16,8 @@ static char *translate(const char *arguments)
 
     ck_assert_str_eq(command[1], "--mount-timeout=30s");
     ck_assert_str_eq(command[2], "--foreground=false");
-    return g_strjoinv(" ", command + 3);
+    ck_assert_str_eq(command[3], "--supervise");
+    return g_strjoinv(" ", command + 4);
 }
 
 static const char *const cases[][2] = {

@@ -3,12 +3,18 @@
 #include <errno.h>
 
 #include "base/error.h"
+#include "cli/commands/history.h"
 #include "cli/commands/reload.h"
 #include "cli/commands/stats.h"
+#include "cli/commands/warm.h"
 
 const struct command commands[] = {
     {"stats", "[--json] DIR", "shows what the mount on DIR is doing", stats_run},
-    {"reload", "[--json] DIR", "has the installed program take over the mount", reload_run},
+    {"reload", "[--json] DIR", "has the installed program take over", reload_run},
+    {"warm", "[--help] PATH...", "fills the disk cache", warm_run},
+    {"refresh", "PATH...", "forgets what is known of a tree", refresh_run},
+    {"versions", "FILE", "lists its generations", versions_run},
+    {"restore", "[--help] PATH", "brings back a generation, or a tree", restore_run},
     {"recover", "[--help]", "gets back what could not be uploaded"},
     {0},
 };

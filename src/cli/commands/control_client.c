@@ -143,6 +143,54 @@ GString *control_ask(const struct mounted *target, const struct control_request 
     return NULL;
 }
 
+int control_converse(int dir, const struct control_request *request, GString *reply)
+{
+    int result = converse(dir, request, g_string_truncate(reply, 0));
+
+    if (result < 0 && reply->len == 0)
+        g_string_assign(reply, reason_for(result));
+    return result;
+}
+
+/* Follows the symlinks in as much of it as exists. */
+static char *resolve_start(const char *absolute)
+{
+    g_autofree char *parent = g_path_get_dirname(absolute);
+    char *real = resolve(absolute);
+
+    if (real || g_str_equal(parent, absolute))
+        return real ?: g_strdup(absolute);
+
+    g_autofree char *real_parent = resolve_start(parent);
+
+    return g_build_filename(real_parent, absolute + strlen(parent), NULL);
+}
+
+struct mounted *control_find_holder(const char *path, char **relative)
+{
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    g_autofree char *real = resolve(path) ?: resolve_start(absolute);
+    struct mounted *holder = mount_point_find_above(real);
+
+    if (holder)
+        *relative = g_strdup(real + strlen(holder->path) + (real[strlen(holder->path)] == '/'));
+    return holder;
+}
+
+int control_open(const struct mounted *target)
+{
+    int anchor = open(target->path, O_PATH | O_CLOEXEC);
+    int dir = openat(anchor, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (dir < 0 && errno == EACCES && geteuid() == 0 &&
+        setresgid(target->gid, target->gid, target->gid) == 0 &&
+        setresuid(target->uid, target->uid, target->uid) == 0)
+        dir = openat(anchor, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    dir = dir < 0 ? -errno : dir;
+    close(anchor);
+    return dir;
+}
+
 bool control_failure_means_mount(const struct mounted *target, const char *command,
                                  const GError *failure)
 {

@@ -22,6 +22,16 @@ struct mounted *control_find_mount(const char *dir);
 GString *control_ask(const struct mounted *target, const struct control_request *request,
                      GError **error);
 
+/* For a series of requests on one descriptor, which is a mount's directory. Returns 0 or a negative
+ * errno; `reply` then has the reply, or the reason. */
+int control_converse(int dir, const struct control_request *request, GString *reply);
+
+/* The mount that holds `path`, which need not exist, or NULL. `*relative` is the path within it. */
+struct mounted *control_find_holder(const char *path, char **relative);
+
+/* Opens its directory. Root takes on the owner's ids for good, if the mount admits no others. */
+int control_open(const struct mounted *target);
+
 /* Whether `gcsfuse COMMAND DIR`, whose request failed so, means to mount the bucket COMMAND. */
 bool control_failure_means_mount(const struct mounted *target, const char *command,
                                  const GError *failure);

@@ -85,6 +85,16 @@ static uint32_t id_of(const struct node *node, const char *key, int64_t fixed, u
     return fixed >= 0 ? fixed : stored_number(node, key, 10, MAX_ID, own);
 }
 
+uid_t node_owner(const struct node *node)
+{
+    return id_of(node, KEY_UID, node->fs->config.uid, node->fs->own_uid);
+}
+
+gid_t node_group(const struct node *node)
+{
+    return id_of(node, KEY_GID, node->fs->config.gid, node->fs->own_gid);
+}
+
 static void put_id(GHashTable *patch, const char *key, int64_t fixed, uint32_t own, uint32_t id)
 {
     if (fixed < 0)
@@ -170,7 +180,6 @@ static uint64_t size_of(const struct node *node)
 
 struct fs_entry node_entry(struct node *node)
 {
-    const struct fs *fs = node->fs;
     struct timespec updated = updated_at(node);
     struct timespec mtime = mtime_of(node, updated);
     uint64_t size = size_of(node);
@@ -178,8 +187,8 @@ struct fs_entry node_entry(struct node *node)
         .st_ino = node_number(node),
         .st_mode = node_mode(node),
         .st_nlink = node_is_linked(node),
-        .st_uid = id_of(node, KEY_UID, fs->config.uid, fs->own_uid),
-        .st_gid = id_of(node, KEY_GID, fs->config.gid, fs->own_gid),
+        .st_uid = node_owner(node),
+        .st_gid = node_group(node),
         .st_rdev = stored_number(node, KEY_DEVICE, 10, UINT32_MAX, 0),
         .st_size = size,
         .st_blksize = PREFERRED_IO_SIZE,

@@ -15,6 +15,8 @@ bool node_links_by_body(const struct node *node);
 
 /* With the type. */
 mode_t node_mode(const struct node *node);
+uid_t node_owner(const struct node *node);
+gid_t node_group(const struct node *node);
 
 /* For a file or a directory. Gives no reference. */
 struct fs_entry node_entry(struct node *node);

@@ -4,6 +4,8 @@
 
 #include "base/metrics.h"
 #include "fs/attr/attributes.h"
+#include "fs/catalog/catalog.h"
+#include "fs/catalog/outage.h"
 #include "fs/dir/dir.h"
 #include "fs/dir/markers.h"
 #include "fs/node/claim.h"
@@ -125,10 +127,11 @@ static TASK_FN int ask_for_everyone(struct node *dir, const char *name, struct n
 }
 
 /* Gives a reference to the node of `name`, which may be of the missing kind. */
-static TASK_FN int lookup_node(struct node *dir, const char *name, struct node **node)
+static TASK_FN int lookup_fresh(struct node *dir, const char *name, struct node **node)
 {
     int64_t arrived = node_clock();
     bool batched = false;
+    bool has_tried_catalog = false;
     unsigned rounds = 0;
     CLAIM(claim);
 
@@ -169,6 +172,14 @@ static TASK_FN int lookup_node(struct node *dir, const char *name, struct node *
         } else if (bare && store_lists_bare_names(dir->fs->store) &&
                    (known->known_at > arrived || node_ttl(known) > 0)) {
             descriptions_fetch(known);
+        } else if (!has_tried_catalog) {
+            AUTO(node) listed = catalog_lookup(dir, name, false);
+
+            has_tried_catalog = true;
+            if (listed && !node_is_undescribed(listed)) {
+                *node = g_steal_pointer(&listed);
+                return 0;
+            }
         } else if (!batched) {
             if (bare && node_ttl(known) > 0)
                 markers_fetch(dir, known);
@@ -185,6 +196,39 @@ static TASK_FN int lookup_node(struct node *dir, const char *name, struct node *
         }
     }
     return -ESTALE;
+}
+
+struct question {
+    struct node *dir;
+    const char *name;
+    struct node **node;
+};
+
+static TASK_FN int ask_question(void *arg)
+{
+    const struct question *question = arg;
+
+    return lookup_fresh(question->dir, question->name, question->node);
+}
+
+static bool is_cached(struct node *dir, const char *name)
+{
+    AUTO(node) known = node_child(dir, name);
+
+    return known && node_ttl(known) > 0 && !node_is_undescribed(known);
+}
+
+static TASK_FN int lookup_node(struct node *dir, const char *name, struct node **node)
+{
+    if (dir->fs->config.serves_stale && !is_cached(dir, name) && !is_scratch(dir, name)) {
+        int result = outage_attempt(dir->fs, ask_question, &(struct question){dir, name, node});
+
+        if (result != -EHOSTDOWN)
+            return result;
+        if ((*node = outage_lookup(dir, name)))
+            return 0;
+    }
+    return lookup_fresh(dir, name, node);
 }
 
 int lookup_again(struct node *node)

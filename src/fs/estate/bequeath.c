@@ -59,7 +59,7 @@ void fs_pack_node(struct node *node, struct pack *pack, bool whole)
         .fate = fate_of(node, whole),
         .is_root = node == node->fs->root,
         .local = whole && node->kind != NODE_DIR && node->local,
-        .emptied = node->kind == NODE_DIR && node->dir->emptied.data,
+        .emptied = node->kind == NODE_DIR && node->dir->emptied.data && (whole || !node->queued),
     };
 
     pack_outline(pack, &outline);

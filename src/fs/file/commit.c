@@ -313,6 +313,7 @@ int fs_flush(struct handle *handle, pid_t thread)
 void fs_note_unheard(struct handle *handle)
 {
     handle->node->file->refused = 0;
+    handle->node->file->loss_is_known = false;
 }
 
 /* A failure is left for the file's next commit to meet and report. */

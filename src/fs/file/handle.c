@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "base/metrics.h"
 #include "base/process.h"
 #include "base/timestamp.h"
 #include "fs/attr/abridge.h"
+#include "fs/catalog/catalog.h"
+#include "fs/catalog/outage.h"
 #include "fs/dir/lookup.h"
 #include "fs/file/appending.h"
 #include "fs/file/commit.h"
@@ -15,6 +18,7 @@
 #include "fs/node/growth.h"
 #include "fs/predict/file_sets.h"
 #include "fs/write_back/backlog.h"
+#include "read/cache/fill.h"
 #include "read/prefetcher.h"
 #include "store/storage_class.h"
 
@@ -184,6 +188,7 @@ int file_check_live(struct node *node)
     int64_t began = node_clock();
     int result = store_stat(node->fs->store, known->name, &live);
 
+    node->fs->was_denied |= result == -EACCES;
     /* Any other failure is left for the commit to meet, and our own changes meanwhile are newer. */
     if ((result < 0 && result != -ENOENT) || node->object != known || !node_is_linked(node))
         return result == -ECANCELED ? result : 0;
@@ -218,6 +223,34 @@ static enum proof proof_for(const struct node *node, int flags)
     return storage_class_has_retrieval_fee(object) ? PROOF_STAT : PROOF_FETCH;
 }
 
+static TASK_FN bool is_cached_whole(const struct node *node)
+{
+    AUTO(object) object = object_ref(node->object);
+    AUTO(cache_entry) entry =
+        cache_entry_new(read_ahead_cache(node->fs->config.read_ahead), node->fs->store, object);
+
+    return entry && cache_holding(entry).cached == object->size;
+}
+
+static TASK_FN int check_live(void *node)
+{
+    return file_check_live(node);
+}
+
+/* A warmed file that is all on disk can be read to its end, whatever has become of its object. */
+static TASK_FN int prove_by_stat(struct node *node)
+{
+    if (catalog_vouches_for(node) && is_cached_whole(node))
+        return 0;
+    if (!node->fs->config.serves_stale || node->fs->was_denied)
+        return file_check_live(node);
+
+    int result = outage_attempt(node->fs, check_live, node);
+
+    metrics.stale_answers += result == -EHOSTDOWN;
+    return result == -EHOSTDOWN ? 0 : result;
+}
+
 static TASK_FN int check_before_open(struct node *node, int flags)
 {
     if (follow_applies(node))
@@ -228,7 +261,7 @@ static TASK_FN int check_before_open(struct node *node, int flags)
         return file_check_live(node);
     file_sets_note_open(node);
     node->looked_up = false;
-    return proof_for(node, flags) == PROOF_STAT ? file_check_live(node) : 0;
+    return proof_for(node, flags) == PROOF_STAT ? prove_by_stat(node) : 0;
 }
 
 static TASK_FN int open_checked(struct node *node, int flags, pid_t thread, int64_t arrived,

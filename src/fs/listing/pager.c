@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "fs/listing/page.h"
+#include "fs/listing/source.h"
 #include "fs/listing/split_policy.h"
-#include "fs/node/growth.h"
 #include "store/dirs.h"
 
 #define SMALLEST_PAGE 32
@@ -26,6 +26,7 @@ struct page_slot {
     } state;
     size_t entries; /* counted in the `paged_entries` of the fs */
     int64_t began;
+    int64_t known_at; /* as source_list gives it */
     int result;
     struct store_page page;
 };
@@ -51,6 +52,7 @@ struct pager {
 /* A request for the first page of a directory, which listings opened before it began may share. */
 struct first_page {
     int64_t began;
+    int64_t known_at;
     struct waitq done;
     bool bare_dirs;
     bool succeeded;
@@ -147,7 +149,7 @@ void pager_free(struct pager *pager)
     g_free(pager);
 }
 
-static TASK_FN int list_page(const struct page_slot *slot, struct store_page *page)
+static TASK_FN int list_page(struct page_slot *slot, struct store_page *page)
 {
     struct store_query query = {.prefix = slot->pager->prefix,
                                 .start = slot->start,
@@ -155,18 +157,8 @@ static TASK_FN int list_page(const struct page_slot *slot, struct store_page *pa
                                 .limit = slot->entries,
                                 .token = slot->token,
                                 .bare_dirs = slot->pager->bare_dirs};
-    struct store *store = slot->pager->dir->fs->store;
-    int result = store_list(store, &query, page);
 
-    if (result < 0)
-        return result;
-    /* The server need not hold folders to the range. */
-    if (slot->start || slot->end)
-        page_clip(page, slot->start, slot->end);
-    result = growth_size_page(store, page);
-    if (result < 0)
-        store_page_clear(page);
-    return result;
+    return source_list(slot->pager->dir, query, page, &slot->known_at);
 }
 
 static TASK_FN int share_first_page(struct page_slot *slot, bool *shared)
@@ -183,6 +175,7 @@ static TASK_FN int share_first_page(struct page_slot *slot, bool *shared)
         first->bare_dirs = slot->pager->bare_dirs;
         result = list_page(slot, &first->page);
         first->succeeded = result == 0;
+        first->known_at = slot->known_at;
         dir->first_page = NULL;
         waitq_wake_all(&first->done);
     } else {
@@ -191,6 +184,7 @@ static TASK_FN int share_first_page(struct page_slot *slot, bool *shared)
     *shared = first->succeeded && first->began > slot->pager->opened_at;
     if (*shared) {
         slot->began = slot->pager->began = first->began;
+        slot->known_at = first->known_at;
         slot->page = (struct store_page){.objects = g_ptr_array_ref(first->page.objects),
                                          .dirs = g_ptr_array_ref(first->page.dirs),
                                          .token = g_strdup(first->page.token),
@@ -315,7 +309,9 @@ int pager_peek(struct pager *pager, const struct store_page **page)
         set_entries(slot, 0);
         slot->state = SLOT_PLANNED;
     }
-    pager->page_began = slot->began;
+    pager->page_began = slot->known_at ?: slot->began;
+    if (slot->known_at)
+        pager->began = MIN(pager->began, slot->known_at);
     *page = &slot->page;
     return slot->result;
 }

@@ -112,6 +112,13 @@ static TASK_FN int await_clearance(struct lock_lease *lease, const struct lock *
     }
 }
 
+/* Once the holders of lost locks have let go, the mount is about to start afresh. */
+static TASK_FN void await_fresh_start(struct locks *locks)
+{
+    while (locks && locks->presence.lost && locks->holding == 0 && task_sleep(MILLISECOND) == 0)
+        continue;
+}
+
 /* With `obstacle`, it only looks. */
 static TASK_FN int acquire(struct lock *lock, bool waits, struct lock *obstacle)
 {
@@ -180,6 +187,7 @@ int fs_lock(struct lock lock, bool waits)
     unlocked.mode = UNLOCKED;
     if (lock.mode == UNLOCKED)
         return release(&lock);
+    await_fresh_start(in_use->node->fs->locks);
     /* As in the kernel, so that two who upgrade do not wait for each other. */
     return (is_upgrade_of_flock(&lock) ? release(&unlocked) : 0) ?: acquire(&lock, waits, NULL);
 }

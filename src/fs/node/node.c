@@ -166,6 +166,8 @@ void node_set_local(struct node *node, bool local)
     GHashTable **locals = &parent->dir->locals;
 
     node->local = local;
+    if (node->kind != NODE_DIR)
+        touched_note(node);
     node_report(node);
     if (local) {
         *locals = *locals ?: g_hash_table_new(NULL, NULL);
@@ -184,6 +186,8 @@ void node_set_local(struct node *node, bool local)
 static void leave_parent(struct node *node)
 {
     node_set_local(node, false);
+    if (!node->fs->evicting && (node->kind != NODE_MISSING || node->known_at != NEVER_KNOWN))
+        touched_note(node);
 
     AUTO(node) parent = g_steal_pointer(&node->parent);
 

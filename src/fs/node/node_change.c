@@ -70,6 +70,7 @@ struct node *node_make(struct node *dir, const char *name, enum node_kind kind,
         node->modified = node->changed;
     if (kind == NODE_DIR)
         node->dir->listed_at = node->known_at;
+    touched_note(node);
     if (kind != NODE_MISSING)
         note_creation(dir);
     note_entry_change(dir);
@@ -80,6 +81,7 @@ void node_update_quietly(struct node *node, const struct object *object)
 {
     node_set_object(node, object);
     node->known_at = node_clock();
+    touched_note(node);
 }
 
 void node_update(struct node *node, const struct object *object)
@@ -115,6 +117,7 @@ void node_move(struct node *node, struct node *dir, const char *name)
     node_set_name(node, name);
     node_join_parent(node, dir);
     node->known_at = node_clock();
+    touched_note(node);
     node_set_local(node, local);
     note_creation(dir);
     note_entry_change(dir);

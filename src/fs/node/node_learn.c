@@ -58,6 +58,9 @@ static void renew(struct node *node, const struct object *reply, int64_t began)
     if (object && node->object && !object->undescribed &&
         !object_same_metadata(object, node->object))
         node->modified = node->changed = (struct timespec){0};
+    if (object && node->object && !node->object->undescribed && !object->undescribed &&
+        !says_the_same(object, node->object))
+        touched_note(node);
     if (!object || !node->object || !says_the_same(object, node->object))
         node_set_object(node, object);
     if (reply && !reply->undescribed)
@@ -74,6 +77,7 @@ static void vanish(struct node *dir, int64_t began)
 {
     node_set_object(dir, NULL);
     dir->dir->vanished = true;
+    touched_note(dir);
     dir->dir->listed_at = MAX(dir->dir->listed_at, began);
 }
 
@@ -170,6 +174,7 @@ int64_t node_ttl(const struct node *node)
 
 void node_expire(struct node *node)
 {
+    touched_note(node);
     node->known_at = NEVER_KNOWN;
     if (node->parent)
         node->parent->dir->forgot_at = node_clock();

@@ -1,4 +1,5 @@
-/* Private to the files that implement node.h, and to estate/: the steps that they share. */
+/* Private to the files that implement node.h, and to estate/ and catalog/: the steps that they
+ * share. */
 #pragma once
 
 #include "fs/node/node.h"

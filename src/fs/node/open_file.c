@@ -27,6 +27,7 @@ void file_repin(struct node *node, const struct object *moved)
 {
     AUTO(object) sized = object_keeping_size(moved, node->object);
 
+    staging_note_move(node->fs->staging, node->fs->store, node->object, sized);
     if (node->file)
         draft_repin(node->file->draft, node->object, sized);
     node_update(node, sized);

@@ -12,6 +12,8 @@ struct page_cache {
      * That waits for the file's reads and writes, so the caller must have no claim. NULL until
      * mounted. */
     TASK_FN void (*drop)(void *arg, uint64_t serial);
+    /* Has it forget what a name in a directory stands for. That waits for the calls there. */
+    TASK_FN void (*drop_name)(void *arg, uint64_t dir, const char *name);
     void *arg;
 };
 
@@ -51,6 +53,10 @@ struct fs_config {
     const struct page_cache *page_cache;
     const struct node_watcher *watcher;
     bool verify_opens; /* fs_open asks the bucket */
+    bool read_only;
+    bool serves_stale; /* see catalog/outage.h */
+    const char *view;  /* the instant that the store shows, or empty; lasts */
+    unsigned connections;
 };
 
 struct fs;

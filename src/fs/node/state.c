@@ -31,5 +31,7 @@ void fs_note_upload(struct fs *fs)
 
 int fs_check_fence(const struct fs *fs)
 {
+    if (fs->config.view && *fs->config.view)
+        return -EROFS;
     return fs->fenced_from && boot_clock() >= fs->fenced_from ? -EIO : 0;
 }

@@ -3,6 +3,7 @@
 
 #include "base/sync.h"
 #include "fs/node/public.h"
+#include "fs/node/touched.h"
 #include "fs/node/unreported_errors.h"
 
 #define MOST_REOPENINGS 32
@@ -40,6 +41,10 @@ struct fs {
     GQueue claims;     /* oldest first */
     struct waitq news; /* woken when a claim ends, or a node stops `asking` */
     struct unreported_errors unreported;
+    struct catalogs *catalogs; /* NULL until one is looked for */
+    struct touched touched;
+    bool is_cut_off; /* see catalog/outage.h */
+    bool was_denied; /* the last call that could have been answered with what is stale */
     struct task_group chores;
     bool collecting;
     bool renames_change_versions; /* as seen after a folder was renamed */
@@ -66,7 +71,7 @@ struct fs {
 void fs_note_upload(struct fs *fs);
 
 /* -EIO while a program holds a lock that may have passed to another mount. Nothing may be changed
- * then, since there is no telling what the lock guards. */
+ * then, since there is no telling what the lock guards. -EROFS in a view of the past. */
 int fs_check_fence(const struct fs *fs);
 
 /* Whether a directory shows even with no marker. */

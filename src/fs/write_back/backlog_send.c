@@ -122,9 +122,20 @@ static TASK_FN int make_attempt(const struct backlog *backlog, const struct queu
     return result == -EIO && is_damaged(backlog, queued->change) ? -EBADMSG : result;
 }
 
+static TASK_FN void tell_the_cache(const struct fs *fs, const struct queued_change *queued,
+                                   const struct object *made)
+{
+    if (queued->source)
+        staging_note_move(fs->staging, fs->store, queued->source, made);
+    else if (queued->revision && queued->node->file->revision == queued->revision)
+        draft_cache(queued->node->file->draft, queued->replaced, made);
+}
+
 static TASK_FN void conclude(struct backlog *backlog, struct queued_change *queued,
                              const struct object *made, int result)
 {
+    if (result == 0 && made)
+        tell_the_cache(backlog->fs, queued, made);
     if (result == 0 || report_failure(backlog, queued, result)) {
         int ended = journal_end(backlog->journal, queued->change->id, true);
 

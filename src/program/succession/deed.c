@@ -25,6 +25,7 @@ void deed_clear(struct deed *deed)
 {
     g_free(deed->program);
     g_free(deed->dir);
+    g_free(deed->instant);
     if (deed->config_text)
         g_string_free(deed->config_text, TRUE);
     g_strfreev(deed->fixed);
@@ -40,6 +41,7 @@ static void pack_deed(struct pack *pack, struct deed *deed)
     PACK(pack, deed->config_was_piped);
     pack_owned_text(pack, &deed->program);
     pack_owned_text(pack, &deed->dir);
+    pack_owned_text(pack, &deed->instant);
     pack_texts(pack, &deed->fixed);
 }
 
@@ -72,9 +74,10 @@ static char **fixed_settings(const struct options *options)
     for (unsigned i = 0; i < options->mount_options->len; i++)
         g_string_append_printf(mount_options, "%s,", (char *)options->mount_options->pdata[i]);
     g_strv_builder_add_many(
-        settings, "-o", mount_options->str, "--only-dir", options->only_dir, "--custom-endpoint",
-        options->custom_endpoint ?: "", "--write-back", options->write_back ?: "", "--shared-locks",
-        options->shared_locks ? "true" : "", "--supervise", options->supervise ? "true" : "", NULL);
+        settings, "--as-of", options->as_of ?: "", "-o", mount_options->str, "--only-dir",
+        options->only_dir, "--custom-endpoint", options->custom_endpoint ?: "", "--write-back",
+        options->write_back ?: "", "--shared-locks", options->shared_locks ? "true" : "",
+        "--supervise", options->supervise ? "true" : "", NULL);
     return g_strv_builder_end(settings);
 }
 
@@ -101,7 +104,8 @@ int deed_write(struct deed *deed, const struct options *options)
     bool is_piped =
         config && (path_descriptor(config) >= 0 || g_str_has_prefix(config, "/dev/std") ||
                    (stat(config, &status) == 0 && !S_ISREG(status.st_mode)));
-    struct deed renewed = {deed->program, deed->dir, options->inputs.config_text, is_piped, fixed};
+    struct deed renewed = {deed->program, deed->dir,     options->inputs.config_text,
+                           is_piped,      deed->instant, fixed};
     struct pack pack = {content};
     int fd = memfd_create("gcsfuse-deed", MFD_CLOEXEC);
 

@@ -9,7 +9,8 @@ struct deed {
     char *dir;            /* where relative paths start */
     GString *config_text; /* that is in force; NULL if there is no config file */
     bool config_was_piped;
-    char **fixed; /* names of settings and their values, in turn */
+    char *instant; /* that --as-of was taken to mean; NULL if there is none */
+    char **fixed;  /* names of settings and their values, in turn */
 };
 
 /* For a first daemon, before it leaves its directory. */

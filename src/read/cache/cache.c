@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "base/iov.h"
 #include "base/metrics.h"
+#include "base/random_id.h"
 #include "read/cache/state.h"
 
 /* A reader that misses this far past all that it has asked for is not reading in order. */
@@ -133,6 +134,24 @@ struct cache_entry *cache_entry_new(struct cache *cache, struct store *store,
         .key = cache_key_of(origin->endpoint, origin->bucket, name, object->version, object->size),
     };
     return entry;
+}
+
+struct cache_entry *cache_entry_provisional(struct cache *cache)
+{
+    struct cache_entry *entry = g_rc_box_new(struct cache_entry);
+
+    *entry = (struct cache_entry){
+        .cache = cache, .key = cache_key_of("", "", random_id_new().text, (struct version){0}, 0)};
+    return entry;
+}
+
+char *cache_origin_digest(const struct cache *cache, struct store *store, const char *view)
+{
+    const struct origin *origin = g_hash_table_lookup(cache->origins, store);
+    g_autofree char *text =
+        g_strjoin("\n", origin->endpoint, origin->bucket, view, origin->prefix, NULL);
+
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
 }
 
 struct cache_entry *cache_entry_ref(struct cache_entry *entry)

@@ -35,9 +35,13 @@ struct cache_entry;
 /* NULL if `cache` is, or if the object is not to be cached. */
 struct cache_entry *cache_entry_new(struct cache *cache, struct store *store,
                                     const struct object *object);
+/* One for bytes that are not in an object yet, which can be written, rekeyed or discarded. */
+struct cache_entry *cache_entry_provisional(struct cache *cache);
+
 /* Both take NULL. */
 struct cache_entry *cache_entry_ref(struct cache_entry *entry);
 void cache_entry_unref(struct cache_entry *entry);
+DEFINE_AUTO(cache_entry, cache_entry_unref)
 
 /* As store_read, for a range laid out as a stretch is. `cached` counts the bytes at its front that
  * came from the disk, and is up to date whenever progress is reported. */
@@ -49,3 +53,12 @@ void cache_write(struct cache_entry *entry, const struct stretch *stretch, GDest
 
 /* The object's bytes have proved wrong: deletes them, and writes no more through `entry`. */
 void cache_discard(struct cache_entry *entry);
+
+/* In the background: what `from` holds is the same in `to`, which takes it over. */
+void cache_rekey(struct cache_entry *from, const struct cache_entry *to);
+
+/* Waits until all that has been asked for so far is on the disk. Not cancellable. */
+TASK_FN void cache_settle(struct cache *cache);
+
+/* What tells the objects of `store`, in the view that the text stands for, from all others. */
+char *cache_origin_digest(const struct cache *cache, struct store *store, const char *view);

@@ -4,7 +4,7 @@
 #include "read/cache/state.h"
 
 #define MAX_WAITING 64
-#define MAX_STEP_BLOCKS (2 * SEGMENT_SIZE / POOL_BLOCK)
+
 /* Of read-ahead's memory, one step takes at most this fraction. */
 #define STEP_SHARE 16
 
@@ -24,8 +24,8 @@ static void step_free(void *arg)
     g_free(step);
 }
 
-static TASK_FN int take_step(struct cache_entry *entry, uint64_t offset, size_t length,
-                             uint32_t *crc)
+int cache_take_step(struct cache_entry *entry, uint64_t offset, size_t length, bool wait,
+                    uint32_t *crc)
 {
     struct pool *pool = entry->cache->pool;
     size_t count = pool_blocks_for(length);
@@ -48,7 +48,19 @@ static TASK_FN int take_step(struct cache_entry *entry, uint64_t offset, size_t 
         cache_write(entry, &(struct stretch){offset, length, step->iov, count}, step_free, step);
     else
         step_free(step);
+    if (wait)
+        cache_settle(entry->cache);
     return result;
+}
+
+int cache_check_steps(struct cache_entry *entry, uint32_t crc)
+{
+    if (!entry->object->has_crc32c || crc == entry->object->crc32c)
+        return 0;
+    log_warning("cache %s: the bytes received do not match the object's CRC32C",
+                entry->object->name);
+    cache_discard(entry);
+    return -EIO;
 }
 
 static TASK_FN void download(struct cache_entry *entry)
@@ -60,12 +72,9 @@ static TASK_FN void download(struct cache_entry *entry)
 
     for (uint64_t offset = 0; offset < object->size; offset += stride)
         if (entry->discarded ||
-            take_step(entry, offset, MIN(stride, object->size - offset), &crc) < 0)
+            cache_take_step(entry, offset, MIN(stride, object->size - offset), false, &crc) < 0)
             return;
-    if (object->has_crc32c && crc != object->crc32c) {
-        log_warning("cache %s: the bytes received do not match the object's CRC32C", object->name);
-        cache_discard(entry);
-    }
+    cache_check_steps(entry, crc);
 }
 
 static TASK_FN int run_completion(void *arg)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/crc32c.h"
@@ -187,4 +188,61 @@ int segment_write(int root, const struct cache_key *key, const struct stretch *s
         result = check_written(pwrite(fd, sums, size, table_position(stretch)), size);
     mark_used(fd);
     return result;
+}
+
+size_t segment_count(int root, const struct cache_key *key, uint64_t offset, uint64_t size,
+                     bool *pinned)
+{
+    struct segment_name name = segment_name_of(key, offset);
+    g_auto(descriptor) fd = openat(root, name.path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    uint32_t sums[SEGMENT_BLOCKS] = {0};
+    size_t length = MIN(size - offset, SEGMENT_SIZE);
+    size_t count = 0;
+    struct stat file;
+
+    if (fd < 0 || fstat(fd, &file) < 0 || read(fd, sums, sizeof sums) < 0)
+        return 0;
+    *pinned = file.st_mode & SEGMENT_PINNED;
+    for (size_t at = 0; at < length; at += CACHE_BLOCK)
+        count += sums[at / CACHE_BLOCK] == ABSENT ? 0 : MIN(CACHE_BLOCK, length - at);
+    return count;
+}
+
+void segment_pin(int root, const struct cache_key *key, uint64_t offset, bool pinned)
+{
+    struct segment_name name = segment_name_of(key, offset);
+    g_auto(descriptor) fd = openat(root, name.path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+
+    if (fd >= 0)
+        fchmod(fd, S_IRUSR | S_IWUSR | (pinned ? SEGMENT_PINNED : 0));
+}
+
+/* A CRC is linear, so another key changes the sums of all blocks of one length alike. */
+static void resum(uint32_t *sums, uint32_t change_of_key, size_t length)
+{
+    uint32_t of_whole = crc32c_combine(change_of_key, 0, sizeof(uint64_t) + CACHE_BLOCK);
+    uint32_t of_last = crc32c_combine(change_of_key, 0, sizeof(uint64_t) + length % CACHE_BLOCK);
+
+    for (size_t i = 0; i < SEGMENT_BLOCKS; i++)
+        if (sums[i] != ABSENT)
+            sums[i] ^= GUINT32_TO_LE(i < length / CACHE_BLOCK ? of_whole : of_last);
+}
+
+int segment_rekey(int root, const struct cache_key *from, const struct cache_key *to,
+                  uint64_t offset, uint64_t size)
+{
+    struct segment_name old = segment_name_of(from, offset);
+    struct segment_name new = segment_name_of(to, offset);
+    g_autofree char *shard = g_path_get_dirname(new.path);
+    g_auto(descriptor) fd = openat(root, old.path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    uint32_t sums[SEGMENT_BLOCKS] = {0};
+
+    if (fd < 0 || read(fd, sums, sizeof sums) < 0)
+        return -errno;
+    resum(sums, crc32c_extend(0, from, sizeof *from) ^ crc32c_extend(0, to, sizeof *to),
+          MIN(size - offset, SEGMENT_SIZE));
+    mkdirat(root, shard, S_IRWXU);
+    return check_written(pwrite(fd, sums, sizeof sums, 0), sizeof sums)
+               ?: renameat(root, old.path, root, new.path) < 0 ? -errno
+                                                               : 0;
 }

@@ -3,7 +3,9 @@
  * but the checksums. Calls that take the directory `root` block. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "base/units.h"
@@ -50,3 +52,16 @@ size_t segment_read(int root, const struct cache_key *key, const struct stretch 
 
 /* Returns 0 or a negative errno. Either way the file may have grown. */
 int segment_write(int root, const struct cache_key *key, const struct stretch *stretch);
+
+/* Whether eviction passes over a segment is the execute bit of its owner. */
+#define SEGMENT_PINNED S_IXUSR
+
+/* The rest are for the segment at `offset` of an object of `size` bytes. */
+
+/* How many of its bytes have checksums, which are not tested. */
+size_t segment_count(int root, const struct cache_key *key, uint64_t offset, uint64_t size,
+                     bool *pinned);
+void segment_pin(int root, const struct cache_key *key, uint64_t offset, bool pinned);
+/* Gives it to the key `to`, without reading its blocks. Returns 0 or a negative errno. */
+int segment_rekey(int root, const struct cache_key *from, const struct cache_key *to,
+                  uint64_t offset, uint64_t size);

@@ -130,6 +130,7 @@ static int end_change(struct space *space, int result)
 struct file_usage {
     int64_t bytes;
     int64_t used;
+    bool pinned;
 };
 
 /* Zeros unless it is a file. */
@@ -141,6 +142,7 @@ static struct file_usage usage_of(int directory, const char *path)
         return (struct file_usage){0};
     return (struct file_usage){
         .bytes = file.st_blocks * S_BLKSIZE,
+        .pinned = file.st_mode & SEGMENT_PINNED,
         .used = file.st_mtim.tv_sec * SECOND + file.st_mtim.tv_nsec / 1000,
     };
 }
@@ -180,7 +182,7 @@ static size_t survey_shard(struct space *space, unsigned shard)
         struct file_usage usage = usage_of(fd, entry->d_name);
 
         space->ledger.bytes[shard] += usage.bytes;
-        if (usage.used != 0)
+        if (usage.used != 0 && !usage.pinned)
             consider(space, shard, entry->d_name, usage.used);
     }
     closedir(directory);
@@ -214,7 +216,7 @@ static void evict_oldest(struct space *space)
     const struct candidate *candidate = g_sequence_get(first);
     struct file_usage usage = usage_of(space->root, candidate->name.path);
 
-    if (usage.used == candidate->used)
+    if (usage.used == candidate->used && !usage.pinned)
         delete_segment(space, &candidate->name, usage.bytes);
     g_sequence_remove(first);
 }
@@ -312,4 +314,49 @@ int space_trim(struct space *space)
     if (result < 0 && memcmp(&before, &space->ledger, sizeof before) == 0)
         result = -EDQUOT;
     return end_change(space, result);
+}
+
+static void rekey_segment(struct space *space, const struct cache_key *from,
+                          const struct cache_key *to, uint64_t offset, uint64_t size)
+{
+    struct segment_name old = segment_name_of(from, offset);
+    struct segment_name new = segment_name_of(to, offset);
+    int64_t moved = usage_of(space->root, old.path).bytes;
+    int64_t replaced = moved > 0 ? usage_of(space->root, new.path).bytes : 0;
+
+    if (moved > 0 && segment_rekey(space->root, from, to, offset, size) == 0) {
+        space->ledger.bytes[old.shard] -= moved;
+        space->ledger.bytes[new.shard] += moved - replaced;
+    }
+}
+
+int space_rekey(struct space *space, const struct cache_key *from, const struct cache_key *to,
+                uint64_t size)
+{
+    int result = begin_change(space);
+
+    if (result < 0)
+        return result;
+    for (uint64_t offset = 0; offset < size; offset += SEGMENT_SIZE)
+        rekey_segment(space, from, to, offset, size);
+    return end_change(space, 0);
+}
+
+int64_t space_pinned(const char *path)
+{
+    int64_t bytes = 0;
+
+    for (unsigned shard = 0; shard < CACHE_SHARDS; shard++) {
+        g_autofree char *name = g_strdup_printf("%s/%02x", path, shard);
+        DIR *directory = opendir(name);
+
+        for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+            struct file_usage usage = usage_of(dirfd(directory), entry->d_name);
+
+            bytes += usage.pinned ? usage.bytes : 0;
+        }
+        if (directory)
+            closedir(directory);
+    }
+    return bytes;
 }

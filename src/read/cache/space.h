@@ -22,3 +22,11 @@ int space_remove(struct space *space, const struct cache_key *key, uint64_t size
 
 /* Evicts down to the cap. */
 int space_trim(struct space *space);
+
+/* Has what is cached under one key stand for another, of the same `size`. */
+int space_rekey(struct space *space, const struct cache_key *from, const struct cache_key *to,
+                uint64_t size);
+
+/* The disk space of all that is pinned. It looks at every file, and may overlap with other calls.
+ */
+int64_t space_pinned(const char *path);

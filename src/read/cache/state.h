@@ -23,14 +23,21 @@ struct cache {
     struct task_semaphore completion_turns;
     bool completes;
     struct task_group completions;
+
+    /* See fill.h. */
+    unsigned steps_filling;
+    size_t bytes_filling;
+    struct waitq step_filled;
+    uint64_t bytes_read_seen;
+    int64_t reader_seen_at;
 };
 
 struct cache_entry {
     struct cache *cache;
     struct store *store;
-    struct object *object;
+    struct object *object; /* NULL if it is provisional */
     struct cache_key key;
-    uint64_t reached; /* the furthest end of a range asked for */
+    uint64_t reached; /* the furthest end of a range asked for, or written provisionally */
     bool completing;
     bool discarded;
 };
@@ -40,3 +47,12 @@ void cache_trim(struct cache *cache);
 
 /* Downloads what the cache lacks of the object, in the background. */
 void cache_complete(struct cache_entry *entry);
+
+/* Brings at most a step of the object into the cache, through read-ahead's blocks, and extends
+ * `crc` by it. Returns once it is on the disk, if it is to `wait`. */
+#define MAX_STEP_BLOCKS (2 * SEGMENT_SIZE / POOL_BLOCK)
+TASK_FN int cache_take_step(struct cache_entry *entry, uint64_t offset, size_t length, bool wait,
+                            uint32_t *crc);
+/* Compares the checksum of all of its steps. If that is wrong, discards the object and gives -EIO.
+ */
+int cache_check_steps(struct cache_entry *entry, uint32_t crc);

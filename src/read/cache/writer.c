@@ -8,9 +8,10 @@
 #define TRIM_PAUSE (10 * MILLISECOND)
 
 struct change {
-    int (*make)(void *change); /* on the thread pool */
+    int (*make)(void *change); /* on the thread pool; NULL for one that only marks a place */
     struct space *space;
     struct cache_key key;
+    struct cache_key new_key;
     struct stretch stretch;
     uint64_t object_size;
     GDestroyNotify release;
@@ -29,6 +30,13 @@ static int make_removal(void *arg)
     const struct change *change = arg;
 
     return space_remove(change->space, &change->key, change->object_size);
+}
+
+static int make_rekey(void *arg)
+{
+    const struct change *change = arg;
+
+    return space_rekey(change->space, &change->key, &change->new_key, change->object_size);
 }
 
 static int make_trim(void *arg)
@@ -53,7 +61,7 @@ static TASK_FN int run_writer(void *arg)
     struct change *change;
 
     while ((change = g_queue_pop_head(&cache->changes))) {
-        int result = task_offload(change->make, change);
+        int result = change->make ? task_offload(change->make, change) : 0;
 
         log_if_new(cache, result);
         if (change->make == make_trim && result == -EAGAIN && task_sleep(TRIM_PAUSE) == 0)
@@ -83,6 +91,8 @@ void cache_write(struct cache_entry *entry, const struct stretch *stretch, GDest
         release(arg);
         return;
     }
+    if (!entry->object)
+        entry->reached = MAX(entry->reached, stretch->offset + stretch->length);
     enqueue(entry->cache, (struct change){.make = make_write,
                                           .key = entry->key,
                                           .stretch = stretch_slice(stretch, 0, stretch->length),
@@ -98,12 +108,35 @@ void cache_discard(struct cache_entry *entry)
 
         other->discarded |= memcmp(&other->key, &entry->key, sizeof entry->key) == 0;
     }
-    enqueue(entry->cache, (struct change){.make = make_removal,
-                                          .key = entry->key,
-                                          .object_size = entry->object->size});
+    enqueue(entry->cache,
+            (struct change){.make = make_removal,
+                            .key = entry->key,
+                            .object_size = entry->object ? entry->object->size : entry->reached});
 }
 
 void cache_trim(struct cache *cache)
 {
     enqueue(cache, (struct change){.make = make_trim});
+}
+
+void cache_rekey(struct cache_entry *from, const struct cache_entry *to)
+{
+    if (!from->discarded && memcmp(&from->key, &to->key, sizeof to->key) != 0)
+        enqueue(from->cache, (struct change){.make = make_rekey,
+                                             .key = from->key,
+                                             .new_key = to->key,
+                                             .object_size = to->object->size});
+}
+
+static void wake(void *waiter)
+{
+    waitq_wake_all(waiter);
+}
+
+void cache_settle(struct cache *cache)
+{
+    struct waitq reached = {0};
+
+    enqueue(cache, (struct change){.release = wake, .arg = &reached});
+    waitq_wait_uncancellable(&reached);
 }

@@ -108,6 +108,22 @@ TASK_FN int s3_stat(struct store *store, const char *name, struct object **objec
 TASK_FN int s3_list(struct store *store, const struct store_query *query, struct store_page *page);
 TASK_FN int s3_read(struct store *store, const struct store_range *range);
 
+/* The same for the version `id`, or for the live one if that is NULL. */
+TASK_FN int s3_stat_version(struct store *store, const char *name, const char *id,
+                            struct object **object);
+
+/* history.c */
+
+/* NULL unless the object comes from a listing of versions. */
+const char *s3_version_id_of(const struct object *object);
+TASK_FN int s3_list_versions(struct store *store, const struct store_query *query,
+                             bool soft_deleted, struct history_page *page);
+TASK_FN int s3_describe_version(struct store *store, const struct past_version *version,
+                                struct object **object);
+TASK_FN int s3_restore(struct store *store, const struct past_version *version,
+                       const struct object *replaces, struct object **made);
+TASK_FN enum versioning s3_versioning(struct store *store);
+
 /* changes.c */
 
 /* An object on its way into the bucket. */

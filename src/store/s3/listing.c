@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/compare.h"
 #include "store/s3/client.h"
 
 #define LAST_CHARACTER 0x10FFFF
@@ -22,6 +23,13 @@ char *listing_name_before(const char *name)
     return g_string_free(before, FALSE);
 }
 
+char *listing_unescape(const char *text, bool is_escaped)
+{
+    g_autofree char *spaced = g_strdelimit(g_strdup(text), "+", ' ');
+
+    return is_escaped ? g_uri_unescape_string(spaced, NULL) : g_strdup(text);
+}
+
 struct decoding {
     const char *prefix;
     const struct store_query *query;
@@ -34,9 +42,7 @@ struct decoding {
 static char *wanted_name(struct decoding *decoding, const char *text)
 {
     const struct store_query *query = decoding->query;
-    g_autofree char *spaced = g_strdelimit(g_strdup(text), "+", ' ');
-    g_autofree char *whole =
-        decoding->is_escaped ? g_uri_unescape_string(spaced, NULL) : g_strdup(text);
+    g_autofree char *whole = listing_unescape(text, decoding->is_escaped);
 
     if (!whole || !g_str_has_prefix(whole, decoding->prefix) || !g_utf8_validate(whole, -1, NULL))
         return NULL;
@@ -77,16 +83,6 @@ static bool add_entry(struct decoding *decoding, const struct xml *entry)
     return object != NULL;
 }
 
-static int compare_objects(const void *a, const void *b)
-{
-    return strcmp((*(struct object *const *)a)->name, (*(struct object *const *)b)->name);
-}
-
-static int compare_dirs(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 bool listing_decode(const struct xml *reply, const char *prefix, const struct store_query *query,
                     struct store_page *page)
 {
@@ -102,8 +98,8 @@ bool listing_decode(const struct xml *reply, const char *prefix, const struct st
                             .bare_dirs = true};
     for (const struct xml *entry = reply->first; entry && is_sound; entry = entry->next)
         is_sound = add_entry(&decoding, entry);
-    g_ptr_array_sort(page->objects, compare_objects);
-    g_ptr_array_sort(page->dirs, compare_dirs);
+    g_ptr_array_sort(page->objects, object_compare_names);
+    g_ptr_array_sort(page->dirs, compare_strings);
     page->token = has_more && !decoding.has_passed_end ? g_strdup(token) : NULL;
     if (!is_sound)
         store_page_clear(page);

@@ -11,3 +11,6 @@ char *listing_name_before(const char *name);
  * with nothing to clear, if it is malformed. */
 bool listing_decode(const struct xml *reply, const char *prefix, const struct store_query *query,
                     struct store_page *page);
+
+/* A key as a listing has it, or NULL if that is malformed. */
+char *listing_unescape(const char *text, bool is_escaped);

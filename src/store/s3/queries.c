@@ -33,7 +33,7 @@ static int accept_head(struct call *call, const struct http_request *request)
     return call_require_decoded(call, *object != NULL);
 }
 
-int s3_stat(struct store *store, const char *name, struct object **object)
+int s3_stat_version(struct store *store, const char *name, const char *id, struct object **object)
 {
     struct object *found = NULL;
     struct call call = {.service = &store->service,
@@ -46,11 +46,19 @@ int s3_stat(struct store *store, const char *name, struct object **object)
                         .arg = &found,
                         .latency = &store->service.lookups,
                         .if_missing = -ENOENT};
+
+    s3_add_parameter(call.url, "versionId", id);
+
     int result = call_run(&call);
 
     if (result == 0)
         *object = found;
     return result;
+}
+
+int s3_stat(struct store *store, const char *name, struct object **object)
+{
+    return s3_stat_version(store, name, NULL, object);
 }
 
 struct listing {
@@ -126,6 +134,8 @@ int s3_read(struct store *store, const struct store_range *range)
 {
     static const struct download_rules rules = {pin_version, check_version};
 
-    return download_range(&store->service, &rules, s3_path(s3_of(store), range->object->name),
-                          range);
+    GString *url = s3_path(s3_of(store), range->object->name);
+
+    s3_add_parameter(url, "versionId", s3_version_id_of(range->object));
+    return download_range(&store->service, &rules, url, range);
 }

@@ -39,6 +39,7 @@ static void divide(struct staging *staging, size_t capacity)
     staging->spans_max = capacity / 32 / MAP_SPAN_COST;
     staging->assemblies.available = CLAMP(capacity / (16 * MIB), 1, 16);
     staging->local_assemblies.available = CLAMP(capacity / (16 * MIB), 1, 4);
+    staging->cache_copies = staging->local_assemblies;
 }
 
 static TASK_FN void drop_guesses(void *read_ahead)

@@ -43,6 +43,7 @@ struct staging {
     /* For work that needs memory of its own. What is all local must not wait for the network. */
     struct task_semaphore assemblies;
     struct task_semaphore local_assemblies;
+    struct task_semaphore cache_copies;
 
     GQueue discarded;
     struct task_group deletions;

@@ -86,6 +86,7 @@ void draft_throttle(struct draft *draft)
     struct staging *staging = draft->staging;
 
     coalesce_crowded(draft);
+    caching_keep_pace(draft);
     stream_keep_pace(draft);
     start_parts(draft);
     while (draft->background.children.length > 0 && staging->sending > staging->window)

@@ -110,8 +110,10 @@ int draft_commit(struct draft *draft, const struct store_target *target, struct 
         draft->edited |= commit.edited;
     else if (span_remote(map_at(draft->content, 0)))
         stage_drop_tail(&draft->tail);
-    if (result == 0)
+    if (result == 0) {
         note_sent(&commit);
+        caching_finish(draft, content, target->replaces, *made);
+    }
     outflow_end_commit(draft);
     draft->committing = NULL;
     waitq_wake_all(&draft->staging->sent);

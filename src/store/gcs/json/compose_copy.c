@@ -79,7 +79,8 @@ static struct call copy_call(struct copy *copy, struct api *api, const struct ob
     g_string_append_uri_escaped(g_string_append(url, "/rewriteTo/b/"), api->service->bucket, NULL,
                                 FALSE);
     url_add_name(url, api, "o", target->name);
-    url_param_number(url, "ifSourceGenerationMatch", generation_of(source));
+    url_param_number(url, target->from_history ? "sourceGeneration" : "ifSourceGenerationMatch",
+                     generation_of(source));
     url_param(url, "rewriteToken", copy->token);
     url_param(url, "fields", REWRITE_FIELDS);
 

@@ -195,11 +195,6 @@ bool decode_rewrite(const GString *reply, const char *prefix, const char *name,
     return *made || *token;
 }
 
-static int compare_objects(const void *left, const void *right)
-{
-    return strcmp((*(struct object *const *)left)->name, (*(struct object *const *)right)->name);
-}
-
 static bool decode_items(const json_t *items, const char *prefix, const char *start,
                          GPtrArray *objects)
 {
@@ -215,7 +210,7 @@ static bool decode_items(const json_t *items, const char *prefix, const char *st
             return false;
         g_ptr_array_add(objects, object);
     }
-    g_ptr_array_sort(objects, compare_objects);
+    g_ptr_array_sort(objects, object_compare_names);
     return !items || json_is_array(items);
 }
 
@@ -265,6 +260,46 @@ bool decode_page(const GString *reply, const char *prefix, const struct store_qu
         *page = decoded;
     else
         store_page_clear(&decoded);
+    return valid;
+}
+
+static bool decode_past_version(const json_t *item, const char *prefix, const char *start,
+                                GPtrArray *versions)
+{
+    AUTO(object) object = decode_item(item, prefix, start);
+    json_t *ended = field(item, "timeDeleted") ?: field(item, "softDeleteTime");
+    struct past_version version = {
+        .object = object,
+        .id = (char *)text_of(field(item, "generation")),
+        .soft_deleted = field(item, "softDeleteTime") != NULL,
+        .restore_token = (char *)token_of(field(item, "restoreToken")),
+    };
+    bool valid = object && timestamp_parse(text_of(field(item, "timeCreated")), &version.created) &&
+                 (!ended || timestamp_parse(text_of(ended), &version.ended));
+
+    if (valid)
+        g_ptr_array_add(versions, past_version_copy(&version));
+    return valid || holds_nul(field(item, "name"));
+}
+
+bool decode_history(const GString *reply, const char *prefix, const struct store_query *query,
+                    struct history_page *page)
+{
+    g_autoptr(json_t) root = parse(reply);
+    json_t *items = field(root, "items");
+    struct history_page decoded = history_page_new();
+    bool valid = json_is_object(root) && !field(root, "error") &&
+                 (!items || json_is_array(items)) &&
+                 decode_dirs(field(root, "prefixes"), prefix, query->prefix, decoded.dirs) &&
+                 decode_token(field(root, "nextPageToken"), query->token, &decoded.token);
+
+    for (size_t i = 0; valid && i < json_array_size(items); i++)
+        valid =
+            decode_past_version(json_array_get(items, i), prefix, query->prefix, decoded.versions);
+    if (valid)
+        *page = decoded;
+    else
+        history_page_clear(&decoded);
     return valid;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/gcs/api/layout.h"
+#include "store/history.h"
 #include "store/store.h"
 
 /* The `fields` parameter that each decoder needs. */
@@ -13,6 +14,8 @@
 /* Without the last, a Rapid bucket's objects all decode as unfinalized. Others may refuse it. */
 #define RAPID_OBJECT_FIELDS OBJECT_FIELDS ",timeFinalized"
 #define PAGE_FIELDS(items) "nextPageToken,prefixes,items(" items ")"
+#define VERSION_FIELDS ",timeCreated,timeDeleted"
+#define SOFT_DELETED_FIELDS VERSION_FIELDS ",softDeleteTime,restoreToken"
 #define REWRITE_FIELDS "done,rewriteToken,resource(" OBJECT_FIELDS ")"
 #define BUCKET_FIELDS "storageClass,retentionPolicy,defaultEventBasedHold"
 #define LAYOUT_FIELDS "location,locationType,customPlacementConfig,hierarchicalNamespace"
@@ -28,6 +31,10 @@ struct object *decode_object(const GString *reply, const char *prefix, const cha
  * hold a NUL are left out. */
 bool decode_page(const GString *reply, const char *prefix, const struct store_query *query,
                  struct store_page *page);
+
+/* The same for a listing of versions. */
+bool decode_history(const GString *reply, const char *prefix, const struct store_query *query,
+                    struct history_page *page);
 
 /* Sets one of `made` and `token`, which continues the copy, and the other to NULL. */
 bool decode_rewrite(const GString *reply, const char *prefix, const char *name,

@@ -26,6 +26,14 @@ TASK_FN int api_get_layout(struct api *api, struct layout *layout);
 TASK_FN int api_suits_parts(struct api *api, bool *suits);
 TASK_FN int api_test_permissions(struct api *api, const char *const *permissions, char ***held);
 
+/* history.c */
+
+TASK_FN int api_list_versions(struct store *store, const struct store_query *query,
+                              bool soft_deleted, struct history_page *page);
+TASK_FN int api_restore(struct store *store, const struct past_version *version,
+                        const struct object *replaces, struct object **made);
+TASK_FN enum versioning api_versioning(struct store *store);
+
 /* rights.c */
 TASK_FN int api_survey_rights(struct api *api, struct rights_survey *found);
 TASK_FN int api_try_right(struct api *api, enum store_right right, const char *name,
