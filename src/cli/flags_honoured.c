@@ -118,11 +118,11 @@ static const struct flag names[] = {
 
 static const struct flag files[] = {
     {"uid", "file-system.uid", &flag_id, FIELD(uid), "owner shown for every file", COMMON},
-    {"gid", "file-system.gid", &flag_id, FIELD(gid), "group shown for every file", COMMON},
+    {"gid", "file-system.gid", &flag_id, FIELD(gid), "group shown for every file"},
     {"file-mode", "file-system.file-mode", &flag_mode, FIELD(file_mode),
      "octal mode shown for every file", COMMON},
     {"dir-mode", "file-system.dir-mode", &flag_mode, FIELD(dir_mode),
-     "octal mode shown for every directory", COMMON},
+     "octal mode shown for every directory"},
     {"ignore-interrupts", "file-system.ignore-interrupts", &flag_bool, FIELD(ignore_interrupts),
      "finish a call whose caller gets a signal", "true"},
     {"experimental-o-direct", "file-system.experimental-o-direct", &flag_bool, FIELD(o_direct),
@@ -154,7 +154,7 @@ static const struct flag writing[] = {
 
 static const struct flag metadata[] = {
     {"metadata-cache-ttl-secs", "metadata-cache.ttl-secs", &flag_integer, FIELD(metadata_ttl_secs),
-     "time to trust metadata; -1 is for ever", "60", SECS_FROM(-1), COMMON},
+     "time to trust metadata; -1 is for ever", "60", SECS_FROM(-1)},
     {"metadata-cache-negative-ttl-secs", "metadata-cache.negative-ttl-secs", &flag_integer,
      FIELD(negative_ttl_secs), "time to remember a missing name", "5", SECS_FROM(-1)},
     {"strong-consistency-on-open", "file-system.strong-consistency-on-open", &flag_bool,
@@ -211,7 +211,7 @@ static const struct flag logging[] = {
     {"log-format", "logging.format", &flag_format, FIELD(log.format), "json or text", "json"},
     {"log-severity", "logging.severity", &flag_choice, FIELD(log.severity),
      "trace, debug, info, warning, error or off", "info", .value_name = "LEVEL",
-     CHOICES("trace", "debug", "info", "warning", "error", "off"), COMMON},
+     CHOICES("trace", "debug", "info", "warning", "error", "off")},
     {"log-rotate-max-file-size-mb", "logging.log-rotate.max-file-size-mb", &flag_integer,
      FIELD(log.rotation.max_mib), "size at which the log file is rotated", "512", MIB_FROM(1)},
     {"log-rotate-backup-file-count", "logging.log-rotate.backup-file-count", &flag_integer,

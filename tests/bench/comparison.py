@@ -66,6 +66,11 @@ class Comparison:
             return None if ours.cpu_seconds is None else ours.cpu_seconds / peer.cpu_seconds
         return None
 
+    def local_share(self) -> float | None:
+        ours, local = self.typical(OURS), self.typical(LOCAL)
+        return ours.seconds / local.seconds if ours and ours.seconds and local and local.seconds \
+            else None
+
     def loop_cpu_per_gib(self) -> float | None:
         ours, payload = self.typical(OURS), self.workload.payload
         if ours is None or ours.loop_cpu_seconds is None or not payload:
@@ -89,6 +94,7 @@ class Comparison:
             return "missed"
         ceilings = {
             "time": (ours.seconds, goal.max_seconds),
+            "time against a local disk": (self.local_share(), goal.max_local_share),
             "CPU": (self.cpu_share(), goal.max_cpu_share),
             "main loop": (self.loop_cpu_per_gib(), goal.max_loop_cpu),
             "memory": (max(run.peak_memory or 0 for run in self.runs[OURS]), goal.max_memory),

@@ -30,7 +30,7 @@ def measure(store: Store, workload: Workload, client: str, binary: Path, warm: b
     """The store must hold the workload's objects. A failure is a measurement too."""
     try:
         with tempfile.TemporaryDirectory(prefix="gcsfuse-bench-") as scratch, mount_point() as path:
-            shell = Shell(Path(scratch))
+            shell = Shell(Path(scratch), binary)
             shell.run_untimed(workload.prepare, shell.local)
             setting = Setting(
                 source=store.source,

@@ -34,6 +34,10 @@ def program_workloads(seed: int, shrink: int) -> list[Workload]:
         small("epoch", data("files", "images"), "epoch", speedup=4),
         small("zarr", data("chunks", "array"), "samples", speedup=5),
         small("import", data("packages", "site"), "import", speedup=4, time_limit=150),
+        # After the refresh the tree is as a new mount finds it.
+        _running("import-warm", data("packages", "site"), "import", group=PROGRAMS, peers=(),
+                 flags=("--cache-dir={scratch}/cache",), max_local_share=3,
+                 warm_up='"$GCSFUSE" warm . && "$GCSFUSE" refresh .'),
         Workload(
             "copy-within",
             {},

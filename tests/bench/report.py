@@ -41,6 +41,7 @@ def target(workload: Workload) -> str:
     parts = [
         workload.speedup and f"{workload.speedup:.2g}x",
         workload.max_seconds and f"{workload.max_seconds:.2f} s",
+        workload.max_local_share and f"{workload.max_local_share:g}x a local disk's time",
         workload.max_cpu_share and f"{workload.max_cpu_share:.0%} of {CPU_PEER}'s CPU",
         workload.max_loop_cpu and f"{workload.max_loop_cpu:g} s of main loop per GiB",
         workload.max_cost_share and f"{workload.max_cost_share:g}x the cost",

@@ -21,7 +21,7 @@ def spark_environment() -> Path:
 class Shell:
     """Gives the scripts their environment, and ends any that runs out of time."""
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, binary: Path | None = None) -> None:
         self.local, self.cache = scratch / "local", scratch / "cache"
         self.local.mkdir()
         self.cache.mkdir(mode=0o700)
@@ -29,6 +29,7 @@ class Shell:
             "LC_ALL": "C",
             "LOCAL": str(self.local),
             "CACHE": str(self.cache),
+            "GCSFUSE": str(binary or ""),
             "SPARK": str(spark_environment()),
             "PYTHONPATH": str(ROOT / "tests"),
         }

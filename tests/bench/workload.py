@@ -43,6 +43,7 @@ class Workload:
     max_loop_cpu: float | None = None  # seconds of our main thread for each GiB of `payload`
     max_cost_share: float | None = None  # of what untuned gcsfuse's requests cost
     accepted_cost: float = 0  # a cost that passes whatever gcsfuse's is
+    max_local_share: float | None = None  # of the time on a local disk
     max_fetched: int | None = None
     max_memory: int | None = None
     flags: tuple[str, ...] = ()  # for our daemon; {scratch} is a fresh local folder

@@ -219,9 +219,14 @@ def rapid_workloads(shrink: int) -> list[Workload]:
     ]
 
 
+def warm(path: str) -> str:
+    return f'"$GCSFUSE" warm --json {path} | grep \'"bytes"\' | tr -dc 0-9'
+
+
 def cache_workloads(shrink: int) -> list[Workload]:
     gib = 1024 * MIB // shrink
     files = small_reads.directory(5000 // shrink, 8 * KIB)
+    small = small_reads.directory(3000 // shrink, 8 * KIB)
     flags = ("--cache-dir={scratch}/cache", "--metadata-cache-ttl-secs=-1")
     return [
         Workload(
@@ -244,6 +249,9 @@ def cache_workloads(shrink: int) -> list[Workload]:
             speedup=1 / 1.1,
             flags=flags,
         ),
+        Workload("warm-small", small, warm("d"), work=sum(small.values()), peers=(), flags=flags,
+                 max_seconds=3),
+        Workload("warm-large", {"big": gib}, warm("big"), work=gib, peers=(), flags=flags),
     ]
 
 

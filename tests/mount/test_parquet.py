@@ -53,7 +53,7 @@ class Table:
         return [self.groups[group][column] for group in groups for column in columns]
 
     def read(self, fd, offset, length):
-        assert os.pread(fd, length, offset) == self.data[offset : offset + length]
+        assert os.pread(fd, length, offset) == self.data[offset:offset + length]
 
     def query(self, path, groups, columns=WANTED):
         """Opens it once for the footer and again for the data, as DuckDB, Arrow and Spark do."""
@@ -138,7 +138,8 @@ def test_a_bad_footer_costs_only_the_hint(bucket, mount, log):
     table, root = Table(2), mount(*logging_to(log)).path
     sound = table.footer
     beyond = struct((4, LIST, structs([Table.group([(4, 1 << 60)])])))
-    footers = [sound[:-9], noise(5000), b"\x1c" * 5000, b"\x49\xfc" + varint(1 << 40), beyond, sound]
+    footers = [sound[:-9], noise(5000), b"\x1c" * 5000, b"\x49\xfc" + varint(1 << 40)]
+    footers += [beyond, sound]
     for index, footer in enumerate(footers):
         assert followed(log) == 0
         table.seal(footer)
@@ -161,6 +162,6 @@ def test_only_parquet_files_get_a_narrow_kernel_window(bucket, table, mount, fla
     setting = Path(f"/sys/class/bdi/{os.major(device)}:{os.minor(device)}/read_ahead_kb")
     with opened(root / "t.parquet") as fd, mmap.mmap(fd, 0, prot=mmap.PROT_READ) as shared:
         assert int(setting.read_text()) == narrow
-        assert shared[5 * MIB : 6 * MIB] == table.data[5 * MIB : 6 * MIB]
+        assert shared[5 * MIB:6 * MIB] == table.data[5 * MIB:6 * MIB]
     with opened(root / "other"):
         assert int(setting.read_text()) == 1024

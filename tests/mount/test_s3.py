@@ -39,7 +39,8 @@ def test_attributes_are_stored_as_s3fs_and_rclone_read_them(bucket, mount):
     stored = bucket.stat("f")["metadata"]
     assert [stored[key] for key in ("mode", "uid", "gid", "atime", "mtime")] == [
         "0104750", "12", "34", "1.500000000", "-2.250000000"]
-    assert (bucket.stat("link")["metadata"]["mode"], bucket.get("link")) == ("0120777", b"some/where")
+    assert bucket.stat("link")["metadata"]["mode"] == "0120777"
+    assert bucket.get("link") == b"some/where"
     root = mount().path
     assert {entry.name: entry.is_symlink() for entry in os.scandir(root)} == {
         "d": False, "f": False, "link": True}
@@ -104,7 +105,7 @@ def test_a_long_listing_goes_in_ranges(emulator, bucket, mount):
 
 
 @pytest.mark.parametrize("flags", [[], ["--s3-part-size-mb=5"]])
-def test_a_large_file_goes_up_in_parts_with_its_checksum_and_no_copy(emulator, bucket, mount, flags):
+def test_a_large_file_goes_up_in_parts_with_a_checksum_and_no_copy(emulator, bucket, mount, flags):
     emulator.configure(s3_equal_parts=bool(flags))
     root = warmed_up(mount(*flags), emulator)
     (root / "f").write_bytes(LARGE)
@@ -145,7 +146,8 @@ def test_a_reader_outlasts_a_chmod_that_changes_the_etag(bucket, mount):
 
 def test_a_write_far_beyond_the_temp_dir_and_the_memory_limit(bucket, mount):
     with Disk(16 * MIB) as disk:
-        with mount("--memory-limit=64", f"--temp-dir={disk.path}", binary=release_binary()) as mounted:
+        with mount("--memory-limit=64", f"--temp-dir={disk.path}",
+                   binary=release_binary()) as mounted:
             with open(mounted.path / "f", "wb") as file:
                 file.writelines([LARGE] * 6)
             assert mounted.peak_rss() <= 64 * MIB

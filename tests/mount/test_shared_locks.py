@@ -237,7 +237,7 @@ print(*database.execute("select n from counter").fetchone(),
 def test_sqlite_counts_right_from_three_mounts(mount):
     def increment(root):
         command = [sys.executable, "-c", INCREMENT, root / "db"]
-        return subprocess.run(command, stdout=subprocess.PIPE, timeout=55, check=True).stdout.split()
+        return subprocess.check_output(command, timeout=55).split()
 
     results = together(increment, [mount(FLAG).path for _ in range(3)])
     assert max(results) == [b"9", b"ok"]

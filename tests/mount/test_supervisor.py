@@ -60,7 +60,7 @@ def test_a_read_in_flight_is_answered(emulator, bucket, mount):
     data = noise(20 * MIB)
     bucket.put("f", data)
     mounted = mount(FLAG)
-    with opened(mounted.path / "f", os.O_RDONLY | os.O_DIRECT) as fd, ThreadPoolExecutor(1) as thread:
+    with opened(mounted.path / "f", os.O_DIRECT) as fd, ThreadPoolExecutor(1) as thread:
         emulator.add_fault("stall", op="read", times=None)
         buffer = mmap.mmap(-1, 4096)
         reading = thread.submit(os.preadv, fd, [buffer], 10 * MIB)

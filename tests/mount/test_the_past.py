@@ -72,7 +72,8 @@ def test_now_is_fixed_and_can_be_repeated(bucket, mount):
     data = noise(20 * MIB)
     bucket.put_many({"set/weights": data, "set/unread": b"old"})
     mounted = mount("--as-of=now", "--supervise")
-    with opened(mounted.path / "set/weights") as fd, mmap.mmap(fd, 0, prot=mmap.PROT_READ) as mapped:
+    with (opened(mounted.path / "set/weights") as fd,
+          mmap.mmap(fd, 0, prot=mmap.PROT_READ) as mapped):
         bucket.put_many({"set/weights": b"replaced", "set/unread": b"new", "set/added": b""})
         mounted.reload()
         mounted.crash()

@@ -87,7 +87,8 @@ def try_rename(paths):
 
 
 def tree(top, marked):
-    return {f"{top}/{top}{index}": b"x" for index in range(5)} | ({f"{top}/": b""} if marked else {})
+    marker = {f"{top}/": b""} if marked else {}
+    return {f"{top}/{top}{index}": b"x" for index in range(5)} | marker
 
 
 @flat_only

@@ -36,7 +36,14 @@ OF_CLOUD_STORAGE = {
 # What docs/s3.md says that each server cannot do.
 ODD_NAMES = {"test_names_that_cannot_be_paths_are_hidden",
              "test_a_file_beside_a_directory_of_its_name_takes_a_line_feed"}
-LIMITS = {"minio": ODD_NAMES | {"test_locks_bind_two_mounts"}, "seaweedfs": ODD_NAMES}
+LIMITS = {"minio": ODD_NAMES | {"test_locks_bind_two_mounts"}, "seaweedfs": ODD_NAMES | {
+    "test_names_stay_text",
+    "test_awkward_names_are_listed_as_directories_and_as_files",
+    "test_mode_and_owner_come_from_gsutil_keys",
+    "test_the_modes_of_other_tools_are_understood",
+    "test_attributes_are_stored_as_s3fs_and_rclone_read_them",
+    "test_an_implied_directory_outlasts_its_last_file",
+}}
 MOUNT_LIFETIME = 900
 
 numbers = itertools.count()
@@ -64,7 +71,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Func
 
 @pytest.fixture(scope="session")
 def client(pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Any]:
-    with servers.running(pytestconfig.getoption("server"), tmp_path_factory.mktemp("s3")) as started:
+    folder = tmp_path_factory.mktemp("s3")
+    with servers.running(pytestconfig.getoption("server"), folder) as started:
         yield started
 
 

@@ -32,7 +32,7 @@ def test_s3fs(bucket, mount, tmp_path, ours_writes):
         make_files(writer)
         os.symlink("f", writer / "link")
         os.mkdir(writer / "d", 0o750)
-        
+
         assert_files(reader)
         assert os.readlink(reader / "link") == "f"
         if bucket.stat("d/")["metadata"]:  # SeaweedFS keeps none for a directory.

@@ -13,6 +13,13 @@ static struct caller asker;
 static bool daemon_is_old;
 static unsigned ioctls;
 
+static int answer(uint64_t handle, struct caller caller, unsigned command,
+                  struct control_message *message)
+{
+    return control_answer(control, &(struct control_asker){caller, NULL, true, handle}, command,
+                          message);
+}
+
 int ioctl(int fd, unsigned long request, ...)
 {
     va_list arguments;
@@ -28,7 +35,7 @@ int ioctl(int fd, unsigned long request, ...)
     if (request == CONTROL_ASK)
         memcpy(&message, buffer, sizeof message);
     if (!daemon_is_old || request == OLD_STATS_IOCTL)
-        result = control_answer(control, 1, asker, request, &message);
+        result = answer(1, asker, request, &message);
     memcpy(buffer, &message, MAX(result, 0));
     errno = -result;
     return result < 0 ? -1 : 0;
@@ -132,12 +139,12 @@ START_TEST(the_rest_of_a_reply_belongs_to_its_handle)
     struct caller stranger = {.uid = getuid() + 1};
 
     memcpy(message.data, &length, sizeof length);
-    ck_assert_int_gt(control_answer(control, 1, asker, CONTROL_ASK, &message), 0);
-    ck_assert_int_eq(control_answer(control, 2, asker, CONTROL_CONTINUE, &message), -ENODATA);
-    ck_assert_int_eq(control_answer(control, 1, stranger, CONTROL_CONTINUE, &message), -EPERM);
-    ck_assert_int_gt(control_answer(control, 1, asker, CONTROL_CONTINUE, &message), 0);
+    ck_assert_int_gt(answer(1, asker, CONTROL_ASK, &message), 0);
+    ck_assert_int_eq(answer(2, asker, CONTROL_CONTINUE, &message), -ENODATA);
+    ck_assert_int_eq(answer(1, stranger, CONTROL_CONTINUE, &message), -EPERM);
+    ck_assert_int_gt(answer(1, asker, CONTROL_CONTINUE, &message), 0);
     control_hang_up(control, 1);
-    ck_assert_int_eq(control_answer(control, 1, asker, CONTROL_CONTINUE, &message), -ENODATA);
+    ck_assert_int_eq(answer(1, asker, CONTROL_CONTINUE, &message), -ENODATA);
 }
 END_TEST
 

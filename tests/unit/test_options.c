@@ -173,7 +173,7 @@ static const char *const refusals[][2] = {
     {"/mnt b", "'/mnt' is not a bucket"},
     {"b/dir /mnt", "gs://NAME/PREFIX"},
     {"gs:// /mnt", "not a bucket"},
-    {"s3://b /mnt", "not a bucket"},
+    {"az://b /mnt", "not a bucket"},
     {"'b?x' /mnt", "not a bucket"},
     {"'b\n' /mnt", "not a bucket"},
     {"gs://b/\xff /mnt", "not a bucket"},
@@ -272,7 +272,8 @@ START_TEST(man_pages_name_each_flag_and_key_and_no_other_flag)
         g_autofree char *key = g_strdup_printf("\n.B %s\n--?%s\n", flag->key ?: "", flag->name);
         ck_assert_msg(!flag->key || g_regex_match_simple(key, keys->str, 0, 0), "no %s", key);
     }
-    static const char *const of_commands[] = {"json", "replace", "allow-gaps", NULL};
+    static const char *const of_commands[] = {"json",  "replace", "allow-gaps", "pin",     "status",
+                                              "evict", "from",    "generation", "dry-run", NULL};
     g_auto(GStrv) pieces = g_regex_split_simple("--([\\w-]+)", flags->str, 0, 0);
     for (unsigned i = 1; i < g_strv_length(pieces); i += 2)
         ck_assert_msg(flag_by_name(pieces[i]) || g_strv_contains(of_commands, pieces[i]),
