@@ -204,7 +204,10 @@ struct credential *aws_credential_new(const char *path, const char *profile, cha
         aws_free(&aws->base);
         return NULL;
     }
-    aws->region = g_strdup(environment_get("AWS_REGION") ?: environment_get("AWS_DEFAULT_REGION") ?: setting(aws, "region"));
+
+    const char *chosen = environment_get("AWS_REGION") ?: environment_get("AWS_DEFAULT_REGION");
+
+    aws->region = g_strdup(chosen ?: setting(aws, "region"));
     aws->base.identity = g_strdup(identities[aws->source]);
     *region = g_strdup(aws->region);
     return &aws->base;

@@ -31,7 +31,9 @@ int aws_ask_sts(struct http_client *http, const char *role, const char *token_fi
 {
     g_autofree char *usual =
         g_strdup_printf("https://sts.%s.amazonaws.com/", region ?: "us-east-1");
-    const char *url = environment_get("AWS_ENDPOINT_URL_STS") ?: environment_get("AWS_ENDPOINT_URL") ?: usual;
+    const char *chosen =
+        environment_get("AWS_ENDPOINT_URL_STS") ?: environment_get("AWS_ENDPOINT_URL");
+    const char *url = chosen ?: usual;
     g_autoptr(GString) identity = g_string_new(NULL);
     int result = load_secret(token_file, identity, error);
 
@@ -113,7 +115,8 @@ int aws_ask_container(struct http_client *http, struct token *token, GError **er
 
     if (*proof->str)
         http_add_header(request, "Authorization", proof->str);
-    return result ?: oauth_send(http, request, AGENT, "give the task or the pod a role", error) ?: read_keys(request->reply, AGENT, token, error);
+    result = result ?: oauth_send(http, request, AGENT, "give the task or the pod a role", error);
+    return result ?: read_keys(request->reply, AGENT, token, error);
 }
 
 static TASK_FN int ask_role(struct http_client *http, const char *base, const char *session,
@@ -163,5 +166,8 @@ int aws_ask_instance(struct http_client *http, struct token *token, GError **err
     /* Older servers have no sessions. */
     const char *session = opening->status == 200 ? g_strstrip(opening->reply->str) : NULL;
 
-    return ask_role(http, base, session, "", role, error) ?: ask_role(http, base, session, role->str, keys, error) ?: read_keys(keys, INSTANCE, token, error);
+    int asked = ask_role(http, base, session, "", role, error)
+                    ?: ask_role(http, base, session, role->str, keys, error);
+
+    return asked ?: read_keys(keys, INSTANCE, token, error);
 }

@@ -12,8 +12,7 @@ static void print_usage(FILE *out)
     for (const struct command *command = commands; command->name; command++)
         fprintf(out, "       gcsfuse %s %-*s %s\n", command->name,
                 COMMAND_WIDTH - (int)strlen(command->name), command->operands, command->summary);
-    fputs("Mounts a bucket on DIR: NAME or gs://NAME/PREFIX of Google's, or s3://NAME/PREFIX.\n",
-          out);
+    fputs("Mounts a bucket on DIR: NAME, gs://NAME/PREFIX or s3://NAME/PREFIX.\n", out);
 }
 
 static char *synopsis_of(const struct flag *flag)

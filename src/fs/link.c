@@ -49,7 +49,8 @@ static TASK_FN int upload_copy(struct node *node, const struct store_target *tar
     struct draft *source =
         is_dirty ? node->file->draft : draft_new(fs->staging, fs->store, node->object);
     struct draft *copy = draft_new(fs->staging, fs->store, NULL);
-    int result = draft_gap_error(source) ?: copy_bytes(source, copy) ?: draft_commit(copy, target, made);
+    int copied = draft_gap_error(source) ?: copy_bytes(source, copy);
+    int result = copied ?: draft_commit(copy, target, made);
 
     draft_free(copy);
     if (!is_dirty)
@@ -131,7 +132,9 @@ int fs_link(struct node *node, struct node *dir, const char *name, struct fs_ent
     int result = node_restore(node);
 
     claim_node(&claim, node);
-    result = result ?: name_new_object(dir, name, NODE_FILE, &path) ?: backlog_await(node) ?: backlog_await_name(dir->fs, path);
+    result = result ?: name_new_object(dir, name, NODE_FILE, &path);
+    if (result == 0)
+        result = backlog_await(node) ?: backlog_await_name(dir->fs, path);
     if (result < 0)
         return result;
     /* To look the name up again could find another machine's file in place of the caller's. */

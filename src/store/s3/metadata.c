@@ -53,7 +53,8 @@ static mode_t plain_type(const char *name)
 static char *mode_text(const char *name, pairs metadata)
 {
     mode_t extra = number_in(pairs_get(metadata, KEY_EXTRA_MODE), 8, 0);
-    mode_t type = pairs_get(metadata, KEY_IS_SYMLINK) ? S_IFLNK : (extra & S_IFMT) ?: plain_type(name);
+    mode_t stored_type = (extra & S_IFMT) ?: plain_type(name);
+    mode_t type = pairs_get(metadata, KEY_IS_SYMLINK) ? S_IFLNK : stored_type;
 
     return g_strdup_printf(
         "0%o", type | (extra & ALLPERMS) |

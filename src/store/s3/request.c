@@ -119,7 +119,10 @@ static int accept_document(struct s3_request *request, const GString *text)
     bool wants_every_part = g_str_equal(code, "ConditionalRequestConflict") &&
                             g_str_equal(request->call.action, "finalize");
 
-    return call_fail(&request->call, wants_every_part ? -EPIPE : s3_result_of_code(code) ?: -EBADMSG, "%.64s, inside a success", code);
+    int result = s3_result_of_code(code) ?: -EBADMSG;
+
+    return call_fail(&request->call, wants_every_part ? -EPIPE : result, "%.64s, inside a success",
+                     code);
 }
 
 static int accept_reply(struct call *call, const struct http_request *http)

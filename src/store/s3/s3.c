@@ -119,12 +119,13 @@ struct store *s3_store_new(const struct store_config *config, const struct s3_co
                            struct http_client *http, struct auth *auth)
 {
     struct s3 *s3 = g_new(struct s3, 1);
+    const char *region = s3_config->region ?: auth_region(auth);
 
     *s3 = (struct s3){
         .auth = auth,
         .endpoint = g_strdup(config->endpoint),
         .place = g_strconcat(S3_ENDPOINT_MARK, config->endpoint, NULL),
-        .region = g_uri_escape_string(s3_config->region ?: auth_region(auth) ?: USUAL_REGION, NULL, FALSE),
+        .region = g_uri_escape_string(region ?: USUAL_REGION, NULL, FALSE),
         .virtual_host = uses_virtual_host(config, s3_config->addressing),
         .part_size = s3_config->part_size,
         .parts_at_once = s3_config->parts_at_once,
