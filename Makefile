@@ -166,7 +166,7 @@ check:
 	@packaging/fetch-promtool build/promtool
 	@$(MAKE) WERROR=-Werror all build/asan/gcsfuse build/asan/mount.fuse.gcsfuse unit fuzz
 	GCSFUSE=$(CURDIR)/build/asan/gcsfuse GCSFUSE_RELEASE=$(CURDIR)/build/gcsfuse \
-	    $(PYTHON) -m pytest -n 4 tests/bench/tests tests/emulator/tests tests/mount tests/model $(PYTEST_ARGS)
+	    $(PYTHON) -m pytest -n 6 tests/model tests/bench/tests tests/mount tests/emulator/tests $(PYTEST_ARGS)
 
 check-gcs:
 	$(if $(BUCKET),,$(error name a bucket: make check-gcs BUCKET=NAME))
@@ -205,6 +205,9 @@ soak-nth-request:
 	@$(INSTALL_DEPS) build emulator test
 	@$(MAKE) build/asan/gcsfuse
 	$(SOAK_PYTEST) tests/mount/test_nth_request.py $(PYTEST_ARGS)
+
+soak-kinds:
+	EVERY_KIND=1 $(MAKE) check
 
 soak-stalls:
 	@$(INSTALL_DEPS) build emulator test

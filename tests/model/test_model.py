@@ -1,5 +1,7 @@
 """The quick runs of the reference model. Their seeds are fixed; `run` tries others."""
 
+import os
+
 import pytest
 from emulator.client import Emulator
 
@@ -10,6 +12,8 @@ EXAMPLES = 3
 HUNG_SECONDS = 100
 VARIANTS = ["", "+cache+write-back", "+two-mounts+cache", "+faults", "+cache+write-back+faults"]
 SETUPS = [kind + variant for kind in KINDS for variant in VARIANTS] + ["flat+resumable+faults"]
+# Every other one still has each kind and each variant.
+SEEDED_SETUPS = list(enumerate(SETUPS, 1))[::1 if os.environ.get("EVERY_KIND") else 2]
 SUCCESSIONS = ["flat+reloads", "hns+write-back+cache+reloads", "rapid+reloads", "s3+reloads",
                "flat+write-back+kills", "rapid+kills"]
 EPISODES = 2
@@ -22,7 +26,7 @@ def emulator():
         yield emulator
 
 
-@pytest.mark.parametrize("seed, setup", enumerate(SETUPS, 1))
+@pytest.mark.parametrize("seed, setup", SEEDED_SETUPS)
 def test_a_mount_agrees_with_a_local_directory(emulator, seed, setup):
     counts = runner.run(emulator, Setup(setup), seed, EXAMPLES, HUNG_SECONDS)
     assert counts.total() > 200

@@ -1,5 +1,7 @@
 """Fixtures for tests on real mounts of the emulator."""
 
+import os
+import zlib
 from contextlib import ExitStack
 
 import pytest
@@ -10,6 +12,14 @@ from harness.mount import Mount, MountError
 
 # The kinds of bucket for a test that has no @pytest.mark.kinds(...) of its own.
 DEFAULT_KINDS = ("flat", "hns", "rapid")
+EVERY_KIND = bool(os.environ.get("EVERY_KIND") or os.environ.get("SOAK"))
+
+
+def default_kinds(test_name):
+    """Outside a soak, a flat bucket and one of the other two, so that `make check` stays short."""
+    others = DEFAULT_KINDS[1:]
+    chosen = others[zlib.crc32(test_name.encode()) % len(others)]
+    return DEFAULT_KINDS if EVERY_KIND else ("flat", chosen)
 
 
 def pytest_configure(config):
@@ -19,7 +29,7 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     if "bucket_kind" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("kinds")
-        kinds = marker.args if marker else DEFAULT_KINDS
+        kinds = marker.args if marker else default_kinds(metafunc.function.__name__)
         metafunc.parametrize("bucket_kind", kinds)
 
 

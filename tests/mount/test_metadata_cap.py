@@ -17,13 +17,13 @@ pytestmark = pytest.mark.kinds("flat")
     ],
 )
 def test_names_that_the_kernel_does_not_hold_are_capped(mount, limit, all_fit):
-    """Missing names pin no inode. A complete listing answers them without a request each."""
+    """Missing names pin no inode. No object can have these, so they cost no request."""
     flags = [limit, "--metadata-cache-negative-ttl-secs=-1"]
     mounted = mount(*flags, binary=release_binary())
     assert os.listdir(mounted.path) == []
     before = mounted.peak_rss()
     for index in range(20000):
-        assert not os.path.exists(f"{mounted.path}/{index:0255}")
+        assert not os.path.exists(f"{mounted.path}/\r{index:0254}")
     # They take about 9 MiB in all, and the cache's share of 32 MiB is under 2.
     assert (mounted.peak_rss() - before > 4 << 20) == all_fit
 

@@ -153,6 +153,7 @@ def test_a_listing_turns_misses_into_hits(bucket, watched):
     # O_EXCL has the kernel ask again.
     (watched.path / "a").touch(exist_ok=False)
     assert lookups() == [1, 1]
+    assert not (watched.path / "b").exists()
     assert watched["gcsfuse_metadata_cache_bytes"] > 0
 
 

@@ -100,8 +100,7 @@ def test_virtual_hosts(emulator, works, mount_error):
     assert "--s3-addressing=virtual" in mount_error(anonymous=False, env=VARIABLES)
     # libcurl itself takes every name under localhost for the loopback address.
     url = emulator.url.replace("127.0.0.1", "localhost")
-    works(VARIABLES, "--s3-addressing=virtual", url=url,
-        source="s3://test-bucket")
+    works(VARIABLES, "--s3-addressing=virtual", url=url, source="s3://test-bucket")
     emulator.configure(s3_addressing="path")
     assert "--s3-addressing=path" in mount_error(
         "--s3-addressing=virtual", anonymous=False, env=VARIABLES, url=url,

@@ -58,6 +58,7 @@ void fs_pack_node(struct node *node, struct pack *pack, bool whole)
         .kind = node->kind,
         .fate = fate_of(node, whole),
         .is_root = node == node->fs->root,
+        .awaits_marker = !whole && node->kind == NODE_DIR && node->queued,
         .local = whole && node->kind != NODE_DIR && node->local,
         .emptied = node->kind == NODE_DIR && node->dir->emptied.data && (whole || !node->queued),
     };

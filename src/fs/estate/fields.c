@@ -22,6 +22,7 @@ void pack_outline(struct pack *pack, struct node_outline *outline)
     PACK(pack, outline->is_root);
     PACK(pack, outline->local);
     PACK(pack, outline->emptied);
+    PACK(pack, outline->awaits_marker);
 }
 
 static void pack_patch(struct pack *pack, GHashTable **patch)
@@ -159,8 +160,8 @@ void pack_node_fields(struct pack *pack, struct node *node, enum fate fate, bool
     PACK(pack, node->removed);
     if (whole)
         pack_freshness(pack, node);
-    else if (pack_reads(pack) && node->kind == NODE_DIR && node != node->fs->root)
-        node->dir->markers_from = g_ref_string_new(""); /* its marker may have been on its way */
+    else if (pack_reads(pack) && node->kind == NODE_DIR && !node->object && node != node->fs->root)
+        node->dir->markers_from = g_ref_string_new(""); /* it may have been listed without one */
     if (node == node->fs->root)
         pack_filesystem(pack, node->fs, whole);
     if (fate != FATE_CLOSED)

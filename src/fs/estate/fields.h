@@ -25,6 +25,7 @@ struct node_outline {
     bool is_root;
     bool local;
     bool emptied;
+    bool awaits_marker; /* a directory that a replay will make */
 };
 
 void pack_outline(struct pack *pack, struct node_outline *outline);

@@ -12,6 +12,8 @@
 #include "fs/node/state.h"
 #include "fs/write_back/backlog_pack.h"
 
+#define MARKERS_AT_ONCE 32
+
 /* A node on its way back. The heir holds it, and its draft too. */
 struct revival {
     struct node *node;
@@ -20,6 +22,7 @@ struct revival {
     enum fate fate;
     bool local;
     bool emptied;
+    bool awaits_marker;
     const uint8_t *locks; /* packed; they need the handles */
     size_t locks_size;
 };
@@ -68,8 +71,9 @@ struct node *heir_revive_node(struct heir *heir, uint64_t serial, struct pack *p
     node->ino = serial;
     pack_node_fields(pack, node, outline.fate, heir->whole);
 
-    struct revival revival = {node,          outline.parent,  outline.last_dir, outline.fate,
-                              outline.local, outline.emptied, pack->next,       pack->left};
+    struct revival revival = {node,          outline.parent,  outline.last_dir,      outline.fate,
+                              outline.local, outline.emptied, outline.awaits_marker, pack->next,
+                              pack->left};
 
     g_array_append_val(heir->revivals, revival);
     g_hash_table_insert(heir->revived, &node->ino, node);
@@ -189,6 +193,27 @@ static TASK_FN void follow_replay(struct heir *heir, struct node *node)
     }
 }
 
+static TASK_FN int find_marker(void *arg)
+{
+    struct node *dir = arg;
+    g_autofree char *name = node_is_linked(dir) ? node_path(dir, "") : NULL;
+    AUTO(object) marker = NULL;
+
+    if (name && store_stat(dir->fs->store, name, &marker) == 0)
+        node_set_object(dir, marker);
+    return 0;
+}
+
+static TASK_FN void find_markers(const struct heir *heir)
+{
+    struct task_group requests = {.limit = MARKERS_AT_ONCE};
+
+    for (unsigned i = 0; i < heir->revivals->len; i++)
+        if (revival_at(heir, i)->awaits_marker)
+            task_group_spawn_in_turn(&requests, find_marker, revival_at(heir, i)->node);
+    task_group_join(&requests);
+}
+
 static TASK_FN void settle_file(struct heir *heir, const struct revival *revival)
 {
     struct pack locks = pack_reading(revival->locks, revival->locks_size);
@@ -204,6 +229,8 @@ GPtrArray *heir_finish(struct heir *heir)
 {
     g_autoptr(GList) filesystems = filesystems_of(heir->fs);
     GPtrArray *casualties = heir->casualties;
+
+    find_markers(heir);
 
     for (unsigned i = 0; i < heir->revivals->len; i++)
         if (revival_at(heir, i)->fate != FATE_CLOSED)
