@@ -62,7 +62,7 @@ def rclone_s3_flags(url: str) -> list[str]:
 
 def mount_rclone_s3(url: str, bucket: str, path: Path, *flags: str, timeout: float) -> Mount:
     _require_isolation("rclone")
-    command = [program("rclone"), "mount", "--config=", *rclone_s3_flags(url), *flags]
+    command = [str(program("rclone")), "mount", "--config=", *rclone_s3_flags(url), *flags]
     return Mount.of_command([*command, f":s3:{bucket}", path], path, None, timeout)
 
 

@@ -91,9 +91,10 @@ def mount(bucket: servers.Prefix) -> Iterator[Callable[..., Mount]]:
     with ExitStack() as mounts:
 
         def start(*flags: str, **options: Any) -> Mount:
+            options.setdefault("timeout", MOUNT_LIFETIME)
             mounted = mounts.enter_context(Mount(
                 servers.URL, f"s3://{bucket.name}/{bucket.prefix}", *flags, env=servers.KEYS,
-                anonymous=False, **{"timeout": MOUNT_LIFETIME} | options))
+                anonymous=False, **options))
             mounts.callback(lambda: print(mounted.log()))
             return mounted
 
