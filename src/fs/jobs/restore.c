@@ -136,8 +136,8 @@ static TASK_FN int restore_all(struct restoring *restoring, const char *name)
 {
     struct store *store = restoring->fs->store;
     g_autofree char *as_dir = g_strconcat(name, "/", NULL);
-    int result = versions_visit(
-        store, name, restoring->has_instant ? consider_instant : consider_one, restoring);
+    int result = restoring->has_instant ? versions_visit(store, name, consider_instant, restoring)
+                                        : versions_visit(store, name, consider_one, restoring);
     AUTO(past_version) chosen = restoring->chosen;
 
     if (result == 0 && chosen)
