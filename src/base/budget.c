@@ -34,8 +34,9 @@ struct budget budget_divide(size_t limit, unsigned cores)
         .connections = connections,
         /* Half of the cores are left to the programs that use the mount. */
         .transfer_threads = MAX(MIN(cores / 2, connections / CONNECTIONS_PER_THREAD), 1),
-        /* The blocks that they hold would be missed from a small pool. */
-        .couriers = MIN(MAX(cores / 4, 1), connections / CONNECTIONS_PER_COURIER),
+        /* With fewer than four cores a courier only takes time from the
+         * reader, and the blocks that they hold would be missed from a small pool. */
+        .couriers = MIN(cores / 4, connections / CONNECTIONS_PER_COURIER),
         .calls = connections + MAX(connections / 4, LEAST_CONNECTIONS),
         .calls_on_one_file = connections,
         /* One write of the largest size must not use it up. */
