@@ -16,7 +16,7 @@ LOCAL = "local"  # No peer, but the limit: the same program on a local disk.
 FINISHED, STOPPED, FAILED = "finished", "stopped", "failed"
 CHOICES = {
     "status": (FINISHED, STOPPED, FAILED),
-    "bucket_kind": ("flat", "hns", "rapid"),
+    "bucket_kind": ("flat", "hns", "rapid", "s3"),
     "memory": ("warm", "cold"),
 }
 LARGEST_NUMBER = 2**53

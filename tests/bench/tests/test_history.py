@@ -14,6 +14,7 @@ from bench import database, results, trend
 from bench.comparison import compare
 from bench.report import cpu_table, summary_cells
 from bench.results import Recorder, ResultsError, Run
+from bench.workloads import all_workloads
 
 BENCH = Path(__file__).parents[1]
 
@@ -69,6 +70,12 @@ def with_column(name, value):
 
 def quote_all(text):
     return "".join(",".join(f'"{c}"' for c in row) + "\n" for row in csv.reader(text.splitlines()))
+
+
+@pytest.mark.parametrize("kind", sorted({workload.kind for workload in all_workloads()}))
+def test_results_load_for_each_kind_of_bucket_that_a_workload_uses(tmp_path, kind):
+    runs = invocation(1, {"ours": [2.5]}, bucket_kind=kind)
+    assert results.read([record(tmp_path / "runs", runs).csv]) == runs
 
 
 def test_loading_again_adds_nothing(files, history):
