@@ -3,6 +3,7 @@
 import os
 import random
 import tempfile
+import time
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -121,6 +122,9 @@ class Rig:
         if "past" in self.setup:
             now = datetime.now(timezone.utc).isoformat()
             self._moments.append((now, folder, tree.snapshot(f"{self.local}/{folder}")))
+            if self.setup.kind == "s3":
+                # It keeps whole seconds, so a change later in this one would count as earlier.
+                time.sleep(1.01 - time.time() % 1)
 
     def _check_the_past(self) -> None:
         chosen = random.Random(self.seed).sample(self._moments, min(len(self._moments), MOMENTS))
