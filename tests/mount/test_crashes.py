@@ -165,8 +165,8 @@ class Worker:
             [(name, new)] = self.unsure.items()
             if self.is_cut_append(self.files.get(name), stored.get(name), new):
                 stored[name] = new
-        if self.bucket.kind == "s3" and self.story[-1].startswith("rename"):
-            # A copy and a delete may leave each name as it was, or as it will be.
+        if self.bucket.kind == "s3" and len(self.unsure) > 1:
+            # A rename is a copy and a delete: each name is as it was, or as it will be.
             assert all(stored.get(name) in (self.files.get(name), intended.get(name))
                        for name in {*stored, *self.files, *intended})
             assert set(intended.values()) <= set(stored.values())
