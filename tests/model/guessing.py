@@ -53,6 +53,9 @@ class Episode:
         mount = Mount(self._emulator.url, self.bucket.name, *flags, timeout=LIFETIME)
         return self._stack.enter_context(mount)
 
+    def story(self) -> str:
+        return "\n".join(self.lines)
+
     def content(self, size: int) -> bytes:
         start = self.dice.randrange(len(NOISE) - size)
         return NOISE[start:start + size]
@@ -184,20 +187,3 @@ class Episode:
         if default_binary() == release_binary():
             peak = self.mounted.peak_rss()
             assert peak <= MEMORY_LIMIT * MIB, f"the daemon took {peak} bytes"
-
-
-def run(emulator: Emulator, setup: Setup, seed: int, examples: int) -> Counter[str]:
-    """Returns how often each step was taken, or fails with the command that repeats the run."""
-    counts: Counter[str] = Counter()
-    for number in range(1, examples + 1):
-        episode = None
-        try:
-            with ExitStack() as stack:
-                episode = Episode(stack, emulator, setup, f"{seed} {number}")
-                episode.play()
-                counts += episode.counts
-        except Exception as error:
-            story = "\n".join(episode.lines) if episode else ""
-            command = f"tests/model/run --setup {setup.text} --seed {seed} --examples {number}"
-            raise AssertionError(f"{error}\n{story}\nTo repeat: {command}") from error
-    return counts

@@ -9,7 +9,7 @@ import hypothesis
 from emulator.client import Emulator
 from hypothesis.stateful import run_state_machine_as_test
 
-from model import guessing
+from model import episodes, guessing
 from model.machine import History, Machine
 from model.mishaps import episode
 from model.rig import Rig, Setup
@@ -54,9 +54,9 @@ def _explore(rig: Rig, seed: int, examples: int) -> None:
 def run(emulator: Emulator, setup: Setup, seed: int, examples: int, timeout: float) -> Counter[str]:
     """Returns how often each call was compared, or fails with the command that repeats the run."""
     if "mishaps" in setup:
-        return episode.run(emulator, setup, seed, examples)
+        return episodes.run(episode.Episode, emulator, setup, seed, examples)
     if "guessing" in setup:
-        return guessing.run(emulator, setup, seed, examples)
+        return episodes.run(guessing.Episode, emulator, setup, seed, examples)
     rig = None
     deadline = time.monotonic() + timeout
     try:

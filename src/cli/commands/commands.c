@@ -28,7 +28,7 @@ bool commands_run(char **argv, GError **error)
     return false;
 }
 
-const char *command_lone_dir(char **arguments, bool *as_json)
+static const char *lone_dir(char **arguments, bool *as_json)
 {
     *as_json = g_strv_contains((const char *const *)arguments, "--json");
     if (g_strv_length(arguments) != 1U + *as_json)
@@ -37,6 +37,17 @@ const char *command_lone_dir(char **arguments, bool *as_json)
     const char *dir = arguments[g_str_equal(arguments[0], "--json")];
 
     return dir[0] == '-' ? NULL : dir;
+}
+
+struct mounted *command_lone_mount(const char *name, char **arguments, bool *as_json, GError **error)
+{
+    const char *dir = lone_dir(arguments, as_json);
+    struct mounted *target = dir ? control_find_mount(dir) : NULL;
+
+    if (!target && *as_json)
+        g_set_error(error, GCSFUSE_ERROR, EINVAL,
+                    "`gcsfuse %s --json` takes the mount point of a gcsfuse mount", name);
+    return target;
 }
 
 /* As ASCII, so that no name can act on a terminal. */

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "base/json.h"
+#include "cli/commands/control_client.h"
 
 struct command {
     const char *name;
@@ -28,6 +29,7 @@ bool commands_run(char **argv, GError **error);
 
 /* For the commands. */
 
-/* DIR, if the arguments are that and at most --json; otherwise NULL. */
-const char *command_lone_dir(char **arguments, bool *as_json);
+/* The mount on DIR, if the arguments are that and at most --json; otherwise NULL. No mount takes
+ * --json, so with it the line cannot mean a bucket, and NULL comes with an error. */
+struct mounted *command_lone_mount(const char *name, char **arguments, bool *as_json, GError **error);
 void command_print_json(const json_t *json, GError **error);

@@ -24,16 +24,11 @@ static void show(const struct mounted *target, const char *version, bool as_json
 bool reload_run(char **arguments, GError **error)
 {
     bool as_json;
-    const char *dir = command_lone_dir(arguments, &as_json);
-    AUTO(mounted) target = dir ? control_find_mount(dir) : NULL;
+    AUTO(mounted) target = command_lone_mount("reload", arguments, &as_json, error);
     struct random_id id = random_id_new();
     struct control_request request = {RELOAD_REQUEST, RELOAD_VERSION, id.text, strlen(id.text)};
     g_autoptr(GError) failure = NULL;
 
-    /* No mount takes --json, so that line cannot mean the bucket. */
-    if (!target && as_json)
-        g_set_error(error, GCSFUSE_ERROR, EINVAL,
-                    "`gcsfuse reload --json` takes the mount point of a gcsfuse mount");
     if (!target)
         return as_json;
 

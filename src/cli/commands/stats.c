@@ -95,14 +95,9 @@ static void watch(const struct mounted *target, json_t **report, GError **error)
 bool stats_run(char **arguments, GError **error)
 {
     bool as_json;
-    const char *dir = command_lone_dir(arguments, &as_json);
-    AUTO(mounted) target = dir ? control_find_mount(dir) : NULL;
+    AUTO(mounted) target = command_lone_mount("stats", arguments, &as_json, error);
     g_autoptr(GError) failure = NULL;
 
-    /* No mount takes --json, so that line cannot mean the bucket. */
-    if (!target && as_json)
-        g_set_error(error, GCSFUSE_ERROR, EINVAL,
-                    "`gcsfuse stats --json` takes the mount point of a gcsfuse mount");
     if (!target)
         return as_json;
 

@@ -29,17 +29,12 @@ struct lookup_history {
     char *last;  /* NULL if it ran to the end */
 };
 
-static GQuark history_key(void)
-{
-    static GQuark key;
-
-    return key = key ?: g_quark_from_static_string("lookup pages");
-}
+static G_DEFINE_QUARK(lookup_pages, history);
 
 /* NULL until a lookup in `dir` is cold. */
 static struct lookup_history *history_of(const struct node *dir)
 {
-    return g_datalist_id_get_data(&dir->dir->guesses, history_key());
+    return g_datalist_id_get_data(&dir->dir->guesses, history_quark());
 }
 
 static void history_free(void *arg)
@@ -127,7 +122,7 @@ void lookup_page_try(struct node *dir, const char *name)
     if (!lookup_pages_can_help(fs))
         return;
     if (!history_of(dir))
-        g_datalist_id_set_data_full(&dir->dir->guesses, history_key(),
+        g_datalist_id_set_data_full(&dir->dir->guesses, history_quark(),
                                     g_new0(struct lookup_history, 1), history_free);
 
     struct lookup_history *history = history_of(dir);

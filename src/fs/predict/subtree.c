@@ -20,17 +20,12 @@ struct subtree {
     int64_t pages_began[SUBTREE_PAGES_PER_ROUND]; /* of the latest round */
 };
 
-static GQuark subtree_key(void)
-{
-    static GQuark key;
-
-    return key = key ?: g_quark_from_static_string("subtree");
-}
+static G_DEFINE_QUARK(subtree, subtree);
 
 /* NULL until a lookup beneath one of its subdirectories is cold. */
 static struct subtree *subtree_of(const struct node *dir)
 {
-    return g_datalist_id_get_data(&dir->dir->guesses, subtree_key());
+    return g_datalist_id_get_data(&dir->dir->guesses, subtree_quark());
 }
 
 static void subtree_free(void *subtree)
@@ -56,7 +51,7 @@ void subtree_note_found(struct node *dir)
 
     for (struct node *top; (top = dir->parent); dir = top) {
         if (!subtree_of(top))
-            g_datalist_id_set_data_full(&top->dir->guesses, subtree_key(),
+            g_datalist_id_set_data_full(&top->dir->guesses, subtree_quark(),
                                         g_new0(struct subtree, 1), subtree_free);
         expire_pass(subtree_of(top), top->fs->config.ttl);
         subtree_tally_cold(&subtree_of(top)->tally, dir->ino, now);

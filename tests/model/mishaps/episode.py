@@ -222,20 +222,3 @@ class Episode:
             assert has_copy(content, places, self._emulator.url, only), (
                 f"written bytes vanished: {what}")
             self.counts["copy"] += 1
-
-
-def run(emulator: Emulator, setup: Setup, seed: int, examples: int) -> Counter[str]:
-    """Returns how often each call was made, or fails with the command that repeats the run."""
-    counts: Counter[str] = Counter()
-    for number in range(1, examples + 1):
-        episode = None
-        try:
-            with ExitStack() as stack:
-                episode = Episode(stack, emulator, setup, f"{seed} {number}")
-                episode.play()
-                counts += episode.counts
-        except Exception as error:
-            story = episode.story() if episode else ""
-            command = f"tests/model/run --setup {setup.text} --seed {seed} --examples {number}"
-            raise AssertionError(f"{error}\n{story}\nTo repeat: {command}") from error
-    return counts
