@@ -8,11 +8,11 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/sync.h"
-#include "kernel/dispatcher.h"
-#include "kernel/dispatcher_pause.h"
+#include "kernel/dispatcher/dispatcher.h"
+#include "kernel/dispatcher/pause.h"
 #include "kernel/mount_point.h"
-#include "kernel/operations.h"
-#include "kernel/record.h"
+#include "kernel/handlers/handlers.h"
+#include "kernel/ids/record.h"
 #include "kernel/session_state.h"
 
 #define BUSY_MOUNT_PATIENCE (30 * SECOND)

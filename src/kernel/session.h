@@ -6,7 +6,7 @@
 #include "base/budget.h"
 #include "base/pool.h"
 #include "fs/fs.h"
-#include "kernel/control.h"
+#include "kernel/control/control.h"
 
 /* What a supervisor sends in place of SIGINT and SIGTERM. */
 #define RELAYED_STOP_SIGNAL SIGPWR

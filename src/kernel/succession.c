@@ -4,8 +4,8 @@
 #include <fcntl.h>
 
 #include "base/error.h"
-#include "kernel/dispatcher_pause.h"
-#include "kernel/record.h"
+#include "kernel/dispatcher/pause.h"
+#include "kernel/ids/record.h"
 #include "kernel/session_state.h"
 
 /* The rest of a second is for starting the next program. */

@@ -4,10 +4,6 @@
 
 #include "kernel/session.h"
 
-/* Of all that one daemon leaves to the next. A program takes over only from those whose version it
- * knows, and has to know every one that was released. */
-#define SUCCESSION_VERSION 1
-
 /* In place of session_mount: goes on from the estate of a reload, if `config->descriptors` has one,
  * and otherwise from the record of a crash. A failure has changed nothing. */
 TASK_FN bool session_take_over(struct session *session, GError **error);

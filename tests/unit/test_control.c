@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "cli/commands/control_client.h"
-#include "kernel/control.h"
+#include "kernel/control/control.h"
 #include "suite.h"
 
 static const struct mounted target = {.path = "/", .bucket = "bucket"};

@@ -1,4 +1,4 @@
-#include "kernel/id_table.h"
+#include "kernel/ids/id_table.h"
 #include "suite.h"
 
 static struct id_table *table;

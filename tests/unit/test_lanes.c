@@ -1,4 +1,4 @@
-#include "kernel/lanes.h"
+#include "kernel/dispatcher/lanes.h"
 #include "suite.h"
 
 #define PLACES 4

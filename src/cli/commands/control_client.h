@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "kernel/control_protocol.h"
+#include "kernel/control/control_protocol.h"
 #include "kernel/mount_point.h"
 
 struct control_request {

@@ -9,6 +9,7 @@
 #include "base/pack.h"
 #include "base/path.h"
 #include "kernel/succession.h"
+#include "kernel/ids/succession_version.h"
 
 #define LONGEST_DEED (4 * MIB)
 

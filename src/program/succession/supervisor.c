@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "cli/daemon.h"
-#include "kernel/in_flight.h"
+#include "kernel/dispatcher/in_flight.h"
 #include "kernel/mount_point.h"
 
 /* So many deaths within so long end the mount. */
