@@ -209,6 +209,12 @@ soak-nth-request:
 soak-kinds:
 	EVERY_KIND=1 $(MAKE) check
 
+soak-limits:
+	@$(INSTALL_DEPS) build emulator test
+	@$(MAKE) build/gcsfuse build/asan/gcsfuse
+	GCSFUSE_RELEASE=$(CURDIR)/build/gcsfuse $(SOAK_PYTEST) $(PYTEST_ARGS) \
+	    $(patsubst %,tests/mount/test_%.py,crowd_memory fairness sparse_and_scattered streaming roles)
+
 soak-stalls:
 	@$(INSTALL_DEPS) build emulator test
 	@$(MAKE) build/asan/gcsfuse

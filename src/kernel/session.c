@@ -10,9 +10,9 @@
 #include "base/sync.h"
 #include "kernel/dispatcher/dispatcher.h"
 #include "kernel/dispatcher/pause.h"
-#include "kernel/mount_point.h"
 #include "kernel/handlers/handlers.h"
 #include "kernel/ids/record.h"
+#include "kernel/mount_point.h"
 #include "kernel/session_state.h"
 
 #define BUSY_MOUNT_PATIENCE (30 * SECOND)

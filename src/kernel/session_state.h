@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/sync.h"
-#include "kernel/ids/estate_file.h"
 #include "kernel/dispatcher/in_flight.h"
 #include "kernel/handlers/handlers.h"
+#include "kernel/ids/estate_file.h"
 #include "kernel/session.h"
 
 static const int stop_signals[] = {SIGINT, SIGTERM, RELAYED_STOP_SIGNAL};

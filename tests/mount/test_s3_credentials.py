@@ -58,6 +58,16 @@ def test_a_named_profile_with_its_region(emulator, works, tmp_path):
     assert "is in the region" not in mounted.log()
 
 
+def test_keys_that_are_revoked_are_read_again_at_a_lookup(emulator, bucket, works, tmp_path):
+    (tmp_path / "keys").write_text(f"[default]\n{PROFILE}")
+    root = works({}, f"--key-file={tmp_path}/keys").path
+    bucket.put("later", b"")
+    (tmp_path / "keys").write_text(f"[default]\n{PROFILE}".replace(KEY, "SECOND"))
+    emulator.configure(s3_keys={"SECOND": [SECRET, TOKEN]})
+    emulator.add_fault("delay", op="list", ms=500)
+    assert (root / "later").is_file()
+
+
 def test_web_identity(works, server, tmp_path):
     (tmp_path / "token").write_text("a.b+c\n")
     server.replies["POST /"] = (

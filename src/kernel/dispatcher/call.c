@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "kernel/ids/ids.h"
 #include "kernel/dispatcher/op_log.h"
 #include "kernel/dispatcher/op_metrics.h"
+#include "kernel/ids/ids.h"
 
 struct call *call_new(struct dispatcher *dispatcher, struct fuse_in_header *request)
 {

@@ -7,9 +7,9 @@
 #include "base/log.h"
 #include "kernel/dispatcher/call.h"
 #include "kernel/dispatcher/couriers.h"
-#include "kernel/dispatcher/state.h"
 #include "kernel/dispatcher/op_log.h"
 #include "kernel/dispatcher/op_metrics.h"
+#include "kernel/dispatcher/state.h"
 
 /* Requests taken in one turn of the loop, so that a busy mount cannot starve the network. */
 #define BATCH 16

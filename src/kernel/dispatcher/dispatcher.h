@@ -13,16 +13,16 @@
 #include "base/budget.h"
 #include "base/pool.h"
 #include "base/task.h"
-#include "kernel/ids/ids.h"
 #include "kernel/dispatcher/in_flight.h"
+#include "kernel/ids/ids.h"
 
 #define DISPATCHER_MAX_WRITE MIB
 #define DISPATCHER_BUFFER_SIZE (DISPATCHER_MAX_WRITE + 4 * KIB)
 
 struct dispatcher;
 
-/* `fuse` must be mounted, and its user data must begin with a pointer to the result. `news` is woken
- * when either question below gets a new answer. `in_flight` may be NULL. */
+/* `fuse` must be mounted, and its user data must begin with a pointer to the result. `news` is
+ * woken when either question below gets a new answer. `in_flight` may be NULL. */
 struct dispatcher *dispatcher_new(struct fuse_session *fuse, const struct ids *ids,
                                   const struct budget *budget, struct pool *pool,
                                   struct in_flight *in_flight, struct waitq *news);

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "kernel/dispatcher/state.h"
 #include "kernel/dispatcher/op_metrics.h"
+#include "kernel/dispatcher/state.h"
 
 /* A write that has a place has stored its data, and only holds its caller back. */
 static bool can_be_recalled(const struct call *call)

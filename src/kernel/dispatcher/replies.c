@@ -94,7 +94,8 @@ static ssize_t send_reply(int fd, struct iovec *iov, int count, void *userdata)
     if (!task_self() || !couriers_take(dispatcher->couriers, iov, count))
         return writev(fd, iov, count);
     if (dispatcher->in_flight)
-        couriers_keep_slot(dispatcher->couriers, g_steal_pointer(&dispatcher_own_call(dispatcher)->slot));
+        couriers_keep_slot(dispatcher->couriers,
+                           g_steal_pointer(&dispatcher_own_call(dispatcher)->slot));
     return (ssize_t)iov_length(iov, count);
 }
 

@@ -1,8 +1,8 @@
 /* Requests on open directories. */
 #include <errno.h>
 
-#include "kernel/ids/record.h"
 #include "kernel/handlers/request.h"
+#include "kernel/ids/record.h"
 
 static TASK_FN void on_opendir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {

@@ -5,8 +5,8 @@
 
 #include "fs/fs.h"
 #include "kernel/control/control.h"
-#include "kernel/ids/ids.h"
 #include "kernel/handlers/window.h"
+#include "kernel/ids/ids.h"
 
 /* The session's user data. */
 struct kernel_context {
@@ -14,7 +14,7 @@ struct kernel_context {
     struct fs *fs;
     struct ids ids;
     struct control *control;
-    
+
     struct kernel_window *window; /* NULL unless it is ours to choose */
     bool direct_io;
     /* Locks come to us. The kernel then trusts no name or attribute, so that we can expire them

@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "base/pack.h"
 #include "base/path.h"
-#include "kernel/succession.h"
 #include "kernel/ids/succession_version.h"
+#include "kernel/succession.h"
 
 #define LONGEST_DEED (4 * MIB)
 

@@ -179,18 +179,38 @@ static TASK_FN int copy_at_once(struct s3 *s3, const struct object *source,
     return result == -EIO && request.call.failure.status == 400 ? -EFBIG : result;
 }
 
+static bool was_made_in_parts(const struct object *object)
+{
+    return strchr(s3_etag_of(object) ?: "", '-') != NULL;
+}
+
+/* A plain copy's ETag is the MD5 of its bytes. If the target has that already, a mount that is
+ * moving it the other way would delete it, as we delete our source. A copy in parts has another. */
+static bool might_go_unnoticed(const struct object *source, const struct store_target *target)
+{
+    const struct object *old = target->replaces;
+
+    return old && !g_str_equal(source->name, target->name) && old->size == source->size &&
+           !was_made_in_parts(old) &&
+           (was_made_in_parts(source) || version_equal(source->version, old->version));
+}
+
 /* A server may have a lower limit than Amazon's, and says so only as a bad request. */
 int s3_copy(struct store *store, const struct object *source, const struct store_target *target,
             struct object **made)
 {
+    const struct store_body nothing = {0};
+
     /* Some servers cannot copy a directory's marker, and it has no bytes to lose. */
-    if (source->size == 0 && (is_special(target) || g_str_has_suffix(source->name, "/")))
-        return s3_upload(store, target, &(struct store_body){0}, made);
+    if (source->size == 0 && g_str_has_suffix(source->name, "/"))
+        return s3_upload(store, target, &nothing, made);
 
-    int result = source->size > LARGEST_SINGLE_COPY || is_special(target)
-                     ? -EFBIG
-                     : copy_at_once(s3_of(store), source, target, made);
+    bool needs_parts = source->size > LARGEST_SINGLE_COPY || is_special(target) ||
+                       might_go_unnoticed(source, target);
+    int result = needs_parts ? -EFBIG : copy_at_once(s3_of(store), source, target, made);
 
+    if (needs_parts && source->size == 0)
+        return upload_as_one_part(store, target, &nothing, made);
     return result == -EFBIG && source->size > 0
                ? s3_copy_in_parts(s3_of(store), source, target, made)
                : result;

@@ -16,6 +16,7 @@ struct s3 {
     char *region;
     bool virtual_host;
     time_t clock_offset; /* of the server's clock from ours */
+    int64_t doubted_keys_at;
     size_t part_size;
     unsigned parts_at_once;
 

@@ -7,10 +7,13 @@
 #include "auth/aws_credential.h"
 #include "base/log.h"
 #include "base/timestamp.h"
+#include "base/units.h"
 #include "store/s3/client.h"
 
 /* Servers allow fifteen minutes. */
 #define TOLERATED_SKEW_SECONDS 120
+#define DOUBT_INTERVAL (60 * SECOND)
+#define DOUBT_LENGTH (2 * SECOND)
 #define DATE_HEADER_FORMAT "%Y%m%dT%H%M%SZ"
 
 char *s3_origin(const struct s3 *s3)
@@ -162,6 +165,17 @@ int s3_result_of_code(const char *code)
     return 0;
 }
 
+/* The answer to HEAD has no body to say whether the keys have been revoked or may not look there.
+ * The second can be frequent, so new keys are asked for only in a moment of every minute. */
+static bool may_doubt_keys(struct s3 *s3)
+{
+    int64_t now = g_get_monotonic_time();
+
+    if (!s3->doubted_keys_at || now - s3->doubted_keys_at > DOUBT_INTERVAL)
+        s3->doubted_keys_at = now;
+    return now - s3->doubted_keys_at < DOUBT_LENGTH;
+}
+
 /* Only the code and the message are passed on: the rest of an error may repeat the keys. */
 static int read_refusal(const struct call *call, const struct http_request *request, char **message)
 {
@@ -186,6 +200,8 @@ static int read_refusal(const struct call *call, const struct http_request *requ
         return -EPIPE;
     /* The answer to HEAD has no body to say that the keys have expired. */
     if (status == 400 && !code && pairs_get((pairs)sent, "x-amz-security-token"))
+        return -EKEYREJECTED;
+    if (status == 403 && !code && pairs_get((pairs)sent, "Authorization") && may_doubt_keys(s3))
         return -EKEYREJECTED;
     return status == 501 ? -EIO : s3_result_of_code(code);
 }
