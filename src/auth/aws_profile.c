@@ -6,20 +6,24 @@
 #include "base/environment.h"
 #include "base/error.h"
 
-/* GKeyFile knows no comments that begin with a semicolon, and its errors would quote secrets. */
+/* GKeyFile knows no comments that begin with a semicolon, nor a colon for `=`, and its errors would
+ * quote secrets. */
 static GKeyFile *load(const char *path, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GKeyFile) file = g_key_file_new();
     g_autoptr(GRegex) comments =
         g_regex_new("(^|[ \\t])[;#].*$", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) colons =
+        g_regex_new("^([ \\t\\w.-]+):", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
 
     if (!credential_read_text(path, text, error)) {
         g_prefix_error(error, "cannot use %s: ", path);
         return NULL;
     }
 
-    g_autofree char *plain = g_regex_replace_literal(comments, text->str, -1, 0, "", 0, NULL);
+    g_autofree char *bare = g_regex_replace_literal(comments, text->str, -1, 0, "", 0, NULL);
+    g_autofree char *plain = g_regex_replace(colons, bare, -1, 0, "\\1=", 0, NULL);
 
     if (g_key_file_load_from_data(file, plain, -1, G_KEY_FILE_NONE, NULL))
         return g_steal_pointer(&file);
@@ -44,15 +48,34 @@ static void add_group(GHashTable *settings, GKeyFile *file, const char *group)
     }
 }
 
+/* A token belongs to the keys beside it. */
+static void add_profile(GHashTable *settings, GKeyFile *file, const char *name)
+{
+    g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autofree char *long_name = g_strconcat("profile ", name, NULL);
+    GHashTableIter each;
+    void *key, *value;
+
+    add_group(found, file, long_name);
+    add_group(found, file, name);
+    if (g_hash_table_contains(found, "aws_access_key_id"))
+        g_hash_table_remove(settings, "aws_session_token");
+    g_hash_table_iter_init(&each, found);
+    while (g_hash_table_iter_next(&each, &key, &value))
+        g_hash_table_insert(settings, g_strdup(key), g_strdup(value));
+}
+
+static gboolean is_about_identity(void *key, void *value, void *unused)
+{
+    return !g_str_equal(key, "region") && !g_str_equal(key, "endpoint_url");
+}
+
 static bool add_file(GHashTable *settings, const char *path, const char *name, GError **error)
 {
     g_autoptr(GKeyFile) file = load(path, error);
-    g_autofree char *long_name = g_strconcat("profile ", name, NULL);
 
-    if (file) {
-        add_group(settings, file, long_name);
-        add_group(settings, file, name);
-    }
+    if (file)
+        add_profile(settings, file, name);
     return file != NULL;
 }
 
@@ -73,6 +96,8 @@ GHashTable *aws_profile_read(const char *path, const char *name, GError **error)
 
     if (!add_usual_file(settings, "AWS_CONFIG_FILE", "config", profile, error))
         return NULL;
+    if (path)
+        g_hash_table_foreach_remove(settings, is_about_identity, NULL);
     if (path ? !add_file(settings, path, profile, error)
              : !add_usual_file(settings, "AWS_SHARED_CREDENTIALS_FILE", "credentials", profile,
                                error))

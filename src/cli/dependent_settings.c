@@ -1,5 +1,6 @@
 #include "cli/dependent_settings.h"
 
+#include "auth/aws_profile.h"
 #include "base/environment.h"
 #include "base/units.h"
 #include "cli/memory_limit.h"
@@ -141,6 +142,14 @@ static void resolve_logging(struct options *options)
     options->log.mount_name = options->bucket ?: "gcsfuse";
 }
 
+/* What is wrong with the files is said when the keys are read. */
+static char *endpoint_of_profile(const struct options *options)
+{
+    g_autoptr(GHashTable) settings = aws_profile_read(options->key_file, options->s3_profile, NULL);
+
+    return settings ? g_strdup(g_hash_table_lookup(settings, "endpoint_url")) : NULL;
+}
+
 /* A listing of S3 does not tell which directories have markers, and a symlink has one form there.
  */
 static void resolve_s3(struct options *options)
@@ -148,8 +157,8 @@ static void resolve_s3(struct options *options)
     const char *endpoint =
         environment_get("AWS_ENDPOINT_URL_S3") ?: environment_get("AWS_ENDPOINT_URL");
 
-    if (!options->custom_endpoint && endpoint)
-        options->custom_endpoint = g_strdup(endpoint);
+    if (!options->custom_endpoint)
+        options->custom_endpoint = g_strdup(endpoint) ?: endpoint_of_profile(options);
     options->implicit_dirs = options->standard_symlinks = true;
 }
 

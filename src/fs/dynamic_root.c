@@ -127,7 +127,7 @@ void dynamic_root_note_heard(struct dynamic_root *dynamic_root)
     g_autoptr(GList) buckets = g_hash_table_get_values(dynamic_root->buckets);
 
     for (GList *link = buckets; link; link = link->next)
-        fs_note_heard(fs_root(link->data));
+        unreported_errors_forget(fs_root(link->data));
 }
 
 void dynamic_root_cancel_chores(struct dynamic_root *dynamic_root)

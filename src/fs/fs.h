@@ -57,7 +57,7 @@ uint64_t fs_serial_of_dir(const struct dir_handle *handle);
  * any yield, that an error has reached its caller. */
 TASK_FN int fs_sync(struct handle *handle);
 TASK_FN int fs_syncdir(struct node *dir);
-void fs_note_heard(struct node *node);
+void fs_note_heard(struct node *node, int error);
 
 /* Names */
 

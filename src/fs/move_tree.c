@@ -7,6 +7,7 @@
 #include "store/scan.h"
 
 #define MOVES_IN_FLIGHT 128
+#define MOST_WAITING_MARKERS 5000
 
 struct tree_move {
     struct node *dir;
@@ -87,14 +88,55 @@ static TASK_FN void start_move(struct tree_move *tree, const struct object *obje
     task_group_spawn_in_turn(&tree->moves, move_object, move);
 }
 
+static unsigned depth_of(const struct object *object)
+{
+    unsigned depth = 0;
+
+    for (const char *c = object->name; *c; c++)
+        depth += *c == '/';
+    return depth;
+}
+
+static int compare_deepest_first(const void *a, const void *b)
+{
+    return (int)depth_of(*(struct object *const *)b) - (int)depth_of(*(struct object *const *)a);
+}
+
+/* Each level waits for the one beneath it. */
+static TASK_FN int move_markers(struct tree_move *tree, GPtrArray *markers)
+{
+    int result = 0;
+
+    g_ptr_array_sort(markers, compare_deepest_first);
+    for (unsigned i = 0; i < markers->len && result == 0; i++) {
+        start_move(tree, markers->pdata[i]);
+        if (i + 1 == markers->len || depth_of(markers->pdata[i + 1]) < depth_of(markers->pdata[i]))
+            result = task_group_join(&tree->moves);
+    }
+    return result;
+}
+
+static bool must_wait(const struct tree_move *tree, const struct object *object)
+{
+    return g_str_has_suffix(object->name, "/") && store_may_keep_markers(tree->dir->fs->store);
+}
+
 static TASK_FN int move_listed(struct tree_move *tree)
 {
+    g_autoptr(GPtrArray) markers = g_ptr_array_new_with_free_func((GDestroyNotify)object_unref);
     SCAN(scan, tree->dir->fs->store, .prefix = tree->from, .recursive = true);
 
-    while (tree->moves.error == 0 && scan_next(&scan))
-        for (unsigned i = 0; i < scan.page.objects->len && tree->moves.error == 0; i++)
-            start_move(tree, scan.page.objects->pdata[i]);
-    return task_group_join(&tree->moves) ?: scan.result;
+    while (tree->moves.error == 0 && scan_next(&scan)) {
+        for (unsigned i = 0; i < scan.page.objects->len && tree->moves.error == 0; i++) {
+            const struct object *object = scan.page.objects->pdata[i];
+
+            if (markers->len < MOST_WAITING_MARKERS && must_wait(tree, object))
+                g_ptr_array_add(markers, object_ref(object));
+            else
+                start_move(tree, object);
+        }
+    }
+    return task_group_join(&tree->moves) ?: scan.result ?: move_markers(tree, markers);
 }
 
 static TASK_FN void move_back(const struct tree_move *tree)
@@ -142,6 +184,7 @@ int move_tree(struct node *dir, const char *prefix, const struct object *marker)
 
     if (result < 0)
         move_back(&tree);
+
     /* With nothing in the bucket and nothing here, another mount has moved or removed it. */
     return result ?: tree.count == 0 && !dir->local ? -ESTALE : 0;
 }

@@ -4,6 +4,7 @@
 #include "fs/attr/abridge.h"
 #include "fs/create.h"
 #include "fs/file/commit.h"
+#include "fs/file/handle.h"
 #include "fs/file/streaming.h"
 #include "fs/fs.h"
 #include "fs/move_folder.h"
@@ -154,6 +155,18 @@ static int check_victim(const struct node *node, const struct node *victim, bool
     return 0;
 }
 
+/* Under write-back nobody would hear that it had long been replaced. */
+static TASK_FN int prepare_victim(struct node *victim)
+{
+    if (!victim || victim->kind != NODE_FILE)
+        return 0;
+
+    int result = victim->fs->backlog ? file_check_live(victim) : 0;
+
+    commit_ask_for_way(victim);
+    return result;
+}
+
 static struct node *existing_child(struct node *dir, const char *name)
 {
     AUTO(node) child = node_child(dir, name);
@@ -178,7 +191,7 @@ int fs_rename(struct node *dir, const char *name, struct node *new_dir, const ch
 
     if (result < 0 || victim == node)
         return result;
-    result = node_restore(node);
+    result = node_restore(node) ?: prepare_victim(victim);
     if (result < 0)
         return result;
     claim_paths(&claim, node, victim ?: new_dir);

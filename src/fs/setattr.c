@@ -88,8 +88,8 @@ static TASK_FN int truncate_by_name(struct node *node, pid_t thread,
 
     if (result == 0)
         result = save_attributes(node, wanted);
-    if (result == 0 && node->file->writers == 1)
-        result = commit_for_writer(node);
+    if (result == 0)
+        result = commit_truncation(node);
     handle_close(handle);
     return result;
 }

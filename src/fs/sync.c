@@ -33,11 +33,14 @@ int fs_syncdir(struct node *dir)
     if (result < 0)
         return result;
     claims_wait(dir, arrived);
-    return unless_unheard(dir, backlog_sync(dir));
+    return unless_unheard(dir, commit_unheard_files(dir) ?: backlog_sync(dir));
 }
 
-void fs_note_heard(struct node *node)
+void fs_note_heard(struct node *node, int error)
 {
+    /* Any other may pass, and so says nothing of a loss. */
+    if (error != -EIO && error != -ESTALE)
+        return;
     if (node->fs->dynamic_root)
         dynamic_root_note_heard(node->fs->dynamic_root);
     else

@@ -23,7 +23,9 @@ struct store_capabilities {
     bool has_folders;    /* directories exist in their own right */
     size_t metadata_max; /* leaving room for the back end's own keys */
     bool lists_bare_names;
-    bool patches_by_copy; /* which rewrites the object, and may change its version */
+    bool dates_in_seconds;
+    bool may_keep_markers; /* of directories that hold anything, though their deletion succeeds */
+    bool patches_by_copy;  /* which rewrites the object, and may change its version */
 };
 
 /* Unless a comment says otherwise, each does what the store_ function of its name promises. By
@@ -42,6 +44,8 @@ struct store_operations {
 
     int (*check_name)(const struct store *store, const char *name);
     bool (*can_begin_name)(const struct store *store, const char *text);
+    /* May be NULL, for the lengths of the two. */
+    size_t (*metadata_size)(const char *key, const char *value);
 
     TASK_FN int (*stat)(struct store *store, const char *name, struct object **object);
     TASK_FN int (*list)(struct store *store, const struct store_query *query,

@@ -1,8 +1,11 @@
 #include "store/change.h"
 
 #include <errno.h>
+#include <string.h>
 
+#include "base/units.h"
 #include "store/backend.h"
+#include "store/fingerprint.h"
 #include "store/retype.h"
 
 /* What comes before every change that gives an object `name`. */
@@ -57,6 +60,23 @@ int store_copy(struct store *store, const struct object *source, const struct st
     return store->operations->copy(store, source, target, made);
 }
 
+/* A server may take two names for one key, as some do with a backslash or Unicode's two forms of a
+ * letter. The copy has then landed on its source, which must not be deleted. */
+static TASK_FN int remove_unless_copy(struct store *store, const struct object *source,
+                                      const struct object *replaced, const struct object *copy)
+{
+    AUTO(object) now = NULL;
+    int result = replaced && version_equal(replaced->version, source->version)
+                     ? store->operations->stat(store, source->name, &now)
+                     : 0;
+
+    if (result < 0)
+        return result == -ENOENT ? 0 : result;
+    if (now && g_strcmp0(write_id_of(now), write_id_of(copy)) == 0)
+        return 0;
+    return store->operations->remove(store, source);
+}
+
 /* The source is read afresh, so that the copy keeps someone else's change of its metadata. */
 static TASK_FN int copy_and_delete(struct store *store, const struct object *source,
                                    const char *name, const struct object *replaces,
@@ -80,7 +100,7 @@ static TASK_FN int copy_and_delete(struct store *store, const struct object *sou
     if (result < 0)
         return result;
     /* Whatever has replaced the source meanwhile is taken to have come after the move. */
-    result = store->operations->remove(store, now);
+    result = remove_unless_copy(store, now, replaces, copy);
     if (result < 0 && result != -ESTALE)
         return result;
     *moved = g_steal_pointer(&copy);
@@ -130,6 +150,24 @@ int store_delete(struct store *store, const struct object *object)
 size_t store_metadata_max(const struct store *store)
 {
     return capabilities_of(store).metadata_max;
+}
+
+size_t store_metadata_size(const struct store *store, const char *key, const char *value)
+{
+    return store->operations->metadata_size ? store->operations->metadata_size(key, value)
+                                            : strlen(key) + strlen(value);
+}
+
+bool store_made_before(const struct store *store, const struct object *object, int64_t moment)
+{
+    int64_t grain = capabilities_of(store).dates_in_seconds ? SECOND : MILLISECOND;
+
+    return object->updated.tv_sec * SECOND + object->updated.tv_nsec / 1000 + grain <= moment;
+}
+
+bool store_may_keep_markers(const struct store *store)
+{
+    return capabilities_of(store).may_keep_markers;
 }
 
 bool store_patches_by_copy(const struct store *store)

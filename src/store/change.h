@@ -18,6 +18,16 @@ int store_check_name(const struct store *store, const char *name);
 /* The bytes of keys and values that an object's metadata has room for. */
 size_t store_metadata_max(const struct store *store);
 
+/* What a pair takes of that. */
+size_t store_metadata_size(const struct store *store, const char *key, const char *value);
+
+/* Whether the object's date, coarse as it may be, is surely before `moment` on the real-time clock.
+ */
+bool store_made_before(const struct store *store, const struct object *object, int64_t moment);
+
+/* Whether deleting a directory's marker may do nothing while the directory holds anything. */
+bool store_may_keep_markers(const struct store *store);
+
 /* Whether store_patch rewrites the object, which takes time and may change its version. */
 bool store_patches_by_copy(const struct store *store);
 

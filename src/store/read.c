@@ -1,9 +1,11 @@
 /* What surrounds a back end's read: the limit on bytes a second, and the metrics. */
 #include <errno.h>
 
+#include "base/crc32c.h"
 #include "base/iov.h"
 #include "base/metrics.h"
 #include "base/traffic.h"
+#include "base/units.h"
 #include "store/backend.h"
 
 struct download_meter {
@@ -63,4 +65,24 @@ bool store_checks_ranges(struct store *store)
 {
     store->operations->learn(store);
     return capabilities_of(store).checks_ranges;
+}
+
+int store_sum(struct store *store, const struct object *object, struct object **summed)
+{
+    size_t step = CLAMP(object->size / 64, 128 * KIB, 4 * MIB);
+    g_autofree void *buffer = g_malloc(step);
+    struct object model = *object;
+
+    model.has_crc32c = true;
+    model.crc32c = 0;
+    for (uint64_t at = 0; at < object->size; at += step) {
+        struct iovec iov = {buffer, MIN(step, object->size - at)};
+        int result = store_read(store, &(struct store_range){object, at, &iov, 1});
+
+        if (result < 0)
+            return result;
+        model.crc32c = crc32c_extend(model.crc32c, buffer, iov.iov_len);
+    }
+    *summed = object_new(&model);
+    return 0;
 }

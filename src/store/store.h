@@ -102,6 +102,9 @@ struct store_range {
  * verified, and is fetched again if need be, before any progress is reported. */
 TASK_FN int store_read(struct store *store, const struct store_range *range);
 
+/* Reads all of an object that came with no CRC32C, and gives it with one. */
+TASK_FN int store_sum(struct store *store, const struct object *object, struct object **summed);
+
 /* Whether listings give objects that are `undescribed`, and no markers of directories. */
 bool store_lists_bare_names(const struct store *store);
 

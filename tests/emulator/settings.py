@@ -15,7 +15,7 @@ _CHOICES = {
     "s3_addressing": ("both", "path", "virtual"),
 }
 _S3_IGNORABLE = ("put_if_none_match", "put_if_match", "complete_conditions", "copy_conditions",
-                 "delete_if_match", "checksums")
+                 "copy_source_conditions", "delete_if_match", "checksums")
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,9 @@ class Gauges(Watched):
         """Releases reach the daemon after `close` has returned, so this has to wait."""
         for gauge in ("gcsfuse_buffer_bytes", "gcsfuse_unsent_bytes"):
             wait_until(lambda: self[gauge] == 0, f"{gauge} to be 0", 30)
-        wait_until(lambda: self._open_files() == self._files_at_start, "its files to be closed")
+        with suppress(TimeoutError):
+            wait_until(lambda: self._open_files() == self._files_at_start, "its files to be closed")
+        assert self._open_files() == self._files_at_start
 
     def summary(self):
         """The highest values in each quarter of the run."""

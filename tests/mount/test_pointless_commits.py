@@ -2,12 +2,14 @@
 
 import errno
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness.process import wait_until
 from support import MIB, fails_with
-from writing import TIGHT, visible
+from writing import TIGHT, shell, visible
 
 # Far more than any test could wait for.
 ENDLESS = 1 << 40
@@ -52,6 +54,30 @@ def test_what_a_truncation_leaves_is_committed_instead(bucket, mount, closing, t
     closed.result(timeout=60)
     wait_until(lambda: visible(bucket) == ["f"], "the commit")
     assert bucket.get("f") == (b"" if emptied else b"he")
+
+
+@pytest.mark.parametrize("command, left", [
+    ("truncate -s 2 f", b"he"), ("printf new > g; mv g f", b"new"),
+    ("head -c 4 f > g; mv g f", b"head")])
+@pytest.mark.kinds("flat")
+def test_nor_do_the_usual_commands_wait(bucket, mount, closing, command, left):
+    root = mount(TIGHT, UNCOMPOSED).path
+    closed = closing(root / "f")
+    shell(root, command)
+    closed.result(timeout=60)
+    assert bucket.get("f") == left
+
+
+@pytest.mark.kinds("flat")
+def test_so_does_the_commit_of_a_truncation_that_was_killed(emulator, bucket, mount):
+    bucket.put("f", b"")
+    path = mount(TIGHT, UNCOMPOSED).path / "f"
+    program = f"import os; os.truncate('f', {ENDLESS})"
+    with subprocess.Popen([sys.executable, "-Sc", program], cwd=path.parent) as caller:
+        wait_until(lambda: emulator.counters().bytes_up > MIB, "the commit to begin")
+        caller.kill()
+    path.unlink()
+    assert visible(bucket) == []
 
 
 @pytest.mark.kinds("flat")

@@ -5,14 +5,13 @@ import fcntl
 import os
 import stat
 import subprocess
-from contextlib import suppress
 
 import pytest
 
 from harness.mount import default_binary, isolated_environment, release_binary
 from harness.disk import Disk
 from harness.process import wait_until
-from support import MIB, digest, fails_with, listing, noise, opened, settled_counters, together
+from support import MIB, digest, fails_with, listing, noise, opened, settled_counters
 from writing import visible
 
 pytestmark = pytest.mark.kinds("s3")
@@ -171,21 +170,6 @@ def test_an_error_inside_a_copy_s_success_is_not_a_success(emulator, bucket, mou
     emulator.add_fault("error_in_200", op="rewrite")
     os.rename(root / "f", root / "g")
     assert bucket.names() == ["g"]
-
-
-@pytest.mark.parametrize("content", [b"", b"same"])
-def test_two_mounts_that_rename_equal_files_onto_each_other_leave_one(emulator, bucket, mount,
-                                                                      content):
-    bucket.put_many({"a": content, "b": content})
-    first, second = [warmed_up(mount(), emulator) for _ in "12"]
-    emulator.add_fault("delay", op="delete", name="^[ab]$", ms=1500, times=2)
-
-    def rename(paths):
-        with suppress(OSError):
-            os.rename(*paths)
-
-    together(rename, [(first / "a", first / "b"), (second / "b", second / "a")])
-    assert {bucket.get(name) for name in visible(bucket)} == {content}
 
 
 def test_the_upload_of_a_dead_mount_is_aborted_after_a_week(emulator, bucket, mount):

@@ -1,7 +1,10 @@
 """Where keys for S3 come from, and what is said when something about the server is wrong."""
 
+import subprocess
+
 import pytest
 
+from harness.mount import CLOSED_PORT, default_binary, isolated_environment
 from harness.scripted_server import ScriptedServer
 
 pytestmark = pytest.mark.kinds("s3")
@@ -66,6 +69,25 @@ def test_keys_that_are_revoked_are_read_again_at_a_lookup(emulator, bucket, work
     emulator.configure(s3_keys={"SECOND": [SECRET, TOKEN]})
     emulator.add_fault("delay", op="list", ms=500)
     assert (root / "later").is_file()
+
+
+@pytest.mark.parametrize("config", [
+    "sso_session = work", "aws_access_key_id = OTHER\naws_session_token = stale",
+    "role_arn = arn:role\nweb_identity_token_file = /absent", "region: us-east-1"])
+def test_a_key_file_alone_says_who_we_are(emulator, works, tmp_path, config):
+    emulator.configure(s3_keys={KEY: SECRET})
+    (tmp_path / "config").write_text(f"[default]\n{config}\n")
+    (tmp_path / "keys").write_text("[default]\n" + PROFILE.partition("aws_session_token")[0])
+    works({"AWS_CONFIG_FILE": f"{tmp_path}/config", "AWS_ENDPOINT_URL_STS": f"http://{CLOSED_PORT}"},
+          f"--key-file={tmp_path}/keys")
+
+
+def test_a_profile_names_its_endpoint(emulator, tmp_path):
+    (tmp_path / "keys").write_text(f"[store]\n{PROFILE}endpoint_url = {emulator.url}\n")
+    # Without that, the request would be for Amazon, and must not leave this machine.
+    env = isolated_environment(tmp_path) | {"https_proxy": f"http://{CLOSED_PORT}"}
+    subprocess.run([default_binary(), "--check", f"--key-file={tmp_path}/keys",
+                    "--s3-profile=store", "s3://test-bucket"], env=env, check=True, timeout=60)
 
 
 def test_web_identity(works, server, tmp_path):

@@ -5,10 +5,12 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 from harness.disk import Disk
 from harness.process import wait_until
+from journaling import sync
 from support import MIB, digest, fails_with, opened
 from writing import TIGHT, contents, shell
 
@@ -41,7 +43,7 @@ def stop(mounted):
 
 
 @pytest.mark.parametrize("step", [MIB // 2, MIB], ids=["in-order", "scattered"])
-@pytest.mark.kinds("flat", "rapid")
+@pytest.mark.kinds("flat", "rapid", "s3")
 def test_a_failed_write_keeps_the_old_object(disk, bucket, mount, step):
     bucket.put("f", b"old")
     mounted = mount(TIGHT, STAGED, f"--temp-dir={disk.path}")
@@ -138,6 +140,88 @@ def test_a_name_that_was_made_elsewhere_before_the_open_is_replaced(bucket, moun
     bucket.put("w", b"theirs")
     shell(root, "sleep 0.3; echo new > w")
     assert bucket.get("w") == b"new\n"
+
+
+def taken_behind_our_back(bucket, mounted):
+    """Opens, to replace it, an object that the mount takes for missing."""
+    assert not (mounted.path / "f").exists()
+    bucket.put("f", b"old")
+    time.sleep(1.1 if bucket.kind == "s3" else 0.3)
+    return os.open(mounted.path / "f", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+
+
+@pytest.mark.kinds("flat", "rapid", "s3")
+def test_a_failed_write_keeps_an_object_that_was_not_known_of(disk, bucket, mount):
+    mounted = mount(TIGHT, STAGED, f"--temp-dir={disk.path}")
+    fd = taken_behind_our_back(bucket, mounted)
+    write_until_full(fd)
+    with fails_with(errno.ENOSPC):
+        os.close(fd)
+    mounted.unmount()
+    assert contents(bucket) == {"f": b"old"}
+
+
+@pytest.mark.kinds("flat")
+def test_neither_a_shell_s_first_close_nor_stopping_empties_such_an_object(bucket, mount, tmp_path):
+    mounted = mount(f"--temp-dir={tmp_path}")
+    fd = taken_behind_our_back(bucket, mounted)
+    os.close(os.dup(fd))
+    os.write(fd, b"half")
+    assert stop(mounted) == 1
+    with fails_with(errno.ENOTCONN):
+        os.close(fd)
+    assert (contents(bucket), saved_in(tmp_path)) == ({"f": b"old"}, [b"half"])
+
+
+@pytest.mark.kinds("flat", "s3")
+def test_a_name_that_is_taken_just_after_the_open_is_a_conflict(bucket, mount, tmp_path):
+    root = mount(f"--temp-dir={tmp_path}").path
+    assert not (root / "f").exists()
+    time.sleep(0.3)
+    with fails_with(errno.ESTALE), opened(root / "f", os.O_WRONLY | os.O_CREAT | os.O_TRUNC) as fd:
+        os.write(fd, b"ours")
+        bucket.put("f", b"theirs")
+    assert bucket.get("f") == b"theirs"
+
+
+STORES = """
+import mmap, os
+fd = os.open('f', os.O_RDWR | os.O_CREAT)
+os.ftruncate(fd, 40 << 20)
+pages = mmap.mmap(fd, 0)
+for at in range(0, len(pages), 1 << 19):
+    pages[at:at + (1 << 18)] = b'x' * (1 << 18)
+"""
+
+
+@pytest.mark.kinds("flat")
+def test_a_new_file_that_lacks_stores_to_its_mapping_is_not_published(disk, bucket, mount):
+    mounted = mount(TIGHT, f"--temp-dir={disk.path}")
+    subprocess.run([sys.executable, "-Sc", STORES], cwd=mounted.path, timeout=60, check=True)
+    with fails_with(errno.EIO):
+        sync(mounted.path)
+    assert mounted.unmount() == 1
+    assert b"x" * 4096 not in contents(bucket).get("f", b"")
+    assert "written to f through a mapping" in mounted.log()
+
+
+@pytest.mark.parametrize("removes_directory", [False, True])
+@pytest.mark.kinds("flat")
+def test_a_new_file_that_loses_a_race_is_saved_under_its_whole_name(bucket, mount, tmp_path,
+                                                                    removes_directory):
+    bucket.put("a/b/", b"")
+    mounted = mount(f"--temp-dir={tmp_path}")
+    fd = os.open(mounted.path / "a/b/f", os.O_WRONLY | os.O_CREAT)
+    os.write(fd, b"ours")
+    bucket.put("a/b/f", b"theirs")
+    with fails_with(errno.ESTALE):
+        os.fsync(fd)
+    if removes_directory:
+        shell(mounted.path, "rm -r a")
+    with fails_with(errno.ESTALE):
+        os.close(fd)
+    mounted.unmount()
+    assert ["a/b/f" in path.read_text() for path in tmp_path.glob("about-*")] == [True]
 
 
 @pytest.mark.kinds("flat")

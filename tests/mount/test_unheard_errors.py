@@ -120,3 +120,56 @@ def test_it_follows_the_directory_of_a_file_that_was_replaced(mount, bucket, tmp
     with fails_with(errno.EIO):
         sync(mounted.path / "b")
     assert mounted.unmount() == 1
+
+
+def test_a_refusal_that_passes_does_not_stand_in_for_it(mount, bucket, emulator, tmp_path):
+    mounted = mount(f"--write-back={tmp_path}")
+    with opened(mounted.path / "f", os.O_WRONLY | os.O_CREAT):
+        bucket.put("f", b"theirs")
+    wait_until(lambda: "is kept in" in mounted.log(), "the failure")
+    refuse_changes(emulator)
+    (mounted.path / "g").write_bytes(b"g")
+    with fails_with(errno.EACCES):
+        sync(mounted.path)
+    emulator.clear_faults()
+    with fails_with(errno.EIO):
+        sync(mounted.path)
+    assert mounted.unmount() == 1
+
+
+def test_another_descriptor_does_not_hide_a_close_that_failed(mount, bucket, emulator):
+    bucket.put("d/f", b"old")
+    root = mount().path
+    with opened(root / "d/f", os.O_RDWR):
+        refuse_changes(emulator)
+        subprocess.run(["bash", "-c", "printf new > d/f"], cwd=root, timeout=30, check=True)
+        with fails_with(errno.EIO):
+            sync(root)
+        emulator.clear_faults()
+        sync(root)
+        assert bucket.get("d/f") == b"new"
+
+
+def test_a_close_that_is_journaled_makes_good_a_failed_fsync(mount, bucket, emulator, tmp_path):
+    bucket.put("f", b"old")
+    mounted = mount(f"--write-back={tmp_path}/journal", f"--temp-dir={tmp_path}")
+    with opened(mounted.path / "f", os.O_WRONLY | os.O_TRUNC) as fd:
+        os.write(fd, b"new")
+        refuse_changes(emulator)
+        with fails_with(errno.EACCES):
+            os.fsync(fd)
+    assert (mounted.path / "f").read_bytes() == b"new"
+    emulator.clear_faults()
+    sync(mounted.path)
+    assert (mounted.path / "f").read_bytes() == bucket.get("f") == b"new"
+    assert mounted.unmount() == 0 and not list(tmp_path.glob("gcsfuse-*"))
+
+
+def test_a_rename_under_write_back_replaces_the_live_object(mount, bucket, tmp_path):
+    bucket.put("f", b"old")
+    mounted = mount(f"--write-back={tmp_path}")
+    assert (mounted.path / "f").read_bytes() == b"old"
+    bucket.put("f", b"theirs")
+    (mounted.path / "temporary").write_bytes(b"new")
+    os.rename(mounted.path / "temporary", mounted.path / "f")
+    assert (mounted.unmount(), bucket.get("f")) == (0, b"new")

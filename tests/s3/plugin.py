@@ -15,7 +15,8 @@ from spark.conftest import spark  # noqa: F401
 
 from s3 import servers
 
-OURS = MODULES | {"test_links.py", "test_s3.py", "test_other_mounts.py"}
+OURS = MODULES | {"test_links.py", "test_s3.py", "test_s3_copies.py",
+                  "test_other_mounts.py", "test_oddities.py"}
 SPARK_TEST = "test_batch_job_gives_the_rows_of_a_local_directory"
 # They assert Cloud Storage's metadata keys, generations, or limits on names.
 OF_CLOUD_STORAGE = {
@@ -43,6 +44,7 @@ LIMITS = {"minio": ODD_NAMES | {"test_locks_bind_two_mounts"}, "seaweedfs": ODD_
     "test_the_modes_of_other_tools_are_understood",
     "test_attributes_are_stored_as_s3fs_and_rclone_read_them",
     "test_an_implied_directory_outlasts_its_last_file",
+    "test_some_attributes_live_only_in_the_mount",
 }}
 MOUNT_LIFETIME = 900
 

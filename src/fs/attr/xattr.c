@@ -100,7 +100,8 @@ static bool is_plain(const char *key, const char *value, size_t length)
 }
 
 /* Returns by how many bytes, at most, the metadata grows. */
-static size_t put_value(GHashTable *patch, const char *key, GBytes *value)
+static size_t put_value(const struct store *store, GHashTable *patch, const char *key,
+                        GBytes *value)
 {
     g_autofree char *encoded_key = g_strconcat(ENCODED_PREFIX, key, NULL);
     size_t length = 0;
@@ -116,7 +117,7 @@ static size_t put_value(GHashTable *patch, const char *key, GBytes *value)
     char *text = plain ? g_strndup(data, length) : g_base64_encode((const guchar *)data, length);
 
     patch_put(patch, plain ? key : encoded_key, text);
-    return strlen(plain ? key : encoded_key) + strlen(text);
+    return store_metadata_size(store, plain ? key : encoded_key, text);
 }
 
 static size_t size_apart_from(const struct node *node, GHashTable *patch)
@@ -126,7 +127,7 @@ static size_t size_apart_from(const struct node *node, GHashTable *patch)
 
     for (pairs pair = (pairs)metadata->pdata; *pair; pair += 2)
         if (!g_hash_table_contains(patch, pair[0]))
-            size += strlen(pair[0]) + strlen(pair[1]);
+            size += store_metadata_size(node->fs->store, pair[0], pair[1]);
     return size;
 }
 
@@ -142,7 +143,7 @@ int put_xattr(GHashTable *patch, const struct node *node, const char *name, GByt
 {
     const char *key = name + XATTR_USER_PREFIX_LEN;
     g_autoptr(GBytes) old = value_of(node, key);
-    size_t added = put_value(patch, key, value);
+    size_t added = put_value(node->fs->store, patch, key, value);
 
     if (old && (flags & XATTR_CREATE))
         return -EEXIST;

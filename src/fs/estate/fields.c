@@ -80,12 +80,21 @@ static void pack_revisions(struct pack *pack, struct open_file *file)
     PACK(pack, file->journaled);
     PACK(pack, file->refused);
     PACK(pack, file->refusal);
+    PACK(pack, file->unheard);
     PACK(pack, file->overwrote);
     PACK(pack, file->only_emptied);
     PACK(pack, file->sent_size);
     PACK(pack, file->replaces_before);
     PACK(pack, file->validated_at);
     PACK(pack, file->awaits_close);
+}
+
+static void pack_last_path(struct pack *pack, struct open_file *file)
+{
+    const char *path = pack_text(pack, file->last_path);
+
+    if (pack_reads(pack))
+        file->last_path = g_strdup(path);
 }
 
 static void pack_open_file(struct pack *pack, struct node *node, enum fate fate)
@@ -102,10 +111,12 @@ static void pack_open_file(struct pack *pack, struct node *node, enum fate fate)
     PACK(pack, node->file->loss_is_known);
     PACK(pack, node->file->pages_are_old);
     PACK(pack, node->file->was_locked);
+    PACK(pack, node->file->dropped_pages);
     if (!has_draft)
         return;
     pack_object(pack, &node->file->successor);
     pack_revisions(pack, node->file);
+    pack_last_path(pack, node->file);
     draft_pack(node->file->draft, pack);
 }
 

@@ -52,19 +52,23 @@ static TASK_FN int adopt_new_metadata(struct store *store, struct object **base)
     return 0;
 }
 
-/* Returns 0 and sets `*base` if the name was taken before the open that meant to replace whatever
- * had it. Asking only now spares every new file a round trip. */
-static TASK_FN int adopt_earlier_object(struct node *node, struct object **base)
+/* Gives -EEXIST if the name was taken before the open that meant to replace whatever had it. The
+ * draft is then an overwrite like any other. Asking only now spares every new file a round trip. */
+static TASK_FN int adopt_earlier_object(struct node *node)
 {
+    struct open_file *file = node->file;
     g_autofree char *name = file_object_name(node);
     AUTO(object) found = NULL;
-    int64_t opened = node->file->replaces_before;
 
-    if (opened == 0 || store_stat(node->fs->store, name, &found) < 0 || found->unfinalized ||
-        found->updated.tv_sec * SECOND + found->updated.tv_nsec / 1000 > opened - MILLISECOND)
+    if (file->replaces_before == 0 || store_stat(node->fs->store, name, &found) < 0 ||
+        found->unfinalized || !store_made_before(node->fs->store, found, file->replaces_before))
         return -ESTALE;
-    *base = g_steal_pointer(&found);
-    return 0;
+    node_update_quietly(node, found);
+    file->replaces_before = 0;
+    file->overwrote = file->revision;
+    if (file->revision == 1)
+        file->only_emptied = file->revision;
+    return -EEXIST;
 }
 
 /* Two mounts that make one empty file, as they do a lock file, have no quarrel. */
@@ -92,8 +96,7 @@ static TASK_FN int publish(struct node *node, bool closing, struct object **made
     while ((result = commit_over(node, base, closing, made)) == -ESTALE) {
         if (!base && finds_its_twin(node, made))
             return 0;
-        result =
-            base ? adopt_new_metadata(node->fs->store, &base) : adopt_earlier_object(node, &base);
+        result = base ? adopt_new_metadata(node->fs->store, &base) : adopt_earlier_object(node);
         if (result < 0)
             break;
     }
@@ -115,8 +118,8 @@ static TASK_FN int adopt(struct node *node, const struct object *made, bool clos
     return 0;
 }
 
-/* `closing` says that no more is expected to be written. */
-static TASK_FN int commit(struct node *node, bool closing)
+/* `closing` says that no more is expected to be written. May fail as adopt_earlier_object does. */
+static TASK_FN int try_commit(struct node *node, bool closing)
 {
     int result = backlog_await(node);
 
@@ -142,6 +145,20 @@ static TASK_FN int commit(struct node *node, bool closing)
     return 0;
 }
 
+static TASK_FN int commit(struct node *node, bool closing)
+{
+    const struct open_file *file = node->file;
+    bool may_adopt = file->replaces_before != 0;
+    int result = try_commit(node, closing);
+
+    if (result != -EEXIST || !may_adopt)
+        return result;
+    /* As in fs_flush. */
+    if (closing && file->writers > 0 && file->only_emptied == file->revision)
+        return 0;
+    return try_commit(node, closing);
+}
+
 void commit_ask_for_way(struct node *node)
 {
     if (node->kind == NODE_FILE && node->file && node->file->may_give_way)
@@ -149,11 +166,11 @@ void commit_ask_for_way(struct node *node)
 }
 
 /* Gives -ERESTART once it has let others have the lock. */
-static TASK_FN int commit_or_give_way(struct node *node)
+static TASK_FN int commit_or_give_way(struct node *node, bool closing)
 {
     node->file->may_give_way = true;
 
-    int result = commit(node, true);
+    int result = commit(node, closing);
 
     node->file->may_give_way = false;
     draft_give_way(node->file->draft, false);
@@ -163,11 +180,8 @@ static TASK_FN int commit_or_give_way(struct node *node)
 }
 
 /* A failure that no writer has heard of is tried again at the end, and fails the mount. */
-static TASK_FN int commit_and_tell(struct node *node, bool closing, bool writer_hears)
+static int tell(struct node *node, uint64_t revision, int result, bool writer_hears)
 {
-    uint64_t revision = node->file->revision;
-    int result = closing ? commit_or_give_way(node) : commit(node, false);
-
     if (result < 0 && result != -ECANCELED && result != -ERESTART && writer_hears) {
         node->file->refused = revision;
         node->file->refusal = result;
@@ -175,14 +189,37 @@ static TASK_FN int commit_and_tell(struct node *node, bool closing, bool writer_
     return result == -EBADMSG ? -EIO : result;
 }
 
+static TASK_FN int commit_holding_on(struct node *node, bool writer_hears)
+{
+    uint64_t revision = node->file->revision;
+
+    return tell(node, revision, commit(node, false), writer_hears);
+}
+
+static TASK_FN int commit_giving_way(struct node *node, bool closing, bool writer_hears)
+{
+    uint64_t revision = node->file->revision;
+
+    return tell(node, revision, commit_or_give_way(node, closing), writer_hears);
+}
+
 int commit_for_writer(struct node *node)
 {
-    return commit_and_tell(node, false, true);
+    return commit_holding_on(node, true);
 }
 
 int commit_for_bystander(struct node *node)
 {
-    return node->file ? commit_and_tell(node, false, false) : 0;
+    return node->file ? commit_holding_on(node, false) : 0;
+}
+
+int commit_truncation(struct node *node)
+{
+    int result = -ERESTART;
+
+    while (result == -ERESTART)
+        result = node->file->writers == 1 ? commit_giving_way(node, false, true) : 0;
+    return result;
 }
 
 static const char *reason_for(const struct node *node, int result)
@@ -214,11 +251,11 @@ static bool may_pass(const struct node *node, int result)
 
 static TASK_FN int commit_persistently(struct node *node)
 {
-    int result = commit_or_give_way(node);
+    int result = commit_or_give_way(node, true);
 
     for (int tries = 1; tries < UNATTENDED_TRIES && may_pass(node, result); tries++)
         if (task_sleep(UNATTENDED_PAUSE) == 0)
-            result = commit_or_give_way(node);
+            result = commit_or_give_way(node, true);
     return result;
 }
 
@@ -231,7 +268,7 @@ static TASK_FN bool commit_or_rescue(struct node *node)
     struct open_file *file = node->file;
     g_autofree char *name = file_object_name(node);
     /* A writer that heard of the failure must not find its change made after all. */
-    bool was_heard = file->refused == file->revision;
+    bool was_heard = file->refused == file->revision && file->journaled != file->revision;
     int result = was_heard                  ? file->refusal
                  : write_back_content(node) ? 0
                                             : commit_persistently(node);
@@ -267,7 +304,7 @@ static TASK_FN int sync_handle(struct handle *handle, bool closing, bool is_hear
         bool is_done = node->file->committed >= wanted || (closing && write_back_content(node));
 
         result = is_done ? node->file->failure
-                         : commit_and_tell(node, closing, in_use->writable && is_heard);
+                         : commit_giving_way(node, closing, in_use->writable && is_heard);
     } while (result == -ERESTART);
     if (closing)
         appending_close(node);
@@ -305,6 +342,8 @@ int fs_flush(struct handle *handle, pid_t thread)
     AUTO(handle) in_use = handle_use(handle);
     int result = sync_handle(in_use, true, !was_duplicated);
 
+    if (result < 0 && was_duplicated)
+        file->unheard = file->revision;
     if (result < 0 && process_is_exiting(thread))
         fs_note_unheard(in_use);
     return result;
@@ -313,7 +352,41 @@ int fs_flush(struct handle *handle, pid_t thread)
 void fs_note_unheard(struct handle *handle)
 {
     handle->node->file->refused = 0;
+    handle->node->file->unheard = handle->node->file->revision;
     handle->node->file->loss_is_known = false;
+}
+
+static bool has_unheard_failure(const struct node *node)
+{
+    const struct open_file *file = node->file;
+
+    return file && !node->removed && file->unheard > MAX(file->committed, file->journaled);
+}
+
+static TASK_FN int commit_if_unheard(struct node *node)
+{
+    CLAIM(claim);
+
+    claim_node(&claim, node);
+    if (!has_unheard_failure(node))
+        return 0;
+    return node->file->unheard == node->file->revision ? commit_for_bystander(node) : -EIO;
+}
+
+int commit_unheard_files(struct node *dir)
+{
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new_with_free_func((GDestroyNotify)node_unref);
+    int result = 0;
+
+    for (GList *link = dir->fs->file_handles.head; link; link = link->next) {
+        struct node *node = ((struct handle *)link->data)->node;
+
+        if (has_unheard_failure(node) && node_is_under(file_directory(node), dir))
+            g_ptr_array_add(nodes, node_ref(node));
+    }
+    for (unsigned i = 0; i < nodes->len && result == 0; i++)
+        result = commit_if_unheard(nodes->pdata[i]);
+    return result < 0 && result != -ECANCELED ? -EIO : result;
 }
 
 /* A failure is left for the file's next commit to meet and report. */
@@ -324,7 +397,7 @@ static TASK_FN int commit_as_precaution(void *arg)
 
     claim_node(&claim, node);
     if (file_is_dirty(node) && !file_overwrites(node) && !write_back_content(node))
-        commit(node, false);
+        try_commit(node, false);
     return 0;
 }
 

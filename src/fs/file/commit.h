@@ -9,11 +9,20 @@
 TASK_FN int commit_for_writer(struct node *node);
 TASK_FN int commit_for_bystander(struct node *node);
 
+/* For a writer that will not be closed, and whose only lock is this one. Leaves the commit to any
+ * other writer. */
+TASK_FN int commit_truncation(struct node *node);
+
 /* The part of fsync that commits. Takes the lock itself. */
 TASK_FN int commit_handle(struct handle *handle);
 
-/* Call it before locking the node for a change that would make a commit pointless. One that a close
- * began then stops early, and starts afresh after that change if it is still needed. */
+/* The same for a directory: files beneath it that are still open, and whose commit failed at a
+ * close that nobody heard. Gives -EIO if they fail again, or have been changed since. */
+TASK_FN int commit_unheard_files(struct node *dir);
+
+/* Call it before locking the node for a change that would make a commit pointless. Unless it is
+ * part of a rename or a copy, that then stops early, and starts afresh after that change if it is
+ * still needed. */
 void commit_ask_for_way(struct node *node);
 
 /* Files that are committed side by side when a mount ends. */

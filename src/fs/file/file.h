@@ -19,8 +19,8 @@ TASK_FN int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver
                     void *arg);
 
 /* Waits only for the local disk. Call fs_throttle next, before acknowledging the write. */
-TASK_FN int fs_write(struct handle *handle, pid_t thread, uint64_t offset, const void *data,
-                     size_t size);
+TASK_FN int fs_write(struct handle *handle, pid_t thread, bool from_mapping, uint64_t offset,
+                     const void *data, size_t size);
 TASK_FN void fs_throttle(struct handle *handle);
 
 /* `mode` is that of fallocate(2). */

@@ -59,7 +59,7 @@ void handle_note_change(struct handle *handle, pid_t thread, uint64_t start)
     node->file->revision++;
     if (start < MAX(node->object ? node->object->size : 0, node->file->sent_size))
         node->file->overwrote = node->file->revision;
-    /* The kernel writes a mapping's pages in no thread's name, and no close follows that. */
+    /* The kernel may write a mapping's pages in no thread's name, and no close follows that. */
     handle->awaits_flush |= thread != 0;
     node->modified = node->changed = timestamp_now();
     node_set_local(node, true);
@@ -271,7 +271,9 @@ static TASK_FN int open_checked(struct node *node, int flags, pid_t thread, int6
 
     if (flags & O_TRUNC)
         commit_ask_for_way(node);
-    claim_node(&claim, node);
+    /* Nothing below yields for a file that is being committed, and that may take hours. */
+    if ((flags & O_TRUNC) || !file_is_dirty(node) || !node->file->may_give_way)
+        claim_node(&claim, node);
 
     int result = file_await_move(node);
 

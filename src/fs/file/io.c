@@ -99,7 +99,8 @@ int fs_read(struct handle *handle, uint64_t offset, size_t size, deliver_fn *del
     return result;
 }
 
-int fs_write(struct handle *handle, pid_t thread, uint64_t offset, const void *data, size_t size)
+int fs_write(struct handle *handle, pid_t thread, bool from_mapping, uint64_t offset,
+             const void *data, size_t size)
 {
     AUTO(handle) in_use = handle_use(handle);
     int result = file_check_fence(in_use->node)
@@ -107,7 +108,9 @@ int fs_write(struct handle *handle, pid_t thread, uint64_t offset, const void *d
 
     if (result == 0)
         handle_note_change(handle, thread, offset);
-    in_use->node->file->loss_is_known |= in_use->node->file->lost && thread != 0;
+    else if (from_mapping)
+        file_note_dropped_pages(in_use->node, result);
+    in_use->node->file->loss_is_known |= in_use->node->file->lost && !from_mapping;
     return result;
 }
 

@@ -2,7 +2,8 @@
  *
  * A claim on a node keeps the directories above it from being renamed. A claim may also lock
  * nodes, which orders commits, renames, removals and changes of metadata, and keeps a file from
- * being opened or closed meanwhile. None of these waits can be cancelled. */
+ * being closed meanwhile, or opened unless it is only being committed. None of these waits can be
+ * cancelled. */
 #pragma once
 
 #include "fs/node/node.h"

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/log.h"
 #include "store/object_size.h"
 
 uint64_t file_size(const struct node *node)
@@ -11,11 +12,22 @@ uint64_t file_size(const struct node *node)
     return node->object ? node->object->size : 0;
 }
 
+const struct node *file_directory(const struct node *node)
+{
+    const struct node *dir = node->parent ?: node->file ? node->file->last_dir : NULL;
+
+    return dir && node_is_linked(dir) ? dir : NULL;
+}
+
 char *file_object_name(const struct node *node)
 {
+    const struct node *dir = file_directory(node) ?: node->parent;
+
     if (node->object)
         return g_strdup(node->object->name);
-    return node->parent ? node_path(node->parent, node->name) : g_strdup(node->name);
+    if (dir)
+        return node_path(dir, node->name);
+    return g_strdup(node->file && node->file->last_path ? node->file->last_path : node->name);
 }
 
 bool file_is_dirty(const struct node *node)
@@ -41,6 +53,10 @@ void file_note_leaving(struct node *node, struct node *dir)
     AUTO(node) previous = node->file->last_dir;
 
     node->file->last_dir = node_ref(dir);
+    if (node_is_linked(dir)) {
+        g_free(node->file->last_path);
+        node->file->last_path = node_path(dir, node->name);
+    }
 }
 
 void file_retain(struct node *node)
@@ -70,6 +86,19 @@ void file_report_loss(struct node *node)
     node->file->loss_is_known = node->file->lost;
 }
 
+void file_note_dropped_pages(struct node *node, int error)
+{
+    g_autofree char *name = file_object_name(node);
+
+    if (node->removed || node->file->lost)
+        return;
+    if (!node->file->dropped_pages)
+        log_error("Cannot keep what was written to %s through a mapping: %s.", name,
+                  g_strerror(-error));
+    node->file->dropped_pages = true;
+    unreported_errors_note_file(node);
+}
+
 int file_check_fence(const struct node *node)
 {
     return file_is_lost(node) ? -EIO : fs_check_fence(node->fs);
@@ -81,7 +110,7 @@ void file_release(struct node *node)
 
     if (--file->handles > 0)
         return;
-    if (file->successor || file->pages_are_old)
+    if (file->successor || file->pages_are_old || file->dropped_pages)
         node_detach(node);
     node->file = NULL;
     node_report(node);
@@ -89,6 +118,7 @@ void file_release(struct node *node)
     object_unref(file->original);
     object_unref(file->successor);
     g_clear_pointer(&file->last_dir, node_unref);
+    g_free(file->last_path);
     g_free(file);
 }
 
@@ -103,7 +133,7 @@ bool file_overwrites(const struct node *node)
 int file_check_whole(const struct node *node)
 {
     if (!file_overwrites(node))
-        return 0;
+        return node->file->dropped_pages ? draft_gap_error(node->file->draft) : 0;
     return node->file->abandoned == node->file->revision ? -ESHUTDOWN
                                                          : draft_gap_error(node->file->draft);
 }

@@ -16,6 +16,7 @@ struct open_file {
     uint64_t journaled;    /* the last that was put in the backlog */
     uint64_t refused;      /* the last whose failed commit a writer is known to have heard of */
     int refusal;           /* what it heard */
+    uint64_t unheard;      /* the last whose commit failed at a close that nobody may have heard */
     uint64_t overwrote;    /* the last that touched bytes which were stored, or on their way */
     uint64_t abandoned;    /* the last of a writer that the end of the mount cut off */
     uint64_t only_emptied; /* the last that was open's truncation of a clean object */
@@ -29,6 +30,7 @@ struct open_file {
         streamed_mtime;    /* that its stream began with, where another would cost a copy */
     int failure;           /* of a commit in the background, which fsync reports */
     struct node *last_dir; /* that it has left, if any */
+    char *last_path;       /* that it had then */
 
     /* See follow.h. */
     struct object *successor;
@@ -44,6 +46,7 @@ struct open_file {
     bool proved_wrong;        /* reads have failed the checksum, and none has succeeded since */
     bool lost;          /* its content died with an earlier daemon, so it can only be closed */
     bool loss_is_known; /* to a writer, or to unreported_errors.h */
+    bool dropped_pages; /* stores through a mapping have failed, and the kernel has let them go */
     bool streaming;     /* a task is appending what is written */
     bool awaits_close;  /* to record the mtime and the size of what has been appended */
 };
@@ -57,6 +60,9 @@ void file_note_leaving(struct node *node, struct node *dir);
 
 uint64_t file_size(const struct node *node);
 
+/* Where it is, or else where it last was; NULL if that is no longer in the tree. */
+const struct node *file_directory(const struct node *node);
+
 /* The name that its object has, or would be given. */
 char *file_object_name(const struct node *node);
 
@@ -67,6 +73,8 @@ bool file_is_at_risk(const struct node *node);
 bool file_is_lost(const struct node *node);
 /* For a file that has no writer left: leaves an error for fsync if nobody has heard of its loss. */
 void file_report_loss(struct node *node);
+/* For a failed write of a mapping's pages, of which the program need never hear. */
+void file_note_dropped_pages(struct node *node, int error);
 /* As fs_check_fence, and -EIO for a file that is lost. */
 int file_check_fence(const struct node *node);
 
@@ -76,6 +84,6 @@ void file_repin(struct node *node, const struct object *moved);
 /* Whether a commit now would take away stored bytes, rather than only add to them. */
 bool file_overwrites(const struct node *node);
 
-/* 0, or why such a commit must not be made: its writer did not get to write all that it meant to.
- */
+/* 0, or why a commit must not be made: it overwrites, and its writer did not get to write all that
+ * it meant to; or it lacks stores that its writer takes for made. */
 int file_check_whole(const struct node *node);

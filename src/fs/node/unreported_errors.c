@@ -53,9 +53,9 @@ static char *name_of(const struct node *node)
     if (node->kind == NODE_DIR)
         return node_path(node, "");
 
-    const struct node *dir = node->parent ?: node->file ? node->file->last_dir : NULL;
+    const struct node *dir = file_directory(node);
 
-    return dir && node_is_linked(dir) ? name_in(node, dir, node->name) : file_object_name(node);
+    return dir ? name_in(node, dir, node->name) : file_object_name(node);
 }
 
 /* The first that concerns `node`, whose name is `name`; or NULL. */

@@ -16,6 +16,28 @@ static TASK_FN int look(struct store *store, const char *name, struct object **o
     return result == -ENOENT ? 0 : result;
 }
 
+static bool might_have_made(const struct attempt *attempt, const struct object *found)
+{
+    for (const GSList *link = attempt->earlier; link; link = link->next)
+        if (((const struct change *)link->data)->size == found->size)
+            return true;
+    return attempt->change->size == found->size;
+}
+
+/* Looks at the change's name. Some servers keep no CRC32C, by which we know our own work. */
+static TASK_FN int look_closely(struct store *store, const struct attempt *attempt,
+                                struct object **object)
+{
+    AUTO(object) found = NULL;
+    int result = look(store, attempt->change->name, &found);
+
+    if (found && !found->has_crc32c && !found->unfinalized && might_have_made(attempt, found) &&
+        !version_equal(found->version, attempt->change->replaces))
+        return store_sum(store, found, object);
+    *object = g_steal_pointer(&found);
+    return result;
+}
+
 static bool has_content_of(const struct object *found, const struct change *change)
 {
     return found && found->size == change->size && found->has_crc32c &&
@@ -61,7 +83,7 @@ static TASK_FN int put(struct store *store, const struct attempt *attempt, struc
     for (int tries = 0; result == -ESTALE && tries < PUT_TRIES; tries++) {
         AUTO(object) found = NULL;
 
-        result = look(store, change->name, &found);
+        result = look_closely(store, attempt, &found);
         if (result < 0)
             return result;
         if (!may_replace(attempt, found))
@@ -112,7 +134,7 @@ static TASK_FN int move(struct store *store, const struct attempt *attempt, stru
     if (!attempt->in_doubt)
         return store_move(store, attempt->source, change->name, attempt->replaced, made);
 
-    int result = look(store, change->from, &source) ?: look(store, change->name, &found);
+    int result = look(store, change->from, &source) ?: look_closely(store, attempt, &found);
 
     if (result < 0)
         return result;
@@ -141,7 +163,8 @@ int change_send(struct store *store, const struct attempt *attempt, struct objec
 int change_confirm(struct store *store, const struct change *change, struct object **made)
 {
     AUTO(object) found = NULL;
-    int result = look(store, change->name, &found) ?: accept_if_ours(change, found, made);
+    int result = look_closely(store, &(struct attempt){change}, &found)
+                     ?: accept_if_ours(change, found, made);
 
     return result == -ESTALE ? -EBADMSG : result;
 }

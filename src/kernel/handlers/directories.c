@@ -80,7 +80,7 @@ static TASK_FN void on_fsyncdir(fuse_req_t req, fuse_ino_t ino, int data_only,
     int result = fs_syncdir(dir);
 
     if (fuse_reply_err(req, -result) == 0 && result < 0)
-        fs_note_heard(dir);
+        fs_note_heard(dir, result);
 }
 
 static TASK_FN void on_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *arg,

@@ -110,7 +110,8 @@ static TASK_FN int store_write(fuse_req_t req, fuse_ino_t ino, const char *data,
 {
     AUTO(node) node = hold(req, ino);
     struct dispatcher *dispatcher = context_of(req)->dispatcher;
-    int result = fs_write(file_of(req, info), caller_of(req).thread, offset, data, size);
+    int result =
+        fs_write(file_of(req, info), caller_of(req).thread, info->writepage, offset, data, size);
 
     dispatcher_release_write(dispatcher);
     if (result < 0)
@@ -181,7 +182,7 @@ static TASK_FN void on_fsync(fuse_req_t req, fuse_ino_t ino, int data_only,
     int result = fs_sync(handle);
 
     if (reply_committed(req, handle, result) && result < 0)
-        fs_note_heard(node);
+        fs_note_heard(node, result);
 }
 
 static TASK_FN void on_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)

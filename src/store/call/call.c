@@ -203,7 +203,9 @@ static TASK_FN struct try_outcome make_try(void *arg, struct retry *retry)
     const struct call_failure *failure = &call->failure;
     enum failure_source last_source = failure->source;
     int last_status = failure->status;
-    int result = try_authorized(call, retry->failures);
+    bool is_retry = last_source != FAILURE_NONE;
+    int result = (is_retry && call->before_retry ? call->before_retry(call) : 0)
+                     ?: try_authorized(call, retry->failures);
 
     if (result != -EAGAIN && result != -EBADMSG)
         return try_is_final(result);

@@ -39,7 +39,9 @@ struct call {
 
     /* Optional. */
     struct latency *latency; /* to race stalled requests; only for calls that change nothing */
-    const char *body;        /* of the dialect's `body_type` */
+                             /* Before each try but the first. A failure is the call's. */
+    TASK_FN int (*before_retry)(struct call *call);
+    const char *body; /* of the dialect's `body_type` */
     size_t reply_limit;
     unsigned most_tries;
     int also_success; /* a status besides 2xx that goes to `accept` */

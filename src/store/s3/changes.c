@@ -3,15 +3,11 @@
 #include <errno.h>
 
 #include "base/metrics.h"
-#include "base/units.h"
 #include "store/attribute_keys.h"
 #include "store/s3/client.h"
 
-#define LARGEST_SINGLE_COPY (5 * GIB)
-
-/* 0 if the name is as `expected`, which is NULL for a free one. Then `*live` is what has it. */
-static TASK_FN int look_first(struct s3 *s3, const char *name, const struct object *expected,
-                              struct object **live)
+int s3_look_first(struct s3 *s3, const char *name, const struct object *expected,
+                  struct object **live)
 {
     int result = s3_stat(&s3->store, name, live);
 
@@ -20,20 +16,35 @@ static TASK_FN int look_first(struct s3 *s3, const char *name, const struct obje
     return version_equal(object_version(*live), object_version(expected)) ? 0 : -ESTALE;
 }
 
-static TASK_FN int require(struct s3_request *request, const struct object *expected,
-                           unsigned conditions)
+int s3_check_unchanged(struct s3 *s3, const char *name, const struct object *expected)
+{
+    AUTO(object) live = NULL;
+
+    return s3_look_first(s3, name, expected, &live);
+}
+
+static TASK_FN int look_again(struct call *call)
+{
+    const struct s3_request *request = call->arg;
+
+    return s3_check_unchanged(s3_of_service(call->service), call->name, request->expected);
+}
+
+int s3_require(struct s3_request *request, const struct object *expected, unsigned conditions)
 {
     struct s3 *s3 = s3_of_service(request->call.service);
     bool is_enough = (s3_conditions(&s3->store) & conditions) == conditions &&
                      (!expected || s3_etag_of(expected));
     AUTO(object) live = NULL;
-    int result = is_enough ? 0 : look_first(s3, request->call.name, expected, &live);
+    int result = is_enough ? 0 : s3_look_first(s3, request->call.name, expected, &live);
 
     if (result == 0 && !(s3->refused & conditions))
         s3_add_header(request->headers, expected ? "if-match" : "if-none-match",
                       expected ? s3_etag_of(live ?: expected) : "*");
     if (expected)
         request->call.if_missing = -ESTALE;
+    request->expected = expected;
+    request->call.before_retry = is_enough ? NULL : look_again;
     return result;
 }
 
@@ -91,7 +102,7 @@ static struct object *describe_made(const struct s3_creation *creation,
 int s3_create(struct s3_creation *creation, struct s3_request *request, unsigned conditions,
               struct object **made)
 {
-    int result = require(request, creation->replaces, conditions) ?: s3_run(request);
+    int result = s3_require(request, creation->replaces, conditions) ?: s3_run(request);
 
     if (result == 0 && request->etag) {
         *made = describe_made(creation, request);
@@ -102,7 +113,7 @@ int s3_create(struct s3_creation *creation, struct s3_request *request, unsigned
     return look_for_ours(creation, result ?: -EIO, made);
 }
 
-static void describe(struct s3_request *request, const struct s3_creation *creation)
+void s3_describe(struct s3_request *request, const struct s3_creation *creation)
 {
     for (unsigned i = 0; i < creation->description->len; i++)
         g_ptr_array_add(request->headers, g_strdup(creation->description->pdata[i]));
@@ -110,15 +121,15 @@ static void describe(struct s3_request *request, const struct s3_creation *creat
 
 /* A listing must tell a file's type, and has no metadata. So the rare files that are not regular go
  * up as one part, which shows in their ETags. */
-static bool is_special(const struct store_target *target)
+bool s3_is_special(const struct store_target *target)
 {
     mode_t extra = g_ascii_strtoull(pairs_get(target->metadata, KEY_EXTRA_MODE) ?: "", NULL, 8);
 
     return (extra & S_IFMT) || pairs_get(target->metadata, KEY_IS_SYMLINK);
 }
 
-static TASK_FN int upload_as_one_part(struct store *store, const struct store_target *target,
-                                      const struct store_body *body, struct object **made)
+int s3_upload_as_one_part(struct store *store, const struct store_target *target,
+                          const struct store_body *body, struct object **made)
 {
     struct store_target aim = *target;
     int result = -EPIPE;
@@ -140,8 +151,8 @@ static TASK_FN int upload_as_one_part(struct store *store, const struct store_ta
 int s3_upload(struct store *store, const struct store_target *target, const struct store_body *body,
               struct object **made)
 {
-    if (is_special(target))
-        return upload_as_one_part(store, target, body, made);
+    if (s3_is_special(target))
+        return s3_upload_as_one_part(store, target, body, made);
 
     S3_REQUEST(request, s3_of(store), "upload", "PUT", target->name);
     S3_CREATION(creation);
@@ -150,7 +161,7 @@ int s3_upload(struct store *store, const struct store_target *target, const stru
 
     s3_creation_begin(&creation, s3_of(store), target);
     creation.content = fingerprint_of_body(body);
-    describe(&request, &creation);
+    s3_describe(&request, &creation);
     request.body = body;
 
     int result = s3_add_checksum(&request, s3_conditions(store) & CONDITION_CHECKSUM)
@@ -160,96 +171,15 @@ int s3_upload(struct store *store, const struct store_target *target, const stru
     return result;
 }
 
-static TASK_FN int copy_at_once(struct s3 *s3, const struct object *source,
-                                const struct store_target *target, struct object **made)
-{
-    S3_REQUEST(request, s3, "copy to", "PUT", target->name);
-    S3_CREATION(creation);
-
-    s3_creation_begin(&creation, s3, target);
-    creation.content = fingerprint_of(source);
-    describe(&request, &creation);
-    s3_add_header(request.headers, "x-amz-metadata-directive", "REPLACE");
-    s3_add_copy_source(&request, source);
-    request.expects = "CopyObjectResult";
-    request.copies = source->size;
-
-    int result = s3_create(&creation, &request, CONDITION_COPY, made);
-
-    return result == -EIO && request.call.failure.status == 400 ? -EFBIG : result;
-}
-
-static bool was_made_in_parts(const struct object *object)
-{
-    return strchr(s3_etag_of(object) ?: "", '-') != NULL;
-}
-
-/* A plain copy's ETag is the MD5 of its bytes. If the target has that already, a mount that is
- * moving it the other way would delete it, as we delete our source. A copy in parts has another. */
-static bool might_go_unnoticed(const struct object *source, const struct store_target *target)
-{
-    const struct object *old = target->replaces;
-
-    return old && !g_str_equal(source->name, target->name) && old->size == source->size &&
-           !was_made_in_parts(old) &&
-           (was_made_in_parts(source) || version_equal(source->version, old->version));
-}
-
-/* A server may have a lower limit than Amazon's, and says so only as a bad request. */
-int s3_copy(struct store *store, const struct object *source, const struct store_target *target,
-            struct object **made)
-{
-    const struct store_body nothing = {0};
-
-    /* Some servers cannot copy a directory's marker, and it has no bytes to lose. */
-    if (source->size == 0 && g_str_has_suffix(source->name, "/"))
-        return s3_upload(store, target, &nothing, made);
-
-    bool needs_parts = source->size > LARGEST_SINGLE_COPY || is_special(target) ||
-                       might_go_unnoticed(source, target);
-    int result = needs_parts ? -EFBIG : copy_at_once(s3_of(store), source, target, made);
-
-    if (needs_parts && source->size == 0)
-        return upload_as_one_part(store, target, &nothing, made);
-    return result == -EFBIG && source->size > 0
-               ? s3_copy_in_parts(s3_of(store), source, target, made)
-               : result;
-}
-
-/* The object is read afresh, so that the copy keeps someone else's change of its metadata. */
-int s3_patch(struct store *store, const struct object *object, GHashTable *changes,
-             struct object **patched)
-{
-    g_autoptr(GPtrArray) metadata = g_ptr_array_new_with_free_func(g_free);
-    AUTO(object) live = NULL;
-    int result = look_first(s3_of(store), object->name, object, &live);
-    GHashTableIter each;
-    void *key, *value;
-
-    if (result < 0)
-        return result;
-    for (pairs pair = live->metadata; pair && *pair; pair += 2)
-        if (!g_hash_table_contains(changes, pair[0]))
-            s3_add_header(metadata, pair[0], pair[1]);
-    g_hash_table_iter_init(&each, changes);
-    while (g_hash_table_iter_next(&each, &key, &value))
-        s3_add_header(metadata, key, value);
-    g_ptr_array_add(metadata, NULL);
-    return s3_copy(store, live,
-                   &(struct store_target){object->name, live, live, (pairs)metadata->pdata},
-                   patched);
-}
-
 int s3_delete(struct store *store, const struct object *object)
 {
     S3_REQUEST(request, s3_of(store), "delete", "DELETE", object->name);
-    AUTO(object) other = NULL;
-    int result = require(&request, object, CONDITION_DELETE) ?: s3_run(&request);
+    int result = s3_require(&request, object, CONDITION_DELETE) ?: s3_run(&request);
 
     if (result != -ESTALE)
         return result;
     /* After a lost reply, whatever has the name now may have come after our deletion. */
     if (request.call.failure.status == 404 || request.call.in_doubt)
         return 0;
-    return look_first(s3_of(store), object->name, NULL, &other);
+    return s3_check_unchanged(s3_of(store), object->name, NULL);
 }

@@ -21,7 +21,9 @@ struct s3 {
     unsigned parts_at_once;
 
     struct task_mutex probing;
-    bool probed;
+    unsigned tried;     /* conditions whose trials have shown something */
+    int64_t next_probe; /* for the others; 0 before the first */
+    int64_t probe_pause;
     unsigned honoured;            /* enum store_condition */
     unsigned refused;             /* those that the server takes for errors, and so is not sent */
     bool refuses_whole_checksums; /* of multipart uploads */
@@ -57,6 +59,8 @@ struct s3_request {
     const char *expects;           /* the root of the XML that it answers with; NULL for none */
     uint64_t copies;               /* bytes, for which the server may be silent a while */
 
+    const struct object *expected; /* to have the name, where that is looked at before each try */
+
     struct xml *reply;
     char *etag;
     time_t date;
@@ -78,8 +82,8 @@ void s3_add_parameter(GString *url, const char *name, const char *value);
 /* The path of an object, escaped, which the dialect completes for each try. */
 GString *s3_path(const struct s3 *s3, const char *name);
 
-/* Names the version to copy from. */
-void s3_add_copy_source(struct s3_request *request, const struct object *source);
+/* Names the object to copy from, and if `is_pinned` requires its version. */
+void s3_add_copy_source(struct s3_request *request, const struct object *source, bool is_pinned);
 
 /* Has the server check the body, by its CRC32C or by an MD5 that this computes. */
 TASK_FN int s3_add_checksum(struct s3_request *request, bool by_crc32c);
@@ -98,10 +102,15 @@ struct object *s3_listed_object(const char *name, const struct xml *entry);
 /* With its quotes; NULL for an object that was only pieced together. */
 const char *s3_etag_of(const struct object *object);
 struct version s3_version_of(const char *etag);
+/* SeaweedFS refuses to copy an object of one part on the condition of its own ETag. */
+bool s3_may_be_misjudged(const struct object *source);
 
 /* Adds those that give an object the properties and the metadata of `target`, and `write_id`. */
 TASK_FN void s3_add_description(GPtrArray *headers, const struct store_target *target,
                                 const char *write_id);
+
+/* Adds those of the object's properties that a copy would not take from its source. */
+void s3_add_storage(GPtrArray *headers, const struct object *object);
 
 /* queries.c */
 
@@ -126,6 +135,16 @@ TASK_FN int s3_restore(struct store *store, const struct past_version *version,
 TASK_FN enum versioning s3_versioning(struct store *store);
 
 /* changes.c */
+
+/* -ESTALE unless the name is as `expected`, which is NULL for a free one. */
+TASK_FN int s3_check_unchanged(struct s3 *s3, const char *name, const struct object *expected);
+/* The same, and `*live` is what has it. */
+TASK_FN int s3_look_first(struct s3 *s3, const char *name, const struct object *expected,
+                          struct object **live);
+
+/* Has the request depend on that, and looks first unless the server honours `conditions`. */
+TASK_FN int s3_require(struct s3_request *request, const struct object *expected,
+                       unsigned conditions);
 
 /* An object on its way into the bucket. */
 struct s3_creation {
@@ -152,11 +171,20 @@ TASK_FN int s3_create(struct s3_creation *creation, struct s3_request *request, 
 
 TASK_FN int s3_upload(struct store *store, const struct store_target *target,
                       const struct store_body *body, struct object **made);
+TASK_FN int s3_delete(struct store *store, const struct object *object);
+
+void s3_describe(struct s3_request *request, const struct s3_creation *creation);
+/* Whether it is no regular file, and so must go up as one part. */
+bool s3_is_special(const struct store_target *target);
+TASK_FN int s3_upload_as_one_part(struct store *store, const struct store_target *target,
+                                  const struct store_body *body, struct object **made);
+
+/* copies.c */
+
 TASK_FN int s3_copy(struct store *store, const struct object *source,
                     const struct store_target *target, struct object **made);
 TASK_FN int s3_patch(struct store *store, const struct object *object, GHashTable *changes,
                      struct object **patched);
-TASK_FN int s3_delete(struct store *store, const struct object *object);
 
 /* multipart.c */
 

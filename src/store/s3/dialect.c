@@ -196,7 +196,8 @@ static int read_refusal(const struct call *call, const struct http_request *requ
             return -ERESTART;
     }
     /* A conflict at the end of a multipart upload wants every part again. */
-    if (status == 409 && g_str_equal(call->action, "finalize"))
+    if (status == 409 && g_str_equal(call->action, "finalize") &&
+        g_strcmp0(code, "OperationAborted") != 0)
         return -EPIPE;
     /* The answer to HEAD has no body to say that the keys have expired. */
     if (status == 400 && !code && pairs_get((pairs)sent, "x-amz-security-token"))

@@ -110,6 +110,16 @@ void metadata_to_headers(const char *name, pairs metadata, GPtrArray *headers)
             add_user_header(headers, pair[0], pair[1]);
 }
 
+size_t metadata_header_size(const char *key, const char *value)
+{
+    g_autoptr(GPtrArray) header = g_ptr_array_new_with_free_func(g_free);
+
+    if (g_strv_contains(derived_keys, key))
+        return 0;
+    add_user_header(header, key, value);
+    return strlen(header->pdata[0]) + strlen(header->pdata[1]);
+}
+
 static bool suits(mode_t mode, const char *name)
 {
     if (plain_type(name) == S_IFDIR)

@@ -7,3 +7,6 @@
 /* Each appends names and values in turn to an array that frees them. `name` is the object's. */
 void metadata_to_headers(const char *name, pairs metadata, GPtrArray *headers);
 void metadata_from_headers(const char *name, pairs headers, GPtrArray *metadata);
+
+/* What the header for one pair takes, as the strictest servers count it; 0 for an attribute. */
+size_t metadata_header_size(const char *key, const char *value);

@@ -33,6 +33,7 @@ struct multipart {
     bool by_crc32c;
     GArray *parts;
     struct object *note;
+    GPtrArray *sources; /* of the parts that were copied from other names */
 };
 
 static void part_clear(void *part)
@@ -78,19 +79,37 @@ static TASK_FN int send_part(struct store_stream *stream, struct stream_place pl
     return result;
 }
 
-static TASK_FN int copy_part(struct store_stream *stream, struct stream_place place,
-                             const struct object *source, uint64_t offset, uint64_t length)
+static TASK_FN int request_copy(struct multipart *upload, unsigned index,
+                                const struct object *source, uint64_t offset, uint64_t length,
+                                bool is_pinned)
 {
-    struct multipart *upload = (struct multipart *)stream;
     S3_REQUEST(request, upload->creation.s3, "copy to", "PUT", upload->creation.name);
     g_autofree char *range =
         g_strdup_printf("bytes=%" PRIu64 "-%" PRIu64, offset, offset + length - 1);
 
-    s3_add_copy_source(&request, source);
+    s3_add_copy_source(&request, source, is_pinned);
     s3_add_header(request.headers, "x-amz-copy-source-range", length < source->size ? range : NULL);
     request.expects = "CopyPartResult";
     request.copies = length;
-    return run_part(upload, &request, place.index, (struct fingerprint){length});
+    return run_part(upload, &request, index, (struct fingerprint){length});
+}
+
+static TASK_FN int copy_part(struct store_stream *stream, struct stream_place place,
+                             const struct object *source, uint64_t offset, uint64_t length)
+{
+    struct multipart *upload = (struct multipart *)stream;
+
+    if (!g_str_equal(source->name, upload->creation.name) && !s3_version_id_of(source) &&
+        !g_ptr_array_find(upload->sources, source, NULL))
+        g_ptr_array_add(upload->sources, object_ref(source));
+
+    int result = request_copy(upload, place.index, source, offset, length, true);
+
+    /* The completion looks at the source once more. */
+    if (result == -ESTALE && s3_may_be_misjudged(source))
+        result = s3_check_unchanged(upload->creation.s3, source->name, source)
+                     ?: request_copy(upload, place.index, source, offset, length, false);
+    return result;
 }
 
 /* Also sums the parts up. */
@@ -115,6 +134,19 @@ static char *list_parts(struct multipart *upload)
     return g_string_free(g_string_append(list, "</CompleteMultipartUpload>"), FALSE);
 }
 
+/* Some servers copy a part from whatever has the name, which would mix two versions. */
+static TASK_FN int check_sources(const struct multipart *upload)
+{
+    int result = 0;
+
+    for (unsigned i = 0; i < upload->sources->len && result == 0; i++) {
+        const struct object *source = upload->sources->pdata[i];
+
+        result = s3_check_unchanged(upload->creation.s3, source->name, source);
+    }
+    return result;
+}
+
 static TASK_FN int complete(struct multipart *upload, struct object **made)
 {
     struct s3_creation *creation = &upload->creation;
@@ -129,8 +161,10 @@ static TASK_FN int complete(struct multipart *upload, struct object **made)
     request.expects = "CompleteMultipartUploadResult";
     request.copies = creation->content.size;
 
-    int result = s3_create(creation, &request,
-                           CONDITION_FINISH | (creation->replaces ? CONDITION_PRESENT : 0), made);
+    int result =
+        check_sources(upload)
+            ?: s3_create(creation, &request,
+                         CONDITION_FINISH | (creation->replaces ? CONDITION_PRESENT : 0), made);
 
     if (result == 0)
         g_clear_pointer(&upload->id, g_free);
@@ -173,6 +207,7 @@ static TASK_FN void multipart_free(struct store_stream *stream)
     object_unref(upload->note);
     s3_creation_clear(&upload->creation);
     g_array_unref(upload->parts);
+    g_ptr_array_unref(upload->sources);
     g_free(upload->id);
     g_free(upload);
 }
@@ -249,8 +284,10 @@ int s3_stream_open(struct store *store, const struct store_target *target,
     struct s3 *s3 = s3_of(store);
     struct multipart *upload = g_new(struct multipart, 1);
 
-    *upload = (struct multipart){.stream = {&operations, shape_of(s3, target->reuses)},
-                                 .parts = g_array_new(FALSE, TRUE, sizeof(struct part))};
+    *upload =
+        (struct multipart){.stream = {&operations, shape_of(s3, target->reuses)},
+                           .parts = g_array_new(FALSE, TRUE, sizeof(struct part)),
+                           .sources = g_ptr_array_new_with_free_func((GDestroyNotify)object_unref)};
     g_array_set_clear_func(upload->parts, part_clear);
     s3_creation_begin(&upload->creation, s3, target);
     upload->by_crc32c = (s3_conditions(store) & CONDITION_CHECKSUM) &&

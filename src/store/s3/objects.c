@@ -49,6 +49,11 @@ const char *s3_etag_of(const struct object *object)
     return pairs_get(object->properties, "etag");
 }
 
+bool s3_may_be_misjudged(const struct object *source)
+{
+    return g_str_has_suffix(s3_etag_of(source) ?: "", "-1\"");
+}
+
 /* The same in whatever order the pairs come. */
 static struct version version_of_metadata(pairs metadata)
 {
@@ -137,4 +142,12 @@ void s3_add_description(GPtrArray *headers, const struct store_target *target, c
     s3_add_header(metadata, WRITE_ID_KEY, write_id);
     g_ptr_array_add(metadata, NULL);
     metadata_to_headers(target->name, (pairs)metadata->pdata, headers);
+}
+
+void s3_add_storage(GPtrArray *headers, const struct object *object)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(properties); i++)
+        if (g_str_has_prefix(properties[i][1], "x-amz-"))
+            s3_add_header(headers, properties[i][1],
+                          pairs_get(object->properties, properties[i][0]));
 }

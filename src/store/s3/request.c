@@ -37,14 +37,15 @@ void s3_add_header(GPtrArray *headers, const char *name, const char *value)
     g_ptr_array_add(headers, g_strdup(value));
 }
 
-void s3_add_copy_source(struct s3_request *request, const struct object *source)
+void s3_add_copy_source(struct s3_request *request, const struct object *source, bool is_pinned)
 {
     g_autoptr(GString) path = s3_path(s3_of_service(request->call.service), source->name);
 
     g_string_prepend(path, request->call.service->bucket);
     s3_add_parameter(path, "versionId", s3_version_id_of(source));
     s3_add_header(request->headers, "x-amz-copy-source", path->str);
-    s3_add_header(request->headers, "x-amz-copy-source-if-match", s3_etag_of(source));
+    s3_add_header(request->headers, "x-amz-copy-source-if-match",
+                  is_pinned ? s3_etag_of(source) : NULL);
     request->call.if_missing = -ESTALE;
 }
 

@@ -5,17 +5,20 @@
 
 #include "base/units.h"
 #include "store/s3/client.h"
+#include "store/s3/metadata.h"
 
 #define KEY_MAX 1024
 #define USUAL_REGION "us-east-1"
 
 static struct store_capabilities capabilities(const struct store *store)
 {
-    /* Of the 2 KiB for metadata, the rest is for the write id and for escapes. */
+    /* Of the 2 KiB for metadata, the rest is for the write id and the attributes. */
     return (struct store_capabilities){.streams = true,
                                        .copies = true,
                                        .metadata_max = 3 * KIB / 2,
                                        .lists_bare_names = true,
+                                       .dates_in_seconds = true,
+                                       .may_keep_markers = true,
                                        .patches_by_copy = true};
 }
 
@@ -86,6 +89,7 @@ static const struct store_operations operations = {
     .learn_in_background = learn_in_background,
     .check_name = check_name,
     .can_begin_name = can_begin_name,
+    .metadata_size = metadata_header_size,
     .stat = s3_stat,
     .list = s3_list,
     .read = s3_read,

@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/units.h"
 #include "store/s3/client.h"
 #include "store/scratch.h"
 
+#define LONGEST_PROBE_PAUSE (60 * MINUTE)
 #define WRONG_ETAG "\"00000000000000000000000000000000\""
 #define WRONG_CRC32C "AAAAAQ=="
 #define WRONG_MD5 "AAAAAAAAAAAAAAAAAAAAAA=="
@@ -65,7 +67,7 @@ static TASK_FN int try_copy(struct trial *trial)
 {
     S3_REQUEST(request, trial->s3, "copy to", "PUT", trial->name);
 
-    s3_add_copy_source(&request, &(struct object){trial->name});
+    s3_add_copy_source(&request, &(struct object){trial->name}, false);
     s3_add_header(request.headers, "x-amz-metadata-directive", "REPLACE");
     return expect_refusal(trial, &request, "if-none-match", "*");
 }
@@ -146,6 +148,7 @@ static TASK_FN int run_trial(void *arg)
             ? status == 400
             : status == 412 || (trial->condition == CONDITION_PRESENT && status == 404);
 
+    s3->tried |= result == 0 ? trial->condition : 0;
     if (result == 0 && was_honoured)
         s3->honoured |= trial->condition;
     else if (result == 0 && (status == 400 || status == 501))
@@ -163,26 +166,36 @@ static void log_weaknesses(const struct s3 *s3)
                         store_weakness_without(condition));
 }
 
+/* A trial that showed nothing, as in a refusal that passes, is repeated ever more rarely. */
 static TASK_FN void probe(struct s3 *s3)
 {
     struct task_group trials = {0};
 
     for (unsigned condition = 1; condition < EVERY_CONDITION; condition *= 2)
-        task_group_spawn(&trials, run_trial,
-                         g_memdup2(&(struct trial){s3, condition}, sizeof(struct trial)));
-    s3->probed = task_group_join(&trials) != -ECANCELED;
-    if (s3->probed)
+        if (!(s3->tried & condition))
+            task_group_spawn(&trials, run_trial,
+                             g_memdup2(&(struct trial){s3, condition}, sizeof(struct trial)));
+    if (task_group_join(&trials) == -ECANCELED)
+        return;
+    if (s3->next_probe == 0)
         log_weaknesses(s3);
+    s3->probe_pause = CLAMP(2 * s3->probe_pause, SECOND, LONGEST_PROBE_PAUSE);
+    s3->next_probe = g_get_monotonic_time() + s3->probe_pause;
+}
+
+static bool is_due_to_probe(const struct s3 *s3)
+{
+    return s3->tried != EVERY_CONDITION && g_get_monotonic_time() >= s3->next_probe;
 }
 
 unsigned s3_conditions(struct store *store)
 {
     struct s3 *s3 = s3_of(store);
 
-    if (s3->probed)
+    if (!is_due_to_probe(s3) && !s3->probing.locked)
         return s3->honoured;
     task_mutex_lock(&s3->probing);
-    if (!s3->probed && store_can_scratch(store))
+    if (is_due_to_probe(s3) && store_can_scratch(store))
         probe(s3);
     task_mutex_unlock(&s3->probing);
     return s3->honoured;

@@ -43,7 +43,8 @@ def copy_source(service: Service, call: S3Call) -> Object:
         if error.reason == "MethodNotAllowed":
             raise S3Error("InvalidRequest", "A delete marker cannot be copied.") from None
         raise
-    if _is_unmodified(source, call, "x-amz-copy-source-"):
+    is_checked = "copy_source_conditions" not in service.settings.s3_ignores
+    if is_checked and _is_unmodified(source, call, "x-amz-copy-source-"):
         raise etags.failed("x-amz-copy-source-If-None-Match")
     return source
 
