@@ -60,6 +60,23 @@ static void remember(struct tree_move *tree, const struct object *moved)
     g_ptr_array_add(tree->done, object_ref(moved));
 }
 
+static bool must_wait(const struct tree_move *tree, const struct object *object)
+{
+    return g_str_has_suffix(object->name, "/") && store_may_keep_markers(tree->dir->fs->store);
+}
+
+/* A server that keeps directories has made the new one for what was moved into it. */
+static TASK_FN int move_over_implied(struct store *store, const struct object *marker,
+                                     const char *name, struct object **moved)
+{
+    AUTO(object) implied = NULL;
+    int result = store_stat(store, name, &implied);
+
+    if (result < 0)
+        return result == -ENOENT ? -ESTALE : result;
+    return store_move(store, marker, name, implied, moved);
+}
+
 static TASK_FN int move_object(void *arg)
 {
     g_autofree struct object_move *move = arg;
@@ -73,6 +90,8 @@ static TASK_FN int move_object(void *arg)
 
     if (result == 0)
         result = store_move(store, object, name, *path ? NULL : tree->marker, &moved);
+    if (result == -ESTALE && must_wait(tree, object))
+        result = move_over_implied(store, object, name, &moved);
     if (result < 0)
         return result;
     follow(tree->dir, path, object, moved);
@@ -114,11 +133,6 @@ static TASK_FN int move_markers(struct tree_move *tree, GPtrArray *markers)
             result = task_group_join(&tree->moves);
     }
     return result;
-}
-
-static bool must_wait(const struct tree_move *tree, const struct object *object)
-{
-    return g_str_has_suffix(object->name, "/") && store_may_keep_markers(tree->dir->fs->store);
 }
 
 static TASK_FN int move_listed(struct tree_move *tree)

@@ -69,6 +69,9 @@ static TASK_FN int delete_dir(struct node *dir)
         result = remove_unshowable(dir->fs->store, prefix)
                      ?: check_empty(dir->fs->store, prefix, &marker);
     }
+    /* A server that keeps directories leaves one with no marker out of its listing. */
+    if (result == 0 && !marker && store_may_keep_markers(dir->fs->store))
+        store_stat(dir->fs->store, prefix, &marker);
     return result ?: store_remove_dir(dir->fs->store, prefix, marker);
 }
 

@@ -6,6 +6,8 @@
 #include "store/attribute_keys.h"
 #include "store/s3/client.h"
 
+#define EMPTY_ETAG "\"d41d8cd98f00b204e9800998ecf8427e\""
+
 int s3_look_first(struct s3 *s3, const char *name, const struct object *expected,
                   struct object **live)
 {
@@ -30,6 +32,14 @@ static TASK_FN int look_again(struct call *call)
     return s3_check_unchanged(s3_of_service(call->service), call->name, request->expected);
 }
 
+/* SeaweedFS describes a directory that has no marker as if it had one, and then fails any condition
+ * on that. A true marker has the MD5 of no bytes, and neither has any to lose. */
+static bool is_implied_marker(const struct object *object)
+{
+    return object && object->size == 0 && g_str_has_suffix(object->name, "/") &&
+           g_strcmp0(s3_etag_of(object), EMPTY_ETAG) != 0;
+}
+
 int s3_require(struct s3_request *request, const struct object *expected, unsigned conditions)
 {
     struct s3 *s3 = s3_of_service(request->call.service);
@@ -38,7 +48,7 @@ int s3_require(struct s3_request *request, const struct object *expected, unsign
     AUTO(object) live = NULL;
     int result = is_enough ? 0 : s3_look_first(s3, request->call.name, expected, &live);
 
-    if (result == 0 && !(s3->refused & conditions))
+    if (result == 0 && !(s3->refused & conditions) && !is_implied_marker(live ?: expected))
         s3_add_header(request->headers, expected ? "if-match" : "if-none-match",
                       expected ? s3_etag_of(live ?: expected) : "*");
     if (expected)
