@@ -105,6 +105,16 @@ void prefetcher_free(struct prefetcher *prefetcher)
     g_free(prefetcher);
 }
 
+void prefetcher_carry_on(struct prefetcher *prefetcher)
+{
+    prefetcher->mode = STREAMING;
+}
+
+bool prefetcher_has_found_damage(const struct prefetcher *prefetcher)
+{
+    return prefetcher->corrupt;
+}
+
 void prefetcher_grow(struct prefetcher *prefetcher, const struct object *grown)
 {
     AUTO(object) shorter = prefetcher->object;

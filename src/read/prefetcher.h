@@ -42,6 +42,11 @@ struct prefetcher *prefetcher_new(struct read_ahead *shared, struct store *store
 /* No read may be in progress. Cancels every request; buffers return to the pool as they end. */
 void prefetcher_free(struct prefetcher *prefetcher);
 
+/* For one that follows another of the same object, whose bytes the reader may have had already. */
+void prefetcher_carry_on(struct prefetcher *prefetcher);
+/* Whether such a successor would fail to know that the object is damaged. */
+bool prefetcher_has_found_damage(const struct prefetcher *prefetcher);
+
 /* Takes `grown`, the same version at a larger size, for its object. Reads may be in progress. */
 void prefetcher_grow(struct prefetcher *prefetcher, const struct object *grown);
 

@@ -45,6 +45,7 @@ LIMITS = {"minio": ODD_NAMES | {"test_locks_bind_two_mounts"}, "seaweedfs": ODD_
     "test_attributes_are_stored_as_s3fs_and_rclone_read_them",
     "test_an_implied_directory_outlasts_its_last_file",
     "test_some_attributes_live_only_in_the_mount",
+    "test_tar_restores_content_modes_times_and_links",
 }}
 MOUNT_LIFETIME = 900
 

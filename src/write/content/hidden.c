@@ -32,7 +32,7 @@ static uint64_t hidden_until(const struct map *content, const struct remote *rem
 static struct extent next_to_read(const struct map *content, const struct remote *remote,
                                   uint64_t origin)
 {
-    const struct tally *tally = prefetcher_tally(remote->prefetcher);
+    const struct tally *tally = remote->prefetcher ? prefetcher_tally(remote->prefetcher) : NULL;
 
     if (!tally || tally_verdict(tally) != VERDICT_OPEN)
         return (struct extent){0};

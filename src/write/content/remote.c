@@ -5,10 +5,17 @@
 #include "base/log.h"
 #include "read/tally.h"
 
+static void leave_queue(struct remote *remote)
+{
+    if (g_steal_pointer(&remote->link.data))
+        g_queue_unlink(&remote->staging->prefetching, &remote->link);
+}
+
 static void destroy(struct backing *backing)
 {
     struct remote *remote = (struct remote *)backing;
 
+    leave_queue(remote);
     g_clear_pointer(&remote->prefetcher, prefetcher_free);
     g_clear_pointer(&remote->downloaded, tally_unref);
     if (remote->owned)
@@ -62,17 +69,48 @@ struct map *remote_map(struct staging *staging, struct store *store, const struc
     return map;
 }
 
+/* Any number of files may be open, and most of their prefetchers would hold nothing. */
+static void note_idle(struct remote *remote)
+{
+    struct staging *staging = remote->staging;
+
+    if (remote->readers > 0 || prefetcher_has_found_damage(remote->prefetcher))
+        return;
+    remote->link.data = remote;
+    g_queue_push_tail_link(&staging->prefetching, &remote->link);
+    if (staging->prefetching.length <= staging->prefetchers_max)
+        return;
+
+    struct remote *oldest = g_queue_peek_head(&staging->prefetching);
+
+    leave_queue(oldest);
+    g_clear_pointer(&oldest->prefetcher, prefetcher_free);
+}
+
+static void note_reader(struct remote *remote)
+{
+    leave_queue(remote);
+    remote->readers++;
+    if (remote->prefetcher)
+        return;
+    remote->prefetcher = prefetcher_new(remote->staging->read_ahead, remote->store, remote->object);
+    if (remote->was_read)
+        prefetcher_carry_on(remote->prefetcher);
+    remote->was_read = true;
+}
+
 int remote_read(struct span span, deliver_fn *deliver, void *arg)
 {
     struct remote *remote = (struct remote *)span.backing;
 
-    if (!remote->prefetcher)
-        remote->prefetcher =
-            prefetcher_new(remote->staging->read_ahead, remote->store, remote->object);
     backing_ref(span.backing);
+    note_reader(remote);
+
     int result =
         prefetcher_read(remote->prefetcher, span.offset, extent_length(span.extent), deliver, arg);
 
+    remote->readers--;
+    note_idle(remote);
     backing_unref(span.backing);
     return result;
 }

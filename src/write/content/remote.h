@@ -15,8 +15,11 @@ struct remote {
     struct store *store;
     struct object *object;
     enum remote_role role;
-    bool owned;                    /* to be deleted with the last reference */
-    struct prefetcher *prefetcher; /* NULL until the first read */
+    bool owned; /* to be deleted with the last reference */
+    bool was_read;
+    unsigned readers;
+    struct prefetcher *prefetcher; /* NULL unless it has been read lately */
+    GList link;                    /* in the staging's `prefetching`, if its data is not NULL */
     struct tally *downloaded;      /* of the ranges that map_fetch has had; NULL until the first */
 };
 

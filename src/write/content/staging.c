@@ -37,6 +37,7 @@ static void divide(struct staging *staging, size_t capacity)
     staging->window = whole_blocks(MIN(capacity * 3 / 4, fits));
     /* They come out of the budget's slack, and a commit copies them. */
     staging->spans_max = capacity / 32 / MAP_SPAN_COST;
+    staging->prefetchers_max = 4 * capacity / POOL_BLOCK;
     staging->assemblies.available = CLAMP(capacity / (16 * MIB), 1, 16);
     staging->local_assemblies.available = CLAMP(capacity / (16 * MIB), 1, 4);
     staging->cache_copies = staging->local_assemblies;

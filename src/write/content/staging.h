@@ -35,6 +35,9 @@ struct staging {
     unsigned unmerged_max;
     /* Beyond so many spans in the process, blocks written in small pieces are coalesced. */
     size_t spans_max;
+    /* Of the remotes that no read is using, only so many of the latest keep their prefetchers. */
+    unsigned prefetchers_max;
+    GQueue prefetching;
 
     size_t sending;    /* bytes of the parts that writers have started */
     struct waitq sent; /* woken when one of those ends, or a stream's chunk, or a commit */
