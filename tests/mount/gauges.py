@@ -37,9 +37,11 @@ class Gauges(Watched):
         return targets
 
     def _open_files(self):
-        """Leaves out connections, the loops of threads, and guesses, which linger for a minute."""
+        """Leaves out connections, the loops of threads, guesses, which linger for a minute, and
+        what the daemon may still be opening when the mount first answers."""
         return sorted(target for target in self._descriptors()
-                      if target.startswith("/") and "gcsfuse-guesses" not in target)
+                      if target.startswith("/") and "gcsfuse-guesses" not in target
+                      and not target.startswith(("/sys/", "/proc/", "/memfd:")))
 
     def sample(self):
         pages = int((self._proc / "statm").read_text().split()[1])
@@ -74,9 +76,7 @@ class Gauges(Watched):
         """Releases reach the daemon after `close` has returned, so this has to wait."""
         for gauge in ("gcsfuse_buffer_bytes", "gcsfuse_unsent_bytes"):
             wait_until(lambda: self[gauge] == 0, f"{gauge} to be 0", 30)
-        with suppress(TimeoutError):
-            wait_until(lambda: self._open_files() == self._files_at_start, "its files to be closed")
-        assert self._open_files() == self._files_at_start
+        wait_until(lambda: self._open_files() == self._files_at_start, "its files to be closed")
 
     def summary(self):
         """The highest values in each quarter of the run."""
