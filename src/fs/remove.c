@@ -71,8 +71,9 @@ static TASK_FN int delete_dir(struct node *dir)
     }
     /* A server that keeps directories leaves one with no marker out of its listing. */
     if (result == 0 && !marker && store_may_keep_markers(dir->fs->store))
-        store_stat(dir->fs->store, prefix, &marker);
-    return result ?: store_remove_dir(dir->fs->store, prefix, marker);
+        result = store_stat(dir->fs->store, prefix, &marker);
+    return result < 0 && result != -ENOENT ? result
+                                           : store_remove_dir(dir->fs->store, prefix, marker);
 }
 
 static TASK_FN int remove_name(struct node *dir, const char *name, enum node_kind kind)

@@ -114,7 +114,7 @@ def rclone_on_s3(s: Setting) -> Mount:
 
 def s3fs(s: Setting) -> Mount:
     keys = {"AWS_ACCESS_KEY_ID": "unchecked", "AWS_SECRET_ACCESS_KEY": "unchecked"}
-    options = ("parallel_count=16", "multireq_max=64", "enable_unsigned_payload")
+    options = ("parallel_count=16", "multireq_max=64")
     return peers.mount_s3fs(str(s.source.url), s.source.bucket, s.path, *options, env=keys,
                             timeout=s.timeout)
 

@@ -90,7 +90,7 @@ class Emulated(Store):
             else:
                 small[name] = b"".join(generate(size, seed))
         emulator.put_many(BUCKET, small)
-        emulator.configure(model=workload.model)
+        emulator.configure(model=workload.model, s3_plain_ids=True)
 
     def _start(self, with_tls: bool) -> None:
         self._running.close()

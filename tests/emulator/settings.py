@@ -74,6 +74,7 @@ class Settings:
     s3_addressing: str = "both"
     s3_ignores: Sequence[str] = ()
     s3_equal_parts: bool = False
+    s3_plain_ids: bool = False
     s3_copy_limit: int = 5 << 30
     clock_skew: float = 0
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness.process import wait_until
-from support import MIB, fails_with
+from support import MIB, fails_with, opened
 from writing import TIGHT, shell, visible
 
 # Far more than any test could wait for.
@@ -95,3 +95,19 @@ def test_the_commit_goes_on_if_the_unlink_is_refused(emulator, bucket, mount):
             path.unlink()
         closed.result(timeout=60)
     assert bucket.get("f") == bytes(10 * MIB)
+
+
+@pytest.mark.kinds("flat")
+def test_a_writer_does_not_join_a_commit_that_is_about_to_be_given_up(emulator, bucket, mount,
+                                                                      tmp_path):
+    bucket.put("f", b"old")
+    mounted = mount(f"--temp-dir={tmp_path}")
+    root = mounted.path
+    emulator.add_fault("status", op="upload", name="^f$", status=403, times=None)
+    emulator.configure(latency_ms=300)
+    shell(root, "printf first > f")
+    with opened(root / "f", os.O_WRONLY | os.O_APPEND) as fd:
+        os.write(fd, b" and more")
+        wait_until(lambda: list(tmp_path.glob("gcsfuse-*")), "the first draft to be saved", 30)
+        emulator.clear_faults()
+    assert (mounted.unmount(), bucket.get("f")) == (1, b"old and more")

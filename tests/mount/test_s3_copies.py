@@ -38,6 +38,14 @@ def test_another_tool_s_metadata_comes_through_a_rename(bucket, mount):
     assert (visible(bucket), bucket.stat("g")["metadata"]) == (["g"], theirs)
 
 
+def test_such_a_copy_is_known_again_after_a_lost_reply(emulator, bucket, mount):
+    bucket.put("d/f", b"x", {"title": "theirs"})
+    root = warmed_up(mount(), emulator)
+    emulator.add_fault("lose_reply", op="rewrite")
+    os.rename(root / "d", root / "e")
+    assert contents(bucket) == {"e/f": b"x"}
+
+
 def test_an_object_with_no_mtime_keeps_its_date(bucket, mount):
     bucket.put_many({"moved": b"x", "changed": b"x"})
     root = mount().path

@@ -302,9 +302,12 @@ static TASK_FN int sync_handle(struct handle *handle, bool closing, bool is_hear
     do {
         /* Those who waited for the lock together share one commit. */
         bool is_done = node->file->committed >= wanted || (closing && write_back_content(node));
+        bool writer_hears = in_use->writable && is_heard;
 
-        result = is_done ? node->file->failure
-                         : commit_giving_way(node, closing, in_use->writable && is_heard);
+        /* What fsync was asked to keep must not give way to another program's truncation. */
+        result = is_done   ? node->file->failure
+                 : closing ? commit_giving_way(node, true, writer_hears)
+                           : commit_holding_on(node, writer_hears);
     } while (result == -ERESTART);
     if (closing)
         appending_close(node);
@@ -342,7 +345,7 @@ int fs_flush(struct handle *handle, pid_t thread)
     AUTO(handle) in_use = handle_use(handle);
     int result = sync_handle(in_use, true, !was_duplicated);
 
-    if (result < 0 && was_duplicated)
+    if (result < 0 && (was_duplicated || process_is_exiting(thread) || process_is_dying(thread)))
         file->unheard = file->revision;
     if (result < 0 && process_is_exiting(thread))
         fs_note_unheard(in_use);
@@ -352,7 +355,7 @@ int fs_flush(struct handle *handle, pid_t thread)
 void fs_note_unheard(struct handle *handle)
 {
     handle->node->file->refused = 0;
-    handle->node->file->unheard = handle->node->file->revision;
+
     handle->node->file->loss_is_known = false;
 }
 

@@ -20,8 +20,8 @@ TASK_FN int commit_handle(struct handle *handle);
  * close that nobody heard. Gives -EIO if they fail again, or have been changed since. */
 TASK_FN int commit_unheard_files(struct node *dir);
 
-/* Call it before locking the node for a change that would make a commit pointless. Unless it is
- * part of a rename or a copy, that then stops early, and starts afresh after that change if it is
+/* Call it before locking the node for a change that would make a commit pointless. One that a close
+ * or a truncation by name began then stops early, and starts afresh after that change if it is
  * still needed. */
 void commit_ask_for_way(struct node *node);
 

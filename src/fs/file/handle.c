@@ -21,6 +21,7 @@
 #include "read/cache/fill.h"
 #include "read/prefetcher.h"
 #include "store/storage_class.h"
+#include "write/upload/upload.h"
 
 static bool has_process(const struct handle *handle, pid_t process)
 {
@@ -264,6 +265,15 @@ static TASK_FN int check_before_open(struct node *node, int flags)
     return proof_for(node, flags) == PROOF_STAT ? prove_by_stat(node) : 0;
 }
 
+/* A commit may take hours, and opening a dirty file does not yield. But one that has no writer
+ * counts on getting none, and bytes that were shed cannot be read until it ends. */
+static bool may_open_beside_commit(const struct node *node, int flags)
+{
+    return file_is_dirty(node) && node->file->may_give_way && !(flags & O_TRUNC) &&
+           (node->file->writers > 0 || !opens_to_write(flags)) &&
+           !draft_is_bound(node->file->draft);
+}
+
 static TASK_FN int open_checked(struct node *node, int flags, pid_t thread, int64_t arrived,
                                 struct handle **handle)
 {
@@ -271,8 +281,7 @@ static TASK_FN int open_checked(struct node *node, int flags, pid_t thread, int6
 
     if (flags & O_TRUNC)
         commit_ask_for_way(node);
-    /* Nothing below yields for a file that is being committed, and that may take hours. */
-    if ((flags & O_TRUNC) || !file_is_dirty(node) || !node->file->may_give_way)
+    if (!may_open_beside_commit(node, flags))
         claim_node(&claim, node);
 
     int result = file_await_move(node);

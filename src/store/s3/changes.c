@@ -44,7 +44,7 @@ int s3_require(struct s3_request *request, const struct object *expected, unsign
 {
     struct s3 *s3 = s3_of_service(request->call.service);
     bool is_enough = (s3_conditions(&s3->store) & conditions) == conditions &&
-                     (!expected || s3_etag_of(expected));
+                     (!expected || s3_etag_of(expected)) && !is_implied_marker(expected);
     AUTO(object) live = NULL;
     int result = is_enough ? 0 : s3_look_first(s3, request->call.name, expected, &live);
 

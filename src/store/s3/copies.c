@@ -54,6 +54,17 @@ static bool is_better_left_as_it_is(const struct object *source, const struct st
            !version_equal(object_version(target->replaces), source->version);
 }
 
+/* `etag` is NULL if the reply was lost. A copy need not have its source's. */
+static bool is_copy_of(const struct object *found, const struct object *source,
+                       const struct store_target *target, const char *etag)
+{
+    if (etag)
+        return version_equal(found->version, s3_version_of(etag));
+    return !version_equal(found->version, object_version(target->replaces)) &&
+           version_equal(found->metadata_version, source->metadata_version) &&
+           fingerprint_matches(fingerprint_of(source), found);
+}
+
 static TASK_FN int copy_as_it_is(struct s3 *s3, const struct object *source,
                                  const struct store_target *target, struct object **made)
 {
@@ -70,12 +81,11 @@ static TASK_FN int copy_as_it_is(struct s3 *s3, const struct object *source,
     if (result == -ECANCELED || (result < 0 && !request.call.in_doubt))
         return result == -EIO && request.call.failure.status == 400 ? -EFBIG : result;
 
-    struct version ours = request.etag ? s3_version_of(request.etag) : source->version;
     int looked = s3_stat(&s3->store, target->name, &found);
 
     if (looked < 0 && looked != -ENOENT)
         return looked;
-    if (!found || !version_equal(found->version, ours))
+    if (!found || !is_copy_of(found, source, target, request.etag))
         return result ?: -ESTALE;
     *made = g_steal_pointer(&found);
     return 0;

@@ -83,10 +83,10 @@ class S3Bucket(Bucket):
         return found
 
     def start_upload(self, key: str, attributes: Attributes, algorithm: str | None,
-                     checksum_type: str | None) -> MultipartUpload:
+                     checksum_type: str | None, plain_id: bool) -> MultipartUpload:
         self.check_name(key)
         upload = MultipartUpload(key, attributes, algorithm, checksum_type, self.now(),
-                                 next(_upload_serial))
+                                 next(_upload_serial), plain_id)
         self.uploads[upload.id] = upload
         return upload
 

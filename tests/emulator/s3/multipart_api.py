@@ -20,7 +20,8 @@ from emulator.service import Service
 def start(service: Service, bucket: S3Bucket, call: S3Call) -> Reply:
     algorithm = checksums.asked_algorithm(service.settings, call)
     kind = _checksum_type(service, call, algorithm)
-    upload = bucket.start_upload(call.key, attributes.from_headers(call.headers), algorithm, kind)
+    upload = bucket.start_upload(call.key, attributes.from_headers(call.headers), algorithm, kind,
+                                 service.settings.s3_plain_ids)
     headers = ({"x-amz-checksum-algorithm": algorithm, "x-amz-checksum-type": kind}
                if algorithm and kind else {})
     return documents.reply("InitiateMultipartUploadResult", _identity(bucket, upload), (), headers)

@@ -37,6 +37,7 @@ class MultipartUpload:
     checksum_type: str | None
     initiated: float
     serial: int
+    has_plain_id: bool
     parts: dict[int, Piece] = field(default_factory=dict)
     arrived: dict[int, float] = field(default_factory=dict)
     id: str = field(init=False)
@@ -44,7 +45,7 @@ class MultipartUpload:
     def __post_init__(self) -> None:
         # Ids sort in order of starting, for listings. The end catches a client that does not
         # escape them.
-        self.id = f"{self.serial:08x}{secrets.token_urlsafe()}+/="
+        self.id = f"{self.serial:08x}{secrets.token_urlsafe()}" + "+/=" * (not self.has_plain_id)
 
     def add(self, number: int, content: Content, checksum: Checksum | None, now: float) -> Piece:
         check_size(content.size)
