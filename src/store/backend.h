@@ -24,6 +24,7 @@ struct store_capabilities {
     size_t metadata_max; /* leaving room for the back end's own keys */
     bool lists_bare_names;
     bool dates_in_seconds;
+    bool has_one_right;    /* who may create an object may replace one */
     bool may_keep_markers; /* of directories that hold anything, though their deletion succeeds */
     bool patches_by_copy;  /* which rewrites the object, and may change its version */
 };

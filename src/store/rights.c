@@ -129,9 +129,15 @@ static TASK_FN int try(struct store *store, enum store_right right, const char *
     return result;
 }
 
+static enum store_right deciding_right(const struct store *store, enum store_right right)
+{
+    return store->operations->capabilities(store).has_one_right ? STORE_CREATE : right;
+}
+
 int rights_ask(struct store *store, enum store_right right, const char *name)
 {
     rights_await_survey(store);
+    right = deciding_right(store, right);
 
     int result = recall(&store->rights, right, name);
 
@@ -148,7 +154,9 @@ int store_permit(struct store *store, enum store_right right, const char *name)
     rights_await_survey(store);
 
     struct call_failure failure;
-    int result = recall(&store->rights, right, name) == 0 ? 0 : try(store, right, name, &failure);
+    enum store_right deciding = deciding_right(store, right);
+    int result =
+        recall(&store->rights, deciding, name) == 0 ? 0 : try(store, deciding, name, &failure);
 
     if (result == -EACCES)
         log_about(SEVERITY_ERROR, &store->service, right == STORE_CREATE ? "create" : "replace",

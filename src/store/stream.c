@@ -38,7 +38,7 @@ int store_stream_send(struct store_stream *stream, struct stream_place place,
     struct stream_shape shape = store_stream_shape(stream, place.index);
     uint64_t length = chunks_length(body->chunks, body->count);
 
-    if (length % shape.grain != 0 || length > shape.longest)
+    if ((length % shape.grain != 0 && !place.is_last) || length > shape.longest)
         return -EINVAL;
     return stream->operations->send(stream, place, body);
 }

@@ -24,6 +24,8 @@ struct stream_shape {
 struct stream_place {
     uint64_t offset;
     unsigned index; /* how many come before it */
+    bool is_last;   /* so it may have any length up to the longest; only where several may be in
+                       flight */
 };
 
 /* Keeps no pointer into `target`. -EOPNOTSUPP where the bucket has no such uploads. */

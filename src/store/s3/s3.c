@@ -18,6 +18,7 @@ static struct store_capabilities capabilities(const struct store *store)
                                        .metadata_max = 3 * KIB / 2,
                                        .lists_bare_names = true,
                                        .dates_in_seconds = true,
+                                       .has_one_right = true,
                                        .may_keep_markers = true,
                                        .patches_by_copy = true};
 }

@@ -21,7 +21,9 @@ struct trial {
     struct s3 *s3;
     enum store_condition condition;
     char *name;
-    int status; /* of the request that should have been refused; 0 if it was not */
+    char *upload_id;
+    struct task_group beside; /* requests that its others need not wait for */
+    int status;               /* of the request that should have been refused; 0 if it was not */
 };
 
 static TASK_FN int run_quietly(struct s3_request *request, const char *header, const char *value)
@@ -38,6 +40,20 @@ static TASK_FN int send_plain(struct s3 *s3, const char *method, const char *nam
 
     request.body = puts ? &no_bytes : NULL;
     return run_quietly(&request, NULL, NULL);
+}
+
+static TASK_FN int make_object(void *arg)
+{
+    const struct trial *trial = arg;
+
+    return send_plain(trial->s3, "PUT", trial->name);
+}
+
+static TASK_FN int abort_upload(void *arg)
+{
+    const struct trial *trial = arg;
+
+    return s3_abort(trial->s3, trial->name, trial->upload_id);
 }
 
 /* Gives a failure only if it shows nothing. */
@@ -96,7 +112,7 @@ static TASK_FN int try_completing(struct trial *trial, const char *id)
                                 part.etag ?: "");
 
     end.call.body = list;
-    return result ?: expect_refusal(trial, &end, "if-none-match", "*");
+    return result ?: task_group_join(&trial->beside) ?: expect_refusal(trial, &end, "if-none-match", "*");
 }
 
 static TASK_FN int try_multipart(struct trial *trial)
@@ -105,6 +121,7 @@ static TASK_FN int try_multipart(struct trial *trial)
 
     s3_add_parameter(start.call.url, "uploads", "");
     start.expects = "InitiateMultipartUploadResult";
+    task_group_spawn(&trial->beside, make_object, trial);
 
     int result = run_quietly(&start, NULL, NULL);
     const char *id = xml_text_at(start.reply, "UploadId");
@@ -112,7 +129,8 @@ static TASK_FN int try_multipart(struct trial *trial)
     if (result < 0 || !id)
         return result ?: -EIO;
     result = try_completing(trial, id);
-    s3_abort(trial->s3, trial->name, id);
+    trial->upload_id = g_strdup(id);
+    task_group_spawn(&trial->beside, abort_upload, trial);
     return result;
 }
 
@@ -141,7 +159,8 @@ static TASK_FN int run_trial(void *arg)
     g_autofree char *name = trial->name = store_scratch_name(&trial->s3->store);
     struct s3 *s3 = trial->s3;
     bool needs_object = !(trial->condition & (CONDITION_PRESENT | CONDITION_CHECKSUM));
-    int result = (needs_object ? send_plain(s3, "PUT", name) : 0) ?: provoke(trial);
+    int result = (needs_object && trial->condition != CONDITION_FINISH ? make_object(trial) : 0)
+                     ?: provoke(trial);
     int status = trial->status;
     bool was_honoured =
         trial->condition == CONDITION_CHECKSUM
@@ -153,8 +172,13 @@ static TASK_FN int run_trial(void *arg)
         s3->honoured |= trial->condition;
     else if (result == 0 && (status == 400 || status == 501))
         s3->refused |= trial->condition;
+    /* A trial that has ended early may still be making its object. */
+    if (result < 0)
+        task_group_join(&trial->beside);
     if (needs_object || status == 0)
         send_plain(s3, "DELETE", name);
+    task_group_join(&trial->beside);
+    g_free(trial->upload_id);
     return result;
 }
 

@@ -21,6 +21,7 @@ struct sending {
     struct map *slice;
     uint64_t end;
     unsigned index;
+    bool is_last;
     bool has_arrived;
 };
 
@@ -86,7 +87,7 @@ static TASK_FN int send_chunk(const struct sending *sending)
     AUTO(body) body = NULL;
 
     struct stream *stream = sending->stream;
-    struct stream_place place = {slice->extent.start, sending->index};
+    struct stream_place place = {slice->extent.start, sending->index, sending->is_last};
     struct span first = map_at(slice, place.offset);
 
     if (stream->shape.copies && span_remote(first) && first.extent.end == slice->extent.end)
@@ -141,6 +142,7 @@ static void start_chunk(struct stream *stream, struct map *slice)
 
     *sending = (struct sending){stream, stream->draft->staging, slice, slice->extent.end,
                                 stream->chunks_cut++};
+    sending->is_last = stream->finishing && sending->end == stream->draft->committing->extent.end;
     stream->shape = store_stream_shape(stream->upload, stream->chunks_cut);
     stream->begun = sending->end;
     g_queue_push_tail(&stream->chunks, sending);
@@ -282,7 +284,15 @@ bool stream_leads_to(struct draft *draft, const struct store_target *target)
     return draft->outflow.stream != NULL;
 }
 
-/* Returns once all but the `last` chunk has arrived. */
+/* The last chunk need not wait for the others, where several may be on their way. */
+static bool goes_before_the_finish(const struct stream *stream, const struct map *slice,
+                                   uint64_t size)
+{
+    return slice->extent.end < size ||
+           (stream->chunks.length > 0 && extent_length(slice->extent) > 0);
+}
+
+/* Returns once all but the `last` chunk, which may be empty, has arrived. */
 static TASK_FN int send_all_but_last(struct draft *draft, struct map **last)
 {
     uint64_t size = draft->committing->extent.end;
@@ -294,7 +304,7 @@ static TASK_FN int send_all_but_last(struct draft *draft, struct map **last)
         /* An upload that cannot be repeated is not given up. */
         if (draft->gives_way && !draft->outflow.has_shed)
             return -ERESTART;
-        if (slice && slice->extent.end < size) {
+        if (slice && goes_before_the_finish(stream, slice, size)) {
             start_chunk(stream, g_steal_pointer(&slice));
         } else if (stream->chunks.length == 0) {
             *last = g_steal_pointer(&slice);
