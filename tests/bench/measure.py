@@ -45,8 +45,9 @@ def measure(store: Store, workload: Workload, client: str, binary: Path, warm: b
                 with store.unhurried(workload):
                     shell.run_untimed(workload.warm_up, mount.path)
                 if warm:
-                    _warm_memory(_bytes_cached(workload) + DAEMON_ALLOWANCE)
+                    # This takes seconds, in which pages that were just freed would go cold again.
                     store.reserve(sum((workload.leaves or {}).values()))
+                    _warm_memory(_bytes_cached(workload) + DAEMON_ALLOWANCE)
                 measurement = _measure_on(mount, store, workload, shell, client)
                 # A daemon is slow to leave a large page cache, and never leaves while a namespace
                 # made meanwhile has a copy of its mount. Neither may cost the measurement.
