@@ -78,8 +78,8 @@ def test_a_key_file_alone_says_who_we_are(emulator, works, tmp_path, config):
     emulator.configure(s3_keys={KEY: SECRET})
     (tmp_path / "config").write_text(f"[default]\n{config}\n")
     (tmp_path / "keys").write_text("[default]\n" + PROFILE.partition("aws_session_token")[0])
-    works({"AWS_CONFIG_FILE": f"{tmp_path}/config", "AWS_ENDPOINT_URL_STS": f"http://{CLOSED_PORT}"},
-          f"--key-file={tmp_path}/keys")
+    env = {"AWS_CONFIG_FILE": f"{tmp_path}/config", "AWS_ENDPOINT_URL_STS": f"http://{CLOSED_PORT}"}
+    works(env, f"--key-file={tmp_path}/keys")
 
 
 def test_a_profile_names_its_endpoint(emulator, tmp_path):

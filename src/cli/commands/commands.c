@@ -39,7 +39,8 @@ static const char *lone_dir(char **arguments, bool *as_json)
     return dir[0] == '-' ? NULL : dir;
 }
 
-struct mounted *command_lone_mount(const char *name, char **arguments, bool *as_json, GError **error)
+struct mounted *command_lone_mount(const char *name, char **arguments, bool *as_json,
+                                   GError **error)
 {
     const char *dir = lone_dir(arguments, as_json);
     struct mounted *target = dir ? control_find_mount(dir) : NULL;

@@ -31,5 +31,6 @@ bool commands_run(char **argv, GError **error);
 
 /* The mount on DIR, if the arguments are that and at most --json; otherwise NULL. No mount takes
  * --json, so with it the line cannot mean a bucket, and NULL comes with an error. */
-struct mounted *command_lone_mount(const char *name, char **arguments, bool *as_json, GError **error);
+struct mounted *command_lone_mount(const char *name, char **arguments, bool *as_json,
+                                   GError **error);
 void command_print_json(const json_t *json, GError **error);
