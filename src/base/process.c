@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include <glib.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <unistd.h>
@@ -14,12 +15,30 @@
     (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGHUP) |         \
      SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGABRT))
 
+/* A thread with a table of descriptors of its own can free one that the rest of us still have. */
+static void *read_with_own_descriptors(void *path)
+{
+    char *text = NULL;
+
+    if (unshare(CLONE_FILES) == 0 && close(STDIN_FILENO) == 0)
+        g_file_get_contents(path, &text, NULL, NULL);
+    return text;
+}
+
+/* Whether a close commits hangs on the answer, so it must come when descriptors have run out too.
+ */
 static char *status_of(pid_t thread)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/status", thread);
+    g_autoptr(GError) error = NULL;
     char *status = NULL;
 
-    return g_file_get_contents(path, &status, NULL, NULL) ? status : NULL;
+    if (g_file_get_contents(path, &status, NULL, &error) || error->code != G_FILE_ERROR_MFILE)
+        return status;
+
+    GThread *reader = g_thread_try_new("status", read_with_own_descriptors, path, NULL);
+
+    return reader ? g_thread_join(reader) : NULL;
 }
 
 static uint64_t field(const char *status, const char *label, unsigned base)

@@ -8,8 +8,9 @@ import sys
 import time
 
 import pytest
-from harness.disk import Disk
+from harness.disk import Disk, descriptors_limited
 from harness.process import wait_until
+from harness.writers import write_and_exit
 from journaling import sync
 from support import MIB, digest, fails_with, opened
 from writing import TIGHT, contents, shell
@@ -249,3 +250,18 @@ def test_a_close_that_nobody_hears_keeps_the_bytes(emulator, bucket, mount, tmp_
         os.fsync(fd)
     assert mounted.unmount() == 1
     assert bucket.get("f") == b"old"
+
+
+@pytest.mark.kinds("flat")
+def test_callers_are_told_apart_when_descriptors_have_run_out(emulator, bucket, mount, tmp_path):
+    bucket.put_many({"f": b"old", "g": b"old"})
+    mounted = mount(f"--temp-dir={tmp_path}")
+    with opened(mounted.path / "f", os.O_WRONLY | os.O_TRUNC) as fd:
+        os.write(fd, b"half")
+        emulator.add_fault("status", op="upload", name="^g$", status=403, times=None)
+        with descriptors_limited(mounted.pid, 0):
+            write_and_exit(mounted.path / "g", os.O_TRUNC, [(0, b"unheard")])
+        assert bucket.get("f") == b"old"
+    with fails_with(errno.EIO):
+        sync(mounted.path)
+    assert mounted.unmount() == 1

@@ -215,7 +215,9 @@ class Episode:
             f"a trouble that passed lost a journaled change: {what}")
         assert status != 0 or debt.reported, f"false success: the exit status is 0, and {what}"
         was_cut_off = status == -signal.SIGKILL and not debt.journaled
-        if content is not None and not was_cut_off:
+        # It was appended as it was written, so the rival replaced it with the rest of the object.
+        was_replaced = entry.has_rival and self.bucket.kind == "rapid" and debt.version.shortest
+        if content is not None and not was_cut_off and not was_replaced:
             places = [disk.path for name, disk in self.disks.items() if name != "cache"]
             places.append(self._home / ".local/state/gcsfuse")
             only = debt.version.written if entry.has_rival else None
