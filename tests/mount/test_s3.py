@@ -5,6 +5,7 @@ import fcntl
 import os
 import stat
 import subprocess
+from contextlib import nullcontext
 
 import pytest
 
@@ -238,6 +239,17 @@ def test_keys_that_may_only_read_fail_in_the_shell(emulator, bucket, mount):
     root = mount().path
     assert stat.S_ISREG((root / "f").stat().st_mode)
     assert subprocess.run("echo x > new", shell=True, cwd=root, timeout=30).returncode != 0
+
+
+@pytest.mark.parametrize("status, error", [(403, None), (400, errno.EIO)])
+def test_a_marker_that_can_be_listed_and_not_read_ends_the_lookup(emulator, bucket, mount, status,
+                                                                  error):
+    bucket.put_many({"d/": b"", "d/f": b"x"})
+    root = mount().path
+    emulator.add_fault("status", op="stat", name="^d/$", status=status, times=None)
+    with fails_with(error) if error else nullcontext():
+        assert (root / "d/f").read_bytes() == b"x"
+    assert emulator.counters().total < 15
 
 
 def test_a_saved_draft_is_uploaded_by_recover(emulator, bucket, mount, tmp_path):

@@ -171,7 +171,10 @@ static TASK_FN int lookup_fresh(struct node *dir, const char *name, struct node 
                 return -ECANCELED;
         } else if (bare && store_lists_bare_names(dir->fs->store) &&
                    (known->known_at > arrived || node_ttl(known) > 0)) {
-            descriptions_fetch(known);
+            int result = descriptions_fetch(known);
+
+            if (result < 0)
+                return result;
         } else if (!has_tried_catalog) {
             AUTO(node) listed = catalog_lookup(dir, name, false);
 

@@ -20,9 +20,9 @@ struct appetite {
     bool has_run_dry;
 };
 
-static G_DEFINE_QUARK(description - appetite, appetite)
+static G_DEFINE_QUARK(appetite, appetite);
 
-    void descriptions_fetch(struct node *node)
+int descriptions_fetch(struct node *node)
 {
     AUTO(node) dir = node_ref(node->parent);
     g_autofree char *name = g_strdup(node->name);
@@ -38,11 +38,14 @@ static G_DEFINE_QUARK(description - appetite, appetite)
     node->asking = false;
     waitq_wake_all(&node->fs->news);
     if (!node_is_at(node, dir, name) || !node_is_undescribed(node) || result == -ECANCELED)
-        return;
-    if (result == 0 || (result == -ENOENT && node->kind == NODE_DIR))
+        return 0;
+    /* Keys may be allowed what lies in a directory, and not its marker. */
+    if (result == 0 || ((result == -ENOENT || result == -EACCES) && node->kind == NODE_DIR)) {
         node_unref(node_learn(dir, name, node->kind, found, MAX(began, node->known_at)));
-    else
-        node_expire(node);
+        return 0;
+    }
+    node_expire(node);
+    return result == -ENOENT ? 0 : result;
 }
 
 static bool is_wanted(const struct node *node)

@@ -6,8 +6,8 @@
 #include "fs/node/node.h"
 
 /* For a linked node that node_is_undescribed. Whoever else wants it meanwhile sees it `asking`. It
- * expires if its object is gone or the request fails, which leaves that for a lookup to meet. */
-TASK_FN void descriptions_fetch(struct node *node);
+ * expires if its object is gone or the request fails. Only the second is returned. */
+TASK_FN int descriptions_fetch(struct node *node);
 
 /* Notes that a program has looked at a linked node, described or not. Does not yield. */
 void descriptions_note_use(struct node *node);
