@@ -252,6 +252,15 @@ def test_a_marker_that_can_be_listed_and_not_read_ends_the_lookup(emulator, buck
     assert emulator.counters().total < 15
 
 
+def test_a_symlink_that_takes_a_known_name_is_listed_as_one(mount):
+    here, there = mount().path, mount("--metadata-cache-ttl-secs=0").path
+    (here / "f").write_text("a file")
+    assert (there / "f").is_file()
+    (here / "f").unlink()
+    os.symlink("elsewhere", here / "f")
+    assert [entry.is_symlink() for entry in os.scandir(there)] == [True]
+
+
 def test_a_saved_draft_is_uploaded_by_recover(emulator, bucket, mount, tmp_path):
     root = warmed_up(mount(f"--temp-dir={tmp_path}"), emulator)
     emulator.add_fault("status", op="upload", name="^f$", status=403)

@@ -169,9 +169,10 @@ static void emit_window(struct dir_handle *handle, uint64_t offset, struct batch
         AUTO(node) before = node_child(handle->dir, listed->name);
         AUTO(node) node = listed_learn(handle->dir, listed);
 
-        /* Its attributes would be guesses, which are worth giving only to oust the kernel's. */
+        /* Its attributes would be guesses, which are worth giving only to oust the kernel's.
+         * A wrong guess of its type could not be taken back. */
         if (node && node->kind == NODE_FILE && node_is_undescribed(node))
-            bare = !before || before == node;
+            bare = !before || before == node || node->object->may_be_special;
 
         if (!g_hash_table_contains(handle->local_nodes, listed->name))
             emit_node(batch, listed->name, node, bare, offset);

@@ -208,6 +208,13 @@ class Episode:
             if entry.debt and not entry.is_paid(entry.stored()):
                 self.check_unpaid(entry, entry.debt, status)
 
+    def has_no_whole_copy(self, entry: Entry, debt: Debt) -> bool:
+        """The two cases of docs/semantics.md in which what was sent is not kept here as well."""
+        was_appended = self.bucket.kind == "rapid" and bool(debt.version.shortest)
+        had_no_room = any(trouble.startswith("temp") for trouble in self.troubles.seen)
+        was_shed = f"{entry.name} is being uploaded with no local copy" in self.mounted.log()
+        return (was_appended and entry.has_rival) or (had_no_room and was_shed)
+
     def check_unpaid(self, entry: Entry, debt: Debt, status: int) -> None:
         content = debt.version.content
         what = f"{entry.name} should hold {describe(content)}"
@@ -215,9 +222,7 @@ class Episode:
             f"a trouble that passed lost a journaled change: {what}")
         assert status != 0 or debt.reported, f"false success: the exit status is 0, and {what}"
         was_cut_off = status == -signal.SIGKILL and not debt.journaled
-        # It was appended as it was written, so the rival replaced it with the rest of the object.
-        was_replaced = entry.has_rival and self.bucket.kind == "rapid" and debt.version.shortest
-        if content is not None and not was_cut_off and not was_replaced:
+        if content is not None and not was_cut_off and not self.has_no_whole_copy(entry, debt):
             places = [disk.path for name, disk in self.disks.items() if name != "cache"]
             places.append(self._home / ".local/state/gcsfuse")
             only = debt.version.written if entry.has_rival else None
