@@ -27,6 +27,9 @@ class Gauges(Watched):
         super().__init__(mount, *flags, **options)
         self.history = []
         self._proc = Path(f"/proc/{self.mounted.pid}")
+        # The mount answers before the daemon has opened all that it keeps for a reload.
+        wait_until(lambda: "successfully mounted" in self.mounted.log(), "the end of its start")
+        self.page()
         self._files_at_start = self._open_files()
 
     def _descriptors(self):
@@ -37,11 +40,9 @@ class Gauges(Watched):
         return targets
 
     def _open_files(self):
-        """Leaves out connections, the loops of threads, guesses, which linger for a minute, and
-        what the daemon may still be opening when the mount first answers."""
+        """Leaves out connections, the loops of threads, and guesses, which linger for a minute."""
         return sorted(target for target in self._descriptors()
-                      if target.startswith("/") and "gcsfuse-guesses" not in target
-                      and not target.startswith(("/sys/", "/proc/", "/memfd:")))
+                      if target.startswith("/") and "gcsfuse-guesses" not in target)
 
     def sample(self):
         pages = int((self._proc / "statm").read_text().split()[1])
@@ -76,7 +77,10 @@ class Gauges(Watched):
         """Releases reach the daemon after `close` has returned, so this has to wait."""
         for gauge in ("gcsfuse_buffer_bytes", "gcsfuse_unsent_bytes"):
             wait_until(lambda: self[gauge] == 0, f"{gauge} to be 0", 30)
-        wait_until(lambda: self._open_files() == self._files_at_start, "its files to be closed")
+        with suppress(TimeoutError):
+            wait_until(lambda: self._open_files() == self._files_at_start, "its files to be closed")
+        files = self._open_files()
+        assert files == self._files_at_start, f"it began with {self._files_at_start}: {files}"
 
     def summary(self):
         """The highest values in each quarter of the run."""
