@@ -261,6 +261,15 @@ def test_a_symlink_that_takes_a_known_name_is_listed_as_one(mount):
     assert [entry.is_symlink() for entry in os.scandir(there)] == [True]
 
 
+def test_a_file_that_is_fetched_ahead_of_its_lookup_is_checked_too(emulator, bucket, mount):
+    files = {f"d/{index:02}": noise(5000, index) for index in range(40)}
+    bucket.put_many(files)
+    root = mount("--metadata-cache-ttl-secs=0").path
+    for name in files:
+        emulator.add_fault("flip", op="read", name=f"^{name}$", after=2)
+    assert {f"d/{name}": (root / "d" / name).read_bytes() for name in listing(root / "d")} == files
+
+
 def test_a_saved_draft_is_uploaded_by_recover(emulator, bucket, mount, tmp_path):
     root = warmed_up(mount(f"--temp-dir={tmp_path}"), emulator)
     emulator.add_fault("status", op="upload", name="^f$", status=403)

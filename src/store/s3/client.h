@@ -99,6 +99,9 @@ struct object *s3_object_of(const char *name, uint64_t size, time_t modified, pa
 /* The same from a listing, or NULL. */
 struct object *s3_listed_object(const char *name, const struct xml *entry);
 
+/* False unless such headers have one of the whole content. */
+bool s3_crc32c_of(pairs headers, uint32_t *crc32c);
+
 /* With its quotes; NULL for an object that was only pieced together. */
 const char *s3_etag_of(const struct object *object);
 struct version s3_version_of(const char *etag);

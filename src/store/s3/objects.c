@@ -80,6 +80,12 @@ static bool parse_crc32c(const char *text, uint32_t *crc32c)
     return true;
 }
 
+bool s3_crc32c_of(pairs headers, uint32_t *crc32c)
+{
+    return g_strcmp0(pairs_get(headers, "x-amz-checksum-type"), "COMPOSITE") != 0 &&
+           parse_crc32c(pairs_get(headers, "x-amz-checksum-crc32c"), crc32c);
+}
+
 struct object *s3_object_of(const char *name, uint64_t size, time_t modified, pairs headers)
 {
     if (!pairs_get(headers, "etag"))
@@ -99,8 +105,7 @@ struct object *s3_object_of(const char *name, uint64_t size, time_t modified, pa
     model.metadata = (pairs)metadata->pdata;
     model.properties = (pairs)found->pdata;
     model.metadata_version = version_of_metadata(model.metadata);
-    model.has_crc32c = g_strcmp0(pairs_get(headers, "x-amz-checksum-type"), "COMPOSITE") != 0 &&
-                       parse_crc32c(pairs_get(headers, "x-amz-checksum-crc32c"), &model.crc32c);
+    model.has_crc32c = s3_crc32c_of(headers, &model.crc32c);
     return object_new(&model);
 }
 

@@ -117,9 +117,12 @@ static void pin_version(struct http_request *request, const struct object *objec
 {
     if (s3_etag_of(object))
         http_add_header(request, "If-Match", s3_etag_of(object));
+    if (object->undescribed)
+        ask_for_checksum(NULL, request);
 }
 
-/* For a server that ignores the condition. */
+/* Some servers ignore the condition. A listing has no checksums, so a file that is fetched ahead of
+ * its lookup takes the reply's, unless that may be of one part. */
 static int check_version(struct call *call, const struct http_request *request,
                          const struct object *object, struct fingerprint *content)
 {
@@ -127,6 +130,12 @@ static int check_version(struct call *call, const struct http_request *request,
 
     if (etag && !version_equal(s3_version_of(etag), object->version))
         return call_fail(call, -ESTALE, "it has been replaced");
+    if (!content->has_crc32c &&
+        !header_contradicts(request, "content-length", (int64_t)object->size)) {
+        g_autofree const char **headers = http_reply_headers(request);
+
+        content->has_crc32c = s3_crc32c_of(headers, &content->crc32c);
+    }
     return 0;
 }
 
