@@ -148,7 +148,9 @@ class Rig:
         if self.weather:
             assert self.weather.failed_requests(), "no fault struck"
             self.weather.stop()
-        tree.expect_bucket(self.local, self.bucket)
+        # A daemon that is replaced leaves what it was deleting to the collector.
+        was_replaced = "reloads" in self.setup or "kills" in self.setup
+        tree.expect_bucket(self.local, self.bucket, may_have_hidden=was_replaced)
         self._check_the_past()
         fresh = tree.snapshot(str(self._mount("first", cached=True).path))
         tree.expect_same("a new mount", tree.snapshot(self.local), fresh)

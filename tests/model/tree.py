@@ -105,8 +105,8 @@ def expect_same(what: str, expected: Tree, actual: Tree) -> None:
     assert not differences, f"{what} differs from the local directory:{''.join(differences)}"
 
 
-def expect_bucket(root: str, bucket: Bucket) -> None:
-    """The bucket holds the tree at `root` and nothing else, so no hidden object either."""
+def expect_bucket(root: str, bucket: Bucket, may_have_hidden: bool = False) -> None:
+    """The bucket holds the tree at `root` and nothing else, as a rule no hidden object either."""
     expected: Tree = {}
     for name in entries(root):
         path = f"{root}/{name}"
@@ -119,6 +119,8 @@ def expect_bucket(root: str, bucket: Bucket) -> None:
 
     actual: Tree = {name: "directory" for name in bucket.folders() if name != SCRATCH}
     for name in bucket.names():
+        if may_have_hidden and name.startswith(SCRATCH):
+            continue
         metadata = (bucket.stat(name) or {}).get("metadata", {})
         is_s3_link = metadata.get("mode") == "0120777"
         target = bucket.get(name).decode() if is_s3_link else metadata.get("gcsfuse_symlink_target")
