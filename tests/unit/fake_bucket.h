@@ -182,7 +182,10 @@ int store_stream_send(struct store_stream *stream, struct stream_place place,
     stream->in_flight--;
     if (result < 0)
         return result;
-    ck_assert_uint_eq(chunk->len, fake_shape.grain);
+    if (place.is_last)
+        ck_assert(fake_shape.in_flight > 1 && chunk->len > 0 && chunk->len <= fake_shape.longest);
+    else
+        ck_assert_uint_eq(chunk->len, fake_shape.grain);
     g_byte_array_set_size(stream->bytes, MAX(stream->bytes->len, offset + chunk->len));
     memcpy(stream->bytes->data + offset, chunk->data, chunk->len);
     return 0;
